@@ -36,7 +36,7 @@ test-live: install
 	$(BIN)/pytest -m live tests/live -rs -s
 
 soak: install
-	$(BIN)/python -m benchmarks.soak $(ARGS)
+	$(BIN)/python -m soak $(ARGS)
 
 bench: install build
 	$(BIN)/python -m benchmarks.bench $(ARGS)

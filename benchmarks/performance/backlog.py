@@ -12,8 +12,8 @@ from benchmarks.performance.functions import Build, Instance, Invocation
 from benchmarks.performance.meter import Tally
 from benchmarks.performance.report import Row
 from sendledger.domain.hashing import Hasher, new_token
-from sendledger.domain.ladder import DAY, MINUTE
 from sendledger.domain.message import Message
+from sendledger.domain.times import DAY, MINUTE
 from sendledger.store import Store
 from sendledger.store.due import DueIndex
 from sendledger.store.records import DUE_SHARDS, Stored, record_key, to_item

@@ -10,7 +10,7 @@ from benchmarks.performance.cloud import PROVIDER_SECONDS
 from benchmarks.performance.functions import Build
 from benchmarks.performance.report import Row
 from benchmarks.performance.usage import READ_RATE, TEXTS, Usage, Used, measure
-from sendledger.domain.ladder import DAY, HOUR, MINUTE
+from sendledger.domain.times import DAY, HOUR, MINUTE
 
 _MONTH = 730 * HOUR
 _GB = 2**30

@@ -12,7 +12,7 @@ from typing import Any
 import httpx
 
 from benchmarks.performance.meter import Json, Meter
-from sendledger.clock import SystemClock
+from sendledger.infra.clock import SystemClock
 from sendledger_cli.loopback import LoopbackServer, Reply
 from sendledger_local.emulator import embedded_emulator
 from sendledger_local.gateway import IAM_API_ID

@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.performance import capacity, samples
 from benchmarks.performance.meter import Meter, Tally
 from benchmarks.performance.report import Row
-from sendledger.domain.ladder import DAY
+from sendledger.domain.times import DAY
 from sendledger.providers.document import adapter_class, parse_document
 from sendledger.store.records import record_key
 from sendledger_local.clock import LocalClock

@@ -5,7 +5,7 @@ The simulator in a process of its own. It prints its URL, and serves until its s
 
 import sys
 
-from sendledger.clock import SystemClock
+from sendledger.infra.clock import SystemClock
 from sendledger_local.simulator import Simulator
 
 

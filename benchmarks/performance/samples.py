@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from sendledger.clock import SystemClock
+from sendledger.infra.clock import SystemClock
 from sendledger_local.gateway import Gateway
 
 Request = dict[str, str]

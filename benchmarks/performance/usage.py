@@ -14,7 +14,7 @@ from benchmarks.performance.cloud import PROVIDER_SECONDS, Cloud, queue_event, r
 from benchmarks.performance.functions import Build, Invocation
 from benchmarks.performance.meter import Json, Tally
 from sendledger.delivery.drain import HALF_TICK
-from sendledger.domain.ladder import DAY
+from sendledger.domain.times import DAY
 from sendledger.providers.infrai import Infrai
 from sendledger.store.table import number
 from sendledger_local.resources import housekeeping_aws

@@ -13,7 +13,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from sendledger.api.responses import Problem
-from sendledger.hosts import is_loopback
+from sendledger.infra.hosts import is_loopback
 from sendledger_client.auth import Authorize
 from sendledger_client.errors import ApiError, ConfigurationError, NoAnswer
 

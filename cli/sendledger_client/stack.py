@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import httpx
 
-from sendledger.hosts import is_loopback
+from sendledger.infra.hosts import is_loopback
 from sendledger_client.errors import ConfigurationError
 from sendledger_client.urls import EMULATOR_PREFIX
 

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 import httpx
 
-from sendledger.hosts import is_loopback
+from sendledger.infra.hosts import is_loopback
 from sendledger_client.errors import ConfigurationError
 
 EMULATOR_PREFIX = "/_aws/execute-api/"

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from sendledger.aws import Aws
+from sendledger.infra.aws import Aws
 from sendledger_local.clock import LocalClock
 
 _KEY = {"pk": {"S": "LOCAL"}, "sk": {"S": "BOOKMARK"}}

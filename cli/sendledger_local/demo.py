@@ -12,9 +12,9 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 
-from sendledger.domain.ladder import HOUR
 from sendledger.domain.settings import Settings
 from sendledger.domain.states import STATES
+from sendledger.domain.times import HOUR
 from sendledger_local.dev import running
 from sendledger_local.simulator import MAGIC_RECIPIENTS
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TextIO
 
-from sendledger.clock import Clock
+from sendledger.infra.clock import Clock
 
 
 class InvocationFailed(Exception):

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qs, unquote
 
-from sendledger.clock import Clock
+from sendledger.infra.clock import Clock
 from sendledger_cli.loopback import Reply
 from sendledger_local.function import Function, InvocationFailed
 from sendledger_local.isolation import ACCOUNT

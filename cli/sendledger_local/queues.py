@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sendledger.clock import Clock
-from sendledger.ports import Delayed
+from sendledger.infra.clock import Clock
+from sendledger.infra.messaging import Delayed
 from sendledger_local.function import Function, InvocationFailed
 from sendledger_local.isolation import ACCOUNT, REGION
 from sendledger_local.template import QueueSpec

@@ -8,7 +8,7 @@ import botocore.session
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.loaders import Loader
 
-from sendledger.aws import Aws
+from sendledger.infra.aws import Aws
 from sendledger_local import template
 from sendledger_local.errors import StartError
 from sendledger_local.isolation import REGION

@@ -13,12 +13,12 @@ import sendledger_drain.handler
 import sendledger_publish.handler
 import sendledger_send.handler
 from sendledger.domain.settings import Settings
-from sendledger.ports import Queue
+from sendledger.infra.messaging import Queue
+from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
 from sendledger.providers.http import new_client
-from sendledger.runtime import Runtime
+from sendledger.runtime.environment import Runtime
 from sendledger.store import Store
-from sendledger.telemetry import Telemetry
 from sendledger.templating.renderer import Renderer
 from sendledger_local import template
 from sendledger_local.bookmark import Bookmark

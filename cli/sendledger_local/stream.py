@@ -6,7 +6,7 @@ import threading
 from datetime import datetime
 from typing import Any
 
-from sendledger.aws import Aws
+from sendledger.infra.aws import Aws
 from sendledger_local import template
 from sendledger_local.bookmark import Bookmark
 from sendledger_local.function import Function, InvocationFailed

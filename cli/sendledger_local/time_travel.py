@@ -4,7 +4,7 @@ import json
 import threading
 from collections import Counter
 
-from sendledger.aws import Aws
+from sendledger.infra.aws import Aws
 from sendledger.store.records import PARKED
 from sendledger_local.bookmark import Bookmark
 from sendledger_local.clock import LocalClock

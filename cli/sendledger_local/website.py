@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from sendledger.domain.ladder import DAY
 from sendledger.domain.request import Strict
+from sendledger.domain.times import DAY
 from sendledger_cli.console.app import Console
 from sendledger_cli.loopback import LoopbackServer, Reply, problem
 from sendledger_client import Client

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sendledger.clock import SystemClock
+from sendledger.infra.clock import SystemClock
 from sendledger_local.simulator import Simulator
 from tests.deploy.cloud import emulated_cloud
 

@@ -9,7 +9,7 @@ import pytest
 
 from sendledger.domain.addresses import parse_address
 from sendledger.domain.content import Content
-from sendledger.providers.base import Envelope, Lookup, SearchQuery
+from sendledger.providers.base import Envelope, PollQuery, SearchQuery
 from sendledger.providers.document import ADAPTERS, adapter_class, parse_document
 from sendledger.providers.http import Session, new_client
 
@@ -73,7 +73,9 @@ def test_one_message_is_sent_delivered_and_found_again(session, name, channel):
 
     handle, verdicts = None, set()
     for _ in asking():
-        (reading,) = provider.read(session(), [Lookup(channel, sent.ids, to.value, reference, began, handle)])
+        (reading,) = provider.poll(
+            session(), [PollQuery(channel, sent.ids, to.value, reference, began, handle)]
+        )
         words = [event.word for event in reading.events]
         print(f"{name}: after {time.time() - began:.0f} s: {reading.status} {words} {reading.detail}")
         handle, verdicts = reading.handle or handle, {event.kind for event in reading.events} - {"pending"}

@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from sendledger.clock import SystemClock
+from sendledger.infra.clock import SystemClock
 from sendledger_cli.loopback import LoopbackServer
 from sendledger_local.emulator import embedded_emulator
 from sendledger_local.simulator import Simulator

@@ -2,7 +2,7 @@
 
 import time
 
-from sendledger.ports import Delayed
+from sendledger.infra.messaging import Delayed
 from tests.support.faults import wait_for
 from tests.support.service import PHONE, body, elapsed, sms
 

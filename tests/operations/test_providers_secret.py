@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from sendledger.secrets import ProvidersSecret
+from sendledger.runtime.secrets import ProvidersSecret
 from tests.support.service import body, email
 
 

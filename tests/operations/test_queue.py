@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sendledger.delivery import drain
-from sendledger.ports import Delayed
+from sendledger.infra.messaging import Delayed
 from tests.support.faults import TableOutage
 from tests.support.service import ADA, BOB, PHONE, at, body, email, sms
 

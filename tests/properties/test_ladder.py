@@ -3,8 +3,9 @@ from itertools import accumulate
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sendledger.domain.ladder import RESOLVE_STEPS, after, backoff, next_rung, next_step
+from sendledger.domain.schedule import RESOLVE_STEPS, backoff, next_rung, next_step
 from sendledger.domain.settings import DEFAULT_LADDER
+from sendledger.domain.times import after
 
 ages = st.integers(0, 3 * 86400_000).map(lambda milliseconds: milliseconds / 1000)
 moments = st.integers(1_700_000_000_000, 2_500_000_000_000).map(lambda milliseconds: milliseconds / 1000)

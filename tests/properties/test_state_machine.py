@@ -6,24 +6,24 @@ from itertools import count, product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.campaign.oracle.facts import ENDS, NEVER_SENT
-from benchmarks.campaign.oracle.states import MOVES
-from sendledger.domain import resolving, sending, settling
-from sendledger.domain.ladder import after
+from sendledger.domain import resolve_rules, send_rules, settling
 from sendledger.domain.message import Message
-from sendledger.domain.outcomes import ProviderEvent, Reading, SendResult
-from sendledger.domain.plan import due_action, next_action
-from sendledger.domain.receipts import after_read
+from sendledger.domain.next_action import due_action, next_action
+from sendledger.domain.outcomes import PollResult, ProviderEvent, SendResult
+from sendledger.domain.poll_rules import after_read
 from sendledger.domain.settings import DEFAULT_LADDER, Settings
 from sendledger.domain.states import STATES, may_move
+from sendledger.domain.times import after
+from soak.oracle.facts import ENDS, NEVER_SENT
+from soak.oracle.states import MOVES
 
 SETTINGS = Settings()
 START = 1_900_000_000.0
 OUTCOMES = ["unknown", "retry", "accepted", "account", "permanent", "suppressed"]
 READINGS = [
-    *(Reading(status) for status in ("found", "not_found", "failed", "account")),
+    *(PollResult(status) for status in ("found", "not_found", "failed", "account")),
     *(
-        Reading("found", (ProviderEvent(kind, kind),))
+        PollResult("found", (ProviderEvent(kind, kind),))
         for kind in ("delivered", "soft_bounce", "hard_bounce", "complained", "failed")
     ),
 ]
@@ -56,7 +56,7 @@ class Life:
             to="ada@example.com",
         )
         self.message = replace(self.message, on_unknown=on_unknown)
-        self.offer = sending.Offer("provider", idempotency_window=86400 if keyed else 0)
+        self.offer = send_rules.Offer("provider", idempotency_window=86400 if keyed else 0)
         self.now, self.tokens = START, map(str, count())
         self.in_flight, self.risked = [], set()
 
@@ -76,21 +76,21 @@ class Life:
         action = due_action(message, now)
         match action and action.kind:
             case "send":
-                self._call(sending.lease_send(message, self.offer, next(self.tokens), after(now, 65), now))
-            case "resolve" if resolving.may_replay(message, action.doubt, now):
+                self._call(send_rules.lease_send(message, self.offer, next(self.tokens), after(now, 65), now))
+            case "resolve" if resolve_rules.may_replay(message, action.doubt, now):
                 self._call(
-                    sending.lease_replay(message, action.doubt, next(self.tokens), after(now, 65), now)
+                    send_rules.lease_replay(message, action.doubt, next(self.tokens), after(now, 65), now)
                 )
             case "resolve":
-                self.store(resolving.searched(message, action.doubt, finding, "", now, now, now))
+                self.store(resolve_rules.searched(message, action.doubt, finding, "", now, now, now))
             case "read":
                 self.store(after_read(message, reading, DEFAULT_LADDER, SETTINGS, now, now))
             case "recover":
-                self.store(sending.recover(message, now))
+                self.store(send_rules.recover(message, now))
             case "withdraw":
-                self.store(sending.withdraw(message, now))
+                self.store(send_rules.withdraw(message, now))
             case "give_up":
-                self.store(resolving.give_up(message, now))
+                self.store(resolve_rules.give_up(message, now))
             case kind:
                 assert kind is None
 
@@ -105,15 +105,17 @@ class Life:
         if outcome in ("accepted", "unknown"):
             self.risked.add(lease.send.id)
         if outcome == "accepted":
-            self.store(sending.accept(message, lease.send, (lease.send.id,), DEFAULT_LADDER, self.now))
+            self.store(send_rules.accept(message, lease.send, (lease.send.id,), DEFAULT_LADDER, self.now))
         else:
-            self.store(sending.not_accepted(message, lease, SendResult(outcome), [self.offer], 0, self.now))
+            self.store(
+                send_rules.not_accepted(message, lease, SendResult(outcome), [self.offer], 0, self.now)
+            )
 
     def wait(self, seconds):
         self.now = after(self.now, seconds)
 
     def cancel(self):
-        self.store(sending.cancel(self.message, self.now))
+        self.store(send_rules.cancel(self.message, self.now))
 
     def erase(self):
         self.store(settling.erase(self.message, self.now))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import httpx
 
 from sendledger.domain.content import Attachment, Content
-from sendledger.providers.base import Envelope, Lookup, SearchQuery
+from sendledger.providers.base import Envelope, PollQuery, SearchQuery
 from sendledger.providers.document import parse_document
 from sendledger.providers.http import Session, new_client
 from sendledger_local.simulator import Simulator
@@ -81,11 +81,11 @@ class Rig:
         return self.provider.send(self.session(seconds), replace(envelope, **changes))
 
     def lookup(self, ids, **changes):
-        return replace(Lookup(self.channel, tuple(ids), self.to, "ref_1", self.began), **changes)
+        return replace(PollQuery(self.channel, tuple(ids), self.to, "ref_1", self.began), **changes)
 
-    def read(self, ids=("id_1",), **changes):
-        (reading,) = self.provider.read(self.session(), [self.lookup(ids, **changes)])
-        return reading
+    def poll(self, ids=("id_1",), **changes):
+        (polled,) = self.provider.poll(self.session(), [self.lookup(ids, **changes)])
+        return polled
 
     def search(self, **changes):
         query = SearchQuery(self.channel, self.to, "ref_1", self.began, self.began + 10)
@@ -95,6 +95,6 @@ class Rig:
         return {check.name: check for check in self.provider.check(self.session()) if not check.ok}
 
 
-def verdicts(reading):
-    assert reading.status == "found", reading
-    return [event.kind for event in reading.events if event.kind != "pending"]
+def verdicts(polled):
+    assert polled.status == "found", polled
+    return [event.kind for event in polled.events if event.kind != "pending"]

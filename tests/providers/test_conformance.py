@@ -47,9 +47,9 @@ def test_a_message_is_accepted_then_pending_then_delivered(rig):
     sent = rig.send()
     (copy,) = rig.sim.inbox
     assert (sent.outcome, sent.ids, copy.to, copy.text) == ("accepted", copy.ids, rig.to, TEXT)
-    assert verdicts(rig.read(sent.ids)) == []
+    assert verdicts(rig.poll(sent.ids)) == []
     rig.clock.sleep(30)
-    assert verdicts(rig.read(sent.ids)) == ["delivered"]
+    assert verdicts(rig.poll(sent.ids)) == ["delivered"]
 
 
 @on(EMAIL)
@@ -102,7 +102,7 @@ def test_a_recipient_on_the_providers_list_is_refused_or_blocked(rig):
     result = rig.send()
     rig.clock.sleep(30)
     if rig.name in BLOCK_AFTER_ACCEPTING:
-        assert verdicts(rig.read(result.ids)) == ["blocked"]
+        assert verdicts(rig.poll(result.ids)) == ["blocked"]
     else:
         assert (result.outcome, rig.sim.inbox) == ("suppressed", [])
 
@@ -134,7 +134,7 @@ def test_a_provider_that_cannot_be_reached_is_retried(route, socket_client):
         closed.bind(("127.0.0.1", 0))
         rig = Rig(route, client=socket_client, url=f"http://127.0.0.1:{closed.getsockname()[1]}")
         assert rig.send().outcome == "retry"
-        assert rig.read().status == "failed"
+        assert rig.poll().status == "failed"
 
 
 @on(EVERY)
@@ -146,7 +146,7 @@ def test_an_answer_from_the_wrong_server_neither_discards_nor_orphans_a_message(
         server.answer = lambda request, status=status: httpx.Response(
             status, html="<h1>No</h1>", headers={"Location": "/"}
         )
-        assert (status, rig.send().outcome, rig.read().status) == (status, outcome, "failed")
+        assert (status, rig.send().outcome, rig.poll().status) == (status, outcome, "failed")
 
 
 @on(KEYED)
@@ -189,9 +189,9 @@ def test_each_fate_of_an_email_is_read_back_without_its_content(rig, out_of_orde
         rig.sim.set_fate(fate, out_of_order=out_of_order)
         sent = rig.send(fate)
         rig.clock.sleep(24 * 3600)
-        reading = rig.read(sent.ids)
-        assert (fate, verdicts(reading)[-1:]) == (fate, [verdict] if verdict else [])
-        raw = json.dumps([event.raw for event in reading.events])
+        polled = rig.poll(sent.ids)
+        assert (fate, verdicts(polled)[-1:]) == (fate, [verdict] if verdict else [])
+        raw = json.dumps([event.raw for event in polled.events])
         assert SUBJECT not in raw
         assert TEXT not in raw
 
@@ -204,28 +204,28 @@ def test_each_fate_of_a_long_text_is_read_back_without_its_content(rig):
         rig.sim.set_fate(fate)
         sent = rig.send(fate, content=Content(text=TEXT * 30))
         rig.clock.sleep(30)
-        reading = rig.read(sent.ids)
-        assert verdicts(reading) == verdict
-        assert TEXT not in json.dumps([event.raw for event in reading.events])
+        polled = rig.poll(sent.ids)
+        assert verdicts(polled) == verdict
+        assert TEXT not in json.dumps([event.raw for event in polled.events])
 
 
 @on(EVERY)
 def test_a_message_can_be_read_after_its_recipient_is_erased(rig):
     sent = rig.send()
     rig.clock.sleep(30)
-    assert verdicts(rig.read(sent.ids, to=None)) == ["delivered"]
+    assert verdicts(rig.poll(sent.ids, to=None)) == ["delivered"]
 
 
 @on(EVERY)
 def test_only_the_providers_own_answer_is_not_found(rig):
     sent = rig.send()
-    assert rig.read(["no-such-id"]).status == "not_found"
+    assert rig.poll(["no-such-id"]).status == "not_found"
     expected = dict.fromkeys(["drop_before", "error_before", "html_before", "rate_limit"], "failed")
     expected |= dict.fromkeys(["empty_before", "empty_json_before"], "failed")
     for fault, status in (expected | {"revoked_key": "account", "no_plan": "account"}).items():
         rig.sim.fail_next(fault, kind="read")
-        reading = rig.read(sent.ids)
-        assert (fault, reading.status, reading.events) == (fault, status, ())
+        polled = rig.poll(sent.ids)
+        assert (fault, polled.status, polled.events) == (fault, status, ())
 
 
 @on(SEARCHABLE)
@@ -240,7 +240,7 @@ def test_a_search_finds_a_lost_send_and_nobody_elses(rig):
     assert found.created_at == pytest.approx(rig.began, abs=1)
     assert found.reference == (None if rig.name in ("infrai", "twilio") else "ref_1")
     assert found.text == (TEXT if rig.name == "twilio" else None)
-    assert verdicts(rig.read(found.ids)) == ["delivered"]
+    assert verdicts(rig.poll(found.ids)) == ["delivered"]
 
 
 @on(SEARCHABLE)

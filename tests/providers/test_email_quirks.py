@@ -97,7 +97,7 @@ def test_resend_needs_a_key_with_full_access():
 def test_an_unknown_route_at_resend_is_not_a_missing_message():
     rig = Rig("resend:email")
     rig.answer_with(resend_error(404, "not_found", "The requested endpoint does not exist."))
-    assert rig.read().status == "failed"
+    assert rig.poll().status == "failed"
 
 
 @pytest.mark.parametrize("name", ["resend", "sendgrid"])
@@ -126,19 +126,19 @@ def postmark_details(**event):
 def test_postmark_is_asked_what_kind_of_bounce_it_was(bounce, expected):
     rig = Rig("postmark:email")
     rig.answer_with(postmark_details(Type="Bounced", Details={"BounceID": "7"}), {"ID": 7, **bounce})
-    assert verdicts(rig.read()) == expected
+    assert verdicts(rig.poll()) == expected
 
 
 def test_a_postmark_bounce_is_not_guessed_when_the_second_call_fails():
     rig = Rig("postmark:email")
     rig.answer_with(postmark_details(Type="Bounced", Details={"BounceID": "7"}), httpx.Response(429))
-    assert rig.read().status == "failed"
+    assert rig.poll().status == "failed"
 
 
 def test_a_postmark_bounce_needs_only_its_type():
     rig = Rig("postmark:email")
     rig.answer_with(postmark_details(Type="Bounced", Details={"BounceID": "7"}), {"Type": "SoftBounce"})
-    assert verdicts(rig.read()) == ["soft_bounce"]
+    assert verdicts(rig.poll()) == ["soft_bounce"]
 
 
 @pytest.mark.parametrize(
@@ -153,13 +153,13 @@ def test_a_late_check_at_postmark_asks_for_a_complaint_that_no_event_shows(age, 
     rig = Rig("postmark:email")
     rig.answer_with(postmark_details(Type="Delivered"), bounces)
     rig.clock.sleep(age)
-    assert verdicts(rig.read()) == expected
+    assert verdicts(rig.poll()) == expected
 
 
 def test_postmarks_own_404_is_not_found_whatever_its_code():
     rig = Rig("postmark:email")
     rig.answer_with(postmark_error(404, status=404))
-    assert rig.read().status == "not_found"
+    assert rig.poll().status == "not_found"
 
 
 OURS = {"Metadata": {"sendledger_id": "ref_1"}}
@@ -198,7 +198,7 @@ def test_a_postmark_sandbox_server_fails_the_check():
 def test_a_click_shows_delivery_but_not_the_link(name, reply):
     rig = Rig(f"{name}:email")
     rig.answer_with(reply)
-    (event,) = rig.read(handle="id_1.full").events
+    (event,) = rig.poll(handle="id_1.full").events
     assert event.kind == "delivered"
     assert "reset" not in json.dumps(event.raw)
 
@@ -209,8 +209,8 @@ def test_sendgrid_looks_the_full_id_up_once_and_picks_its_own_row():
     rig.sim.set_fate("hard_bounce")
     rig.send("ref_2")
     rig.clock.sleep(30)
-    handle = rig.read(sent.ids).handle
-    assert verdicts(rig.read(sent.ids, handle=handle)) == ["delivered"]
+    handle = rig.poll(sent.ids).handle
+    assert verdicts(rig.poll(sent.ids, handle=handle)) == ["delivered"]
     assert [call.kind for call in rig.sim.calls] == ["send", "send", "search", "read", "read"]
 
 
@@ -228,7 +228,7 @@ def test_sendgrid_looks_the_full_id_up_once_and_picks_its_own_row():
 def test_sendgrids_status_decides_where_its_events_do_not(status, event, expected):
     rig = Rig("sendgrid:email")
     rig.answer_with({"status": status, "events": [{"event": event, "timestamp": 1}]})
-    assert verdicts(rig.read(handle="id_1.full")) == expected
+    assert verdicts(rig.poll(handle="id_1.full")) == expected
 
 
 def test_sendgrids_search_finds_our_reference_on_an_event():
@@ -255,7 +255,7 @@ def test_a_sendgrid_key_that_cannot_send_or_read_fails_the_check():
 def test_ses_insights_need_not_repeat_the_id():
     rig = Rig("ses:email")
     rig.answer_with({"Insights": [{"Events": [{"Type": "DELIVERY"}]}]})
-    assert verdicts(rig.read()) == ["delivered"]
+    assert verdicts(rig.poll()) == ["delivered"]
 
 
 @pytest.mark.parametrize(
@@ -264,7 +264,7 @@ def test_ses_insights_need_not_repeat_the_id():
 def test_ses_refusing_to_read_its_own_id_is_an_account_problem(name, status):
     rig = Rig("ses:email")
     rig.answer_with(ses_error(name, "VDM is not enabled"))
-    assert rig.read().status == status
+    assert rig.poll().status == status
 
 
 def test_an_ses_account_in_the_sandbox_with_no_insights_fails_the_check():

@@ -83,7 +83,7 @@ def test_an_error_is_sorted_by_what_it_proves_not_by_its_retryable_flag(rig, rep
 def test_an_sms_state_is_read_under_either_name(data, kind):
     rig = Rig("infrai:sms")
     rig.answer_with(ok(**data))
-    assert [event.kind for event in rig.read().events] == [kind]
+    assert [event.kind for event in rig.poll().events] == [kind]
 
 
 def test_events_are_paged_sorted_kept_once_and_only_our_own(rig):
@@ -94,7 +94,7 @@ def test_events_are_paged_sorted_kept_once_and_only_our_own(rig):
     requests = rig.answer_with(
         ok(items=[opened, *foreign], next_cursor="c"), ok(items=[sent, opened], next_cursor="c")
     )
-    assert [(event.word, event.kind) for event in rig.read().events] == [
+    assert [(event.word, event.kind) for event in rig.poll().events] == [
         ("sent", "pending"),
         ("opened", "delivered"),
     ]
@@ -111,12 +111,12 @@ def test_events_are_paged_sorted_kept_once_and_only_our_own(rig):
 )
 def test_a_bounce_is_hard_unless_it_is_called_soft(rig, meta, kind):
     rig.answer_with(ok(items=[{"type": "bounced", "meta": meta}]))
-    assert verdicts(rig.read()) == [kind]
+    assert verdicts(rig.poll()) == [kind]
 
 
 def test_a_missing_route_is_not_a_missing_message(rig):
     rig.answer_with(error(404, "ROUTE_NOT_FOUND"))
-    assert rig.read().status == "failed"
+    assert rig.poll().status == "failed"
 
 
 def test_a_search_and_the_archive_page_through_the_whole_list(rig):

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sendledger.clock import SystemClock
+from sendledger.infra.clock import SystemClock
 from sendledger_local.simulator import Fate, Simulator
 
 

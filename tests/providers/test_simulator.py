@@ -38,7 +38,7 @@ def test_a_magic_recipient_does_the_same_to_each_message(name):
         for reference in ("first", "second"):
             one, two = rig.send(reference, to=to), rig.send(reference, to=to)
             rig.clock.sleep(30)
-            verdict = verdicts(rig.read(two.ids, to=to))[-1:] if two.ids else []
+            verdict = verdicts(rig.poll(two.ids, to=to))[-1:] if two.ids else []
             assert (one.outcome, two.outcome, *verdict) == MAGIC[name]
 
 
@@ -70,11 +70,11 @@ def test_hooks_choose_each_fault_and_fate(rig):
     sent = rig.send()
     for wait, expected in [(99, []), (1, ["delivered"]), (50, ["delivered", "hard_bounce"])]:
         rig.clock.sleep(wait)
-        assert verdicts(rig.read(sent.ids)) == expected
+        assert verdicts(rig.poll(sent.ids)) == expected
     rig.sim.fail_next("stale")
-    assert verdicts(rig.read(sent.ids)) == []
+    assert verdicts(rig.poll(sent.ids)) == []
     rig.sim.fail_next("not_found")
-    assert rig.read(sent.ids).status == "not_found"
+    assert rig.poll(sent.ids).status == "not_found"
 
 
 def test_a_key_is_forgotten_after_a_day_or_when_idempotency_is_off(rig):

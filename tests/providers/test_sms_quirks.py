@@ -106,7 +106,7 @@ def test_a_text_that_vonage_took_in_part_is_neither_sent_again_nor_called_delive
     requests = vonage.answer_with({"messages": parts}, {"records": [record("b", "delivered")]})
     sent = vonage.send()
     assert (sent.outcome, sent.ids[0]) == ("accepted", "b")
-    assert verdicts(vonage.read(sent.ids)) == expected
+    assert verdicts(vonage.poll(sent.ids)) == expected
     assert requests[1].url.params["id"] == "b"
 
 
@@ -130,7 +130,7 @@ def test_a_vonage_reply_that_proves_nothing_is_unknown(vonage, parts):
 )
 def test_a_long_text_is_delivered_only_when_every_part_is(vonage, reply, expected):
     vonage.answer_with(reply)
-    assert verdicts(vonage.read(["a", "b"])) == expected
+    assert verdicts(vonage.poll(["a", "b"])) == expected
 
 
 def test_a_batch_is_read_twenty_ids_at_a_time_and_answered_in_order(vonage):
@@ -139,7 +139,7 @@ def test_a_batch_is_read_twenty_ids_at_a_time_and_answered_in_order(vonage):
         vonage.sim.set_fate(fate)
         lookups.append(vonage.lookup(vonage.send(f"ref_{number}", content=LONG).ids))
     vonage.clock.sleep(60)
-    gone, *readings = vonage.provider.read(vonage.session(), lookups)
+    gone, *readings = vonage.provider.poll(vonage.session(), lookups)
     assert (gone.status, [verdicts(each) for each in readings]) == (
         "not_found",
         [["delivered"], ["failed"]] * 5,

@@ -223,9 +223,9 @@ def exercise(name):
     for fate in ["delivered", "hard_bounce", "soft_bounce", "complained", "failed", "opted_out"]:
         rig.sim.set_fate(fate, then_after=1)
         sent = rig.send(f"msg_{fate}", content=RICH if rig.channel == "email" else Content(text="€ü🎉" * 40))
-        rig.read(sent.ids)
+        rig.poll(sent.ids)
         rig.clock.sleep(10)
-        rig.read(sent.ids)
+        rig.poll(sent.ids)
     rig.send(content=Content(subject="Plain", text="Plain"), validity_seconds=10**7)
     rig.search(until=rig.clock.now())
     assert rig.failed_checks() == {}
@@ -234,7 +234,7 @@ def exercise(name):
         rig.send(fault)
     for fault in ["not_found", "no_plan", "rate_limit"]:
         rig.sim.fail_next(fault, kind="read")
-        rig.read(sent.ids)
+        rig.poll(sent.ids)
     return exchanges
 
 

@@ -3,7 +3,7 @@
 import importlib
 import os
 
-from sendledger.startup import loading
+from sendledger.runtime.startup import loading
 
 os.environ["FLOOR_USER_AGENT"] = "floor"
 with loading():

@@ -10,8 +10,8 @@ from typing import cast, get_args
 from pydantic import ValidationError
 
 from sendledger.api.responses import Template
-from sendledger.delivery.drafting import MAX_DAYS_AHEAD
-from sendledger.domain.composing import compose
+from sendledger.delivery.prepare import MAX_DAYS_AHEAD
+from sendledger.domain.compose import compose
 from sendledger.domain.errors import Problem
 from sendledger.domain.request import MessageRequest
 from sendledger.domain.states import END_STATES, Channel

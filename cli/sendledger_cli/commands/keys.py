@@ -24,7 +24,7 @@ Name = Annotated[str, typer.Argument(help="Who or what holds the key.")]
 
 @contextmanager
 def _keys(session: Session) -> Iterator["Keys"]:
-    from sendledger.aws import Aws
+    from sendledger.infra.aws import Aws
     from sendledger.store import Store
 
     table = session.stack.output("TableName")

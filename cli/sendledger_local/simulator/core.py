@@ -9,8 +9,8 @@ from typing import Any, Literal, cast
 
 import httpx
 
-from sendledger.clock import Clock
-from sendledger.domain.ladder import DAY
+from sendledger.domain.times import DAY
+from sendledger.infra.clock import Clock
 from sendledger_local.simulator.magic import magic_for
 from sendledger_local.simulator.records import Call, CallKind, Copy, Draft, Fate, FateKind, Fault, FaultKind
 from sendledger_local.simulator.server import Trickle, serve
@@ -214,7 +214,7 @@ class Simulator:
                 return service.refusal("key_conflict", call)
             call.copy = first
             return service.accepted(first)
-        # Ids repeat from run to run of a seeded campaign, but not after a restart of the local stack.
+        # Ids repeat from run to run of a seeded soak, but not after a restart of the local stack.
         digits = hashlib.sha256(f"{len(self.inbox)} {now} {draft.to}".encode()).hexdigest()[:32]
         copy = Copy(
             **vars(draft), provider=call.provider, ids=service.new_ids(draft, digits), accepted_at=now

@@ -5,8 +5,8 @@ from typing import Any
 
 from sendledger.api.gateway import Gateway
 from sendledger.api.routes import messages, operator, recipients, templates
-from sendledger.invocation import Context, Handler
-from sendledger.runtime import Runtime, runtime_from_environment
+from sendledger.runtime.environment import Runtime, runtime_from_environment
+from sendledger.runtime.invocation import Context, Handler
 
 
 def build(runtime: Runtime) -> Handler:

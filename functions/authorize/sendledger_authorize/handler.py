@@ -4,8 +4,8 @@ import os
 from functools import cache
 from typing import Any
 
-from sendledger.aws import Aws
-from sendledger.invocation import Context, Handler
+from sendledger.infra.aws import Aws
+from sendledger.runtime.invocation import Context, Handler
 from sendledger.store import Store
 
 

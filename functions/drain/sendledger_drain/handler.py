@@ -6,9 +6,9 @@ from typing import Any
 
 from sendledger.delivery.drain import Sweep, drain, wake_up
 from sendledger.delivery.work import Work
-from sendledger.invocation import Context, Handler, seconds_left
-from sendledger.runtime import Runtime, runtime_from_environment
-from sendledger.telemetry import InvocationFailed
+from sendledger.infra.telemetry import InvocationFailed
+from sendledger.runtime.environment import Runtime, runtime_from_environment
+from sendledger.runtime.invocation import Context, Handler, seconds_left
 
 
 def build(runtime: Runtime) -> Handler:

@@ -4,14 +4,14 @@ import os
 from functools import cache
 from typing import Any
 
-from sendledger.aws import Aws, EventBridgeBus, SqsQueue
-from sendledger.clock import Clock, SystemClock
 from sendledger.delivery.publish import Publisher
-from sendledger.invocation import Context, Handler
-from sendledger.ports import EventBus, Queue
+from sendledger.infra.aws import Aws, EventBridgeBus, SqsQueue
+from sendledger.infra.clock import Clock, SystemClock
+from sendledger.infra.messaging import EventBus, Queue
+from sendledger.infra.telemetry import InvocationFailed, Telemetry
+from sendledger.runtime.invocation import Context, Handler
 from sendledger.store import Store
 from sendledger.store.stream import read_batch
-from sendledger.telemetry import InvocationFailed, Telemetry
 
 
 def build(store: Store, bus: EventBus, dead_letters: Queue, clock: Clock, telemetry: Telemetry) -> Handler:

@@ -4,13 +4,13 @@ import os
 from functools import cache
 from typing import Any
 
-from sendledger.startup import loading
+from sendledger.runtime.startup import loading
 
 with loading():
     from sendledger.api.gateway import Gateway
     from sendledger.api.routes import intake
-    from sendledger.invocation import Context, Handler
-    from sendledger.runtime import Runtime, runtime_from_environment
+    from sendledger.runtime.environment import Runtime, runtime_from_environment
+    from sendledger.runtime.invocation import Context, Handler
 
 
 def build(runtime: Runtime) -> Handler:

@@ -14,8 +14,8 @@ from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operation, header_in
 from sendledger.delivery.work import RecordGone, Work
 from sendledger.domain.errors import Forbidden, NotFound, Problem, Unauthenticated, Unavailable
-from sendledger.invocation import Context, seconds_left
-from sendledger.runtime import Runtime
+from sendledger.runtime.environment import Runtime
+from sendledger.runtime.invocation import Context, seconds_left
 
 
 def problem_view(problem: Problem) -> responses.Problem:

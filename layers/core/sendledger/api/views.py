@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from sendledger.api import responses
 from sendledger.domain.message import Message
-from sendledger.domain.plan import actions
+from sendledger.domain.next_action import actions
 
 
 def moment(at: float) -> datetime:

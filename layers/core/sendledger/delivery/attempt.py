@@ -3,16 +3,16 @@
 import math
 from dataclasses import dataclass, replace
 
-from sendledger.delivery import guards, routing
+from sendledger.delivery import routing, sms_guards
 from sendledger.delivery.poll import look_for_bounce, recent_emails
 from sendledger.delivery.work import RecordGone, Transition, Work
-from sendledger.domain import sending
+from sendledger.domain import send_rules
 from sendledger.domain.content import Content
-from sendledger.domain.ladder import MINUTE
 from sendledger.domain.message import Lease, Reason
 from sendledger.domain.outcomes import SendResult
 from sendledger.domain.scrub import scrub_detail
-from sendledger.domain.sending import Offer
+from sendledger.domain.send_rules import Offer
+from sendledger.domain.times import MINUTE
 from sendledger.providers.base import Envelope
 from sendledger.providers.document import Providers
 from sendledger.store import Clearance
@@ -30,7 +30,7 @@ def abandon(work: Work, id: str, lease: Lease) -> None:
         if stored := work.store.messages.get(id, work.now()):
             # The longer it has waited, the slower the retries, so that they do not feed a throttling.
             seconds = min(max(_RETRY_SECONDS, (work.now() - stored.message.first_due_at) / 2), MINUTE)
-            back = work.change(stored, lambda m, now: sending.put_back(m, lease, _OUR_FAULT, seconds, now))
+            back = work.change(stored, lambda m, now: send_rules.put_back(m, lease, _OUR_FAULT, seconds, now))
             work.wake([back.message])
 
 
@@ -71,12 +71,12 @@ class Attempt:
             return None
         took_time = self._pass_over(clearance.controls) | look_for_bounce(work, clearance.others)
         if message.channel == "sms" and not self.lease.send.paid:
-            if refusal := guards.pay(work, message, self.lease.token):
-                self._change(lambda m, now: sending.block(m, self.lease, "rejected", refusal, now))
+            if refusal := sms_guards.pay(work, message, self.lease.token):
+                self._change(lambda m, now: send_rules.block(m, self.lease, "rejected", refusal, now))
                 return None
             self.lease = replace(self.lease, send=replace(self.lease.send, paid=True))
             if self.lease.send.replay_until:  # Else the replay after a crash would pay again, or be refused.
-                self._change(lambda m, _: sending.mark_paid(m, self.lease))
+                self._change(lambda m, _: send_rules.mark_paid(m, self.lease))
             took_time = True
         if took_time and self._stopped_by(work.store.clearance(self.stored)):
             return None
@@ -85,8 +85,8 @@ class Attempt:
     def _pass_over(self, controls: ControlsView) -> bool:
         offer = routing.stand_in(self.work, self.stored.message, self.lease, self.offers, controls)
         if offer:
-            self._change(lambda m, now: sending.switch_provider(m, self.lease, offer, now))
-            if self.stored.message.lease and sending.holds(self.stored.message, self.lease):
+            self._change(lambda m, now: send_rules.switch_provider(m, self.lease, offer, now))
+            if self.stored.message.lease and send_rules.holds(self.stored.message, self.lease):
                 self.lease = self.stored.message.lease
         return offer is not None
 
@@ -95,11 +95,11 @@ class Attempt:
             raise RecordGone
         self.stored, lease = clearance.current, self.lease
         message = self.stored.message
-        if not sending.holds(message, lease):
+        if not send_rules.holds(message, lease):
             return True
         if clearance.suppression:
             listed = Reason("suppressed", "The recipient is on the suppression list.")
-            self._change(lambda m, now: sending.block(m, lease, "suppressed", listed, now, "suppressed"))
+            self._change(lambda m, now: send_rules.block(m, lease, "suppressed", listed, now, "suppressed"))
             return True
         now = self.work.now()
         if message.halt or now >= message.expires_at or (message.doubts and message.cancel_requested):
@@ -110,7 +110,7 @@ class Attempt:
         elif message.channel in clearance.controls.paused:
             reason, seconds = (
                 Reason("paused", "Sending is paused. Run `sendledger resume`."),
-                sending.PARK_SECONDS,
+                send_rules.PARK_SECONDS,
             )
         elif not self.work.fits(self.work.settings.send_timeout_seconds):
             reason, seconds = _OUR_FAULT, _RETRY_SECONDS
@@ -118,7 +118,7 @@ class Attempt:
             reason, seconds = Reason("send_unresolved", "Its key is too old to replay."), 0
         else:
             return False
-        self._change(lambda m, now: sending.put_back(m, lease, reason, seconds, now))
+        self._change(lambda m, now: send_rules.put_back(m, lease, reason, seconds, now))
         return True
 
     def _call(self) -> SendResult:
@@ -160,9 +160,9 @@ class Attempt:
         work, lease = self.work, self.lease
         if result.outcome == "accepted":
             ladder = work.ladder(self.providers.by_name[lease.send.provider])
-            self._change(lambda m, now: sending.accept(m, lease.send, result.ids, ladder, now))
+            self._change(lambda m, now: send_rules.accept(m, lease.send, result.ids, ladder, now))
             return
         if result.outcome == "suppressed":
             work.store.suppressions.add_for(self.stored.message, "provider_list", work.now())
         cap = work.settings.max_attempts
-        self._change(lambda m, now: sending.not_accepted(m, lease, result, self.offers, cap, now))
+        self._change(lambda m, now: send_rules.not_accepted(m, lease, result, self.offers, cap, now))

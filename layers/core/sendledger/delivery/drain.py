@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sendledger.delivery.advance import advance
 from sendledger.delivery.poll import poll
+from sendledger.delivery.process import advance
 from sendledger.delivery.work import OutOfTime, RecordGone, Work, in_parallel
 from sendledger.domain.hashing import new_token
 from sendledger.domain.message import serial_from
-from sendledger.domain.plan import LANES, Lane, due_action
-from sendledger.domain.sending import PARK_SECONDS
-from sendledger.ports import Delayed
+from sendledger.domain.next_action import LANES, Lane, due_action
+from sendledger.domain.send_rules import PARK_SECONDS
+from sendledger.infra.messaging import Delayed
 from sendledger.store.due import Nominee
 from sendledger.store.records import DUE_SHARDS, PARKED, Stored
 from sendledger.store.runs import Run
@@ -141,7 +141,7 @@ def _spread(work: Work, due: list[Nominee]) -> list[Nominee]:
 
 def _work_through(work: Work, group: list[Nominee], resumed: set[str]) -> None:
     provider = work.runtime.providers().by_name.get(group[0].hint)
-    size = provider.abilities.read_batch if provider else 1
+    size = provider.abilities.poll_batch if provider else 1
     reads = [one.id for one in group if one.lane != "send"]
     tasks = deque([one.id] for one in group if one.lane == "send")
     tasks.extend(reads[start : start + size] for start in range(0, len(reads), size))

@@ -6,10 +6,10 @@ from itertools import islice
 
 from sendledger.delivery.work import OutOfTime, Work
 from sendledger.domain.message import Message
-from sendledger.domain.outcomes import Reading
-from sendledger.domain.receipts import after_read, suppression_reason, verdict
+from sendledger.domain.outcomes import PollResult
+from sendledger.domain.poll_rules import after_read, suppression_reason, verdict
 from sendledger.domain.scrub import scrub_reading
-from sendledger.providers.base import Lookup
+from sendledger.providers.base import PollQuery
 from sendledger.store.records import Stored
 
 QUICK_READ_SECONDS = 2
@@ -17,10 +17,10 @@ _RECENT_MESSAGES = 10
 _MAX_POINTERS = 200  # Read to find those, past the ones that are scheduled for later.
 
 
-def _lookup(message: Message) -> Lookup:
+def _lookup(message: Message) -> PollQuery:
     accepted = message.acceptance
     assert accepted is not None
-    return Lookup(
+    return PollQuery(
         message.channel, accepted.ids, message.to, message.reference, accepted.sent_at, accepted.handle
     )
 
@@ -30,11 +30,13 @@ def poll(work: Work, batch: Sequence[Stored]) -> list[Stored]:
     provider = work.runtime.providers().by_name.get(batch[0].message.provider or "")
     began = work.now()
     if provider is None:
-        readings = [Reading("account", detail="Its provider is not in the providers document.")] * len(batch)
+        readings = [PollResult("account", detail="Its provider is not in the providers document.")] * len(
+            batch
+        )
     else:
         with work.reading(provider) as http:
             began = http.now
-            readings = provider.read(http, [_lookup(stored.message) for stored in batch])
+            readings = provider.poll(http, [_lookup(stored.message) for stored in batch])
     if any(reading.status == "account" for reading in readings):
         work.telemetry.count("ProviderAccount")
     return [
@@ -42,7 +44,7 @@ def poll(work: Work, batch: Sequence[Stored]) -> list[Stored]:
     ]
 
 
-def _scrubbed(work: Work, message: Message, reading: Reading, secrets: list[str]) -> Reading:
+def _scrubbed(work: Work, message: Message, reading: PollResult, secrets: list[str]) -> PollResult:
     """Bad news comes with the provider's words, which may quote the message."""
     bad_news = reading.status != "found" or any(
         one.kind not in ("pending", "delivered") for one in reading.events
@@ -54,7 +56,7 @@ def _scrubbed(work: Work, message: Message, reading: Reading, secrets: list[str]
     return scrub_reading(reading, secrets, content, blind=message.sensitive or (bad_news and content is None))
 
 
-def record_reading(work: Work, stored: Stored, reading: Reading, began: float) -> Stored:
+def record_reading(work: Work, stored: Stored, reading: PollResult, began: float) -> Stored:
     providers = work.runtime.providers()
     reading = _scrubbed(work, stored.message, reading, providers.secrets)
     if reason := suppression_reason(reading.events):  # First, so that no crash loses a bounce.
@@ -76,7 +78,7 @@ def glance(work: Work, stored: Stored, patience: float, *, scarce_too: bool = Fa
     seconds = min(QUICK_READ_SECONDS, work.settings.read_timeout_seconds)
     with suppress(OutOfTime):
         with work.reading(provider, seconds, patience) as http:
-            [reading] = provider.read(http, [_lookup(stored.message)])
+            [reading] = provider.poll(http, [_lookup(stored.message)])
         return record_reading(work, stored, reading, http.now) if verdict(reading.events) else stored
     return None
 

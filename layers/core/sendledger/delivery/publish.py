@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sendledger.clock import Clock
 from sendledger.domain.message import Message
 from sendledger.domain.usage import net_changes
-from sendledger.ports import Delayed, Event, EventBus, Queue
+from sendledger.infra.clock import Clock
+from sendledger.infra.messaging import Delayed, Event, EventBus, Queue
+from sendledger.infra.telemetry import Telemetry
 from sendledger.store import Store
 from sendledger.store.stream import Batch, Change
-from sendledger.telemetry import Telemetry
 
 _TRIES = 3
 # The rates at which providers start to review an account. The alarms sum how far we are above them.

@@ -2,12 +2,13 @@
 
 from sendledger.delivery.send import barred, load_content, replay
 from sendledger.delivery.work import Work
-from sendledger.domain import resolving, sending
-from sendledger.domain.ladder import DAY, LAST_TRY, MINUTE, after
+from sendledger.domain import resolve_rules, send_rules
 from sendledger.domain.message import Doubt, Message
 from sendledger.domain.outcomes import Candidate, SearchResult
-from sendledger.domain.resolving import GREY_ZONE, LATE_ARRIVAL, Finding
+from sendledger.domain.resolve_rules import GREY_ZONE, LATE_ARRIVAL, Finding
+from sendledger.domain.schedule import LAST_TRY
 from sendledger.domain.scrub import scrub_refusal
+from sendledger.domain.times import DAY, MINUTE, after
 from sendledger.providers.base import SearchQuery
 from sendledger.providers.provider import Provider
 from sendledger.store.records import Stored
@@ -21,7 +22,7 @@ def resolve(work: Work, stored: Stored, doubt: Doubt) -> Stored:
     provider = work.runtime.providers().by_name.get(doubt.send.provider)
 
     def look_again(at: float | None) -> Stored:
-        return work.change(stored, lambda m, _: resolving.reschedule(m, doubt, at))
+        return work.change(stored, lambda m, _: resolve_rules.reschedule(m, doubt, at))
 
     if provider is None and now < doubt.since + LAST_TRY:
         work.telemetry.count("ProviderAccount")
@@ -31,10 +32,10 @@ def resolve(work: Work, stored: Stored, doubt: Doubt) -> Stored:
 
     if (
         provider.abilities.idempotency_window
-        and resolving.may_replay(message, doubt, now)
+        and resolve_rules.may_replay(message, doubt, now)
         and not barred(work, message)
     ):
-        if (free_at := sending.free_at(message, provider.name)) > now:
+        if (free_at := send_rules.free_at(message, provider.name)) > now:
             return look_again(min(free_at, after(now, DAY)))
         if content := load_content(work, message):
             return replay(work, stored, doubt, content)
@@ -60,7 +61,7 @@ def _search(work: Work, stored: Stored, doubt: Doubt, provider: Provider, to: st
         ids = found.ids
         if work.store.messages.claim_provider_ids(provider.name, ids, message.id, work.now()):
             return work.change(
-                stored, lambda m, now: sending.accept(m, doubt.send, ids, work.ladder(provider), now)
+                stored, lambda m, now: send_rules.accept(m, doubt.send, ids, work.ladder(provider), now)
             )
         found = "ambiguous"
     if found == "account":
@@ -71,20 +72,20 @@ def _search(work: Work, stored: Stored, doubt: Doubt, provider: Provider, to: st
     )
     not_before = after(work.now(), min(result.retry_after or 0, DAY))
     return work.change(
-        stored, lambda m, now: resolving.searched(m, doubt, finding, detail, http.now, not_before, now)
+        stored, lambda m, now: resolve_rules.searched(m, doubt, finding, detail, http.now, not_before, now)
     )
 
 
 def _judge(work: Work, message: Message, doubt: Doubt, result: SearchResult) -> Candidate | Finding:
     if result.status != "complete":
-        return resolving.referenced(message, result.candidates) or result.status
+        return resolve_rules.referenced(message, result.candidates) or result.status
 
     # Read after the search: any send that it saw had its lease stored by then.
     def others() -> list[Message] | None:
         found = neighbours(work, message.recipient_key, doubt.send.at, doubt.last_at)
         return None if found is None else [other for other in found if other.id != message.id]
 
-    return resolving.match(message, doubt, result.candidates, work.runtime.hasher.text, others)
+    return resolve_rules.match(message, doubt, result.candidates, work.runtime.hasher.text, others)
 
 
 def neighbours(work: Work, recipient_key: str, start: float, end: float) -> list[Message] | None:

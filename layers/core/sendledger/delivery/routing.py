@@ -5,7 +5,7 @@ from sendledger.domain.content import Content
 from sendledger.domain.errors import Problem
 from sendledger.domain.message import Lease, Message, Reason
 from sendledger.domain.outcomes import SendResult
-from sendledger.domain.sending import Offer, open_offers
+from sendledger.domain.send_rules import Offer, open_offers
 from sendledger.providers.document import Providers
 from sendledger.store.controls import ControlsView
 

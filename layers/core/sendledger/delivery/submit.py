@@ -4,21 +4,22 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from sendledger.delivery.advance import advance
+from sendledger.admin.queries import content_of, find_message
 from sendledger.delivery.attempt import Attempt, abandon
-from sendledger.delivery.drafting import Draft, checked, draft_request, new_message
-from sendledger.delivery.reading import content_of, find_message
+from sendledger.delivery.prepare import Draft, checked, draft_request, new_message
+from sendledger.delivery.process import advance
 from sendledger.delivery.routing import offers_for
 from sendledger.delivery.send import barred
 from sendledger.delivery.work import OutOfTime, Work
 from sendledger.domain.addresses import parse_address
 from sendledger.domain.errors import Conflict, Problem
 from sendledger.domain.hashing import new_token
-from sendledger.domain.ladder import DAY, LAST_TRY, after, elapsed
 from sendledger.domain.message import Message
-from sendledger.domain.plan import CONTENT_SLACK
+from sendledger.domain.next_action import CONTENT_SLACK
 from sendledger.domain.request import MessageRequest
-from sendledger.domain.sending import lease_send
+from sendledger.domain.schedule import LAST_TRY
+from sendledger.domain.send_rules import lease_send
+from sendledger.domain.times import DAY, after, elapsed
 from sendledger.store.records import Stored
 
 

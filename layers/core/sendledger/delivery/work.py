@@ -8,14 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Literal, TypeVar
 
-from sendledger.domain.ladder import Ladder, after
 from sendledger.domain.message import Message
-from sendledger.domain.plan import next_action
+from sendledger.domain.next_action import next_action
+from sendledger.domain.schedule import Ladder
 from sendledger.domain.settling import settle
-from sendledger.ports import Delayed
+from sendledger.domain.times import after
+from sendledger.infra.messaging import Delayed
 from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider
-from sendledger.runtime import Runtime
+from sendledger.runtime.environment import Runtime
 from sendledger.store.messages import Superseded
 from sendledger.store.records import Stored
 from sendledger.store.table import StoreBusy

@@ -1,0 +1,1 @@
+"""States and rules, with no I/O and no clock."""

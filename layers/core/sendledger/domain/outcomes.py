@@ -42,7 +42,7 @@ class ProviderEvent:
 
 
 @dataclass(frozen=True)
-class Reading:
+class PollResult:
     """One status read. `not_found` is the provider's own answer, never a bare 404 page."""
 
     status: Literal["found", "not_found", "failed", "account"]

@@ -15,8 +15,8 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from sendledger.domain.ladder import DAY
 from sendledger.domain.states import Channel, OnUnknown
+from sendledger.domain.times import DAY
 
 MAX_METADATA_BYTES = 16 * 1024
 MAX_TTL_SECONDS = 30 * DAY

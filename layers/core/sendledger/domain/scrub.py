@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from sendledger.domain.content import Content
-from sendledger.domain.outcomes import Reading
+from sendledger.domain.outcomes import PollResult
 
 MAX_DETAIL = 300
 _HIDDEN = "[hidden]"
@@ -83,7 +83,9 @@ def scrub_refusal(detail: str, secrets: list[str], content: Content | None, *, b
     return scrub_detail(detail.partition(":")[0] if blind else detail, secrets, content)
 
 
-def scrub_reading(reading: Reading, secrets: list[str], content: Content | None, *, blind: bool) -> Reading:
+def scrub_reading(
+    reading: PollResult, secrets: list[str], content: Content | None, *, blind: bool
+) -> PollResult:
     def scrub(text: str) -> str:
         return _scrub_words(text, secrets, content, blind)
 

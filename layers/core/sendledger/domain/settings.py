@@ -9,7 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from sendledger.domain.addresses import Address, ascii_domain, parse_address
 from sendledger.domain.errors import Problem
-from sendledger.domain.ladder import HOUR, Ladder
+from sendledger.domain.schedule import Ladder
+from sendledger.domain.times import HOUR
 
 PREFIX = "SENDLEDGER_"
 DEFAULT_PRICES_USD = {"US": 0.0075, "CA": 0.0075, "*": 0.15}

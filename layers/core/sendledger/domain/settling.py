@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from sendledger.domain.ladder import DAY
 from sendledger.domain.message import Fallback, Message, Reason
-from sendledger.domain.plan import may_need_content
-from sendledger.domain.sending import withdraw
+from sendledger.domain.next_action import may_need_content
+from sendledger.domain.send_rules import withdraw
 from sendledger.domain.settings import Settings
+from sendledger.domain.times import DAY
 
 _NEEDS_NO_FALLBACK = frozenset({"delivered", "complained", "cancelled", "expired"})
 _IMPERSONAL_DETAILS = frozenset({"provider", "code", "event", "result", "replay", "passed_over", "id"})

@@ -9,11 +9,11 @@ import httpx
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 from sendledger.domain.content import Content
-from sendledger.domain.ladder import Ladder
-from sendledger.domain.outcomes import ProviderEvent, Reading, SearchResult, SendResult
+from sendledger.domain.outcomes import PollResult, ProviderEvent, SearchResult, SendResult
+from sendledger.domain.schedule import Ladder
 from sendledger.domain.settings import Rungs
 from sendledger.domain.states import Channel
-from sendledger.hosts import is_loopback
+from sendledger.infra.hosts import is_loopback
 from sendledger.providers.http import Session
 
 
@@ -74,7 +74,7 @@ class Abilities:
     reads_share_send_rate: bool = False
     idempotency_window: int = 0  # Seconds for which it honours a key; 0 if it has none.
     searchable: frozenset[Channel] = frozenset()
-    read_batch: int = 1  # Ids in one read.
+    poll_batch: int = 1  # Ids in one read.
     scarce_reads: bool = False  # No read is spent on anything but the ladder.
     ladder: Ladder | None = None  # None is the stack's ladder.
     features: frozenset[str] = frozenset()  # See `Content.features`.
@@ -97,7 +97,7 @@ class Envelope:
 
 
 @dataclass(frozen=True, repr=False)
-class Lookup:
+class PollQuery:
     channel: Channel
     ids: tuple[str, ...]
     to: str | None  # None once the recipient is erased.
@@ -168,8 +168,8 @@ class Adapter(ABC, Generic[ConfigT]):
     def send(self, http: Session, envelope: Envelope) -> SendResult: ...
 
     @abstractmethod
-    def read(self, http: Session, lookups: Sequence[Lookup]) -> list[Reading]:
-        """One reading for each lookup, in order. There are at most `abilities.read_batch`."""
+    def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
+        """One result for each query, in order. There are at most `abilities.poll_batch`."""
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         """Every message to the recipient in the window. Called only for `abilities.searchable`."""

@@ -7,10 +7,17 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from sendledger.domain.ladder import DAY
-from sendledger.domain.outcomes import Candidate, EventKind, ProviderEvent, Reading, SearchResult, SendResult
+from sendledger.domain.outcomes import (
+    Candidate,
+    EventKind,
+    PollResult,
+    ProviderEvent,
+    SearchResult,
+    SendResult,
+)
 from sendledger.domain.scrub import without_content
 from sendledger.domain.states import Channel
+from sendledger.domain.times import DAY
 from sendledger.providers.base import (
     KEY_WORKS,
     Abilities,
@@ -19,7 +26,7 @@ from sendledger.providers.base import (
     Check,
     Envelope,
     KeyConfig,
-    Lookup,
+    PollQuery,
     ProviderError,
     SearchQuery,
 )
@@ -98,33 +105,33 @@ class Infrai(Adapter[InfraiConfig]):
                 return reply.result("account")
         return reply.result()
 
-    def read(self, http: Session, lookups: Sequence[Lookup]) -> list[Reading]:
-        (lookup,) = lookups
-        return [self._read_sms(http, lookup) if lookup.channel == "sms" else self._read_email(http, lookup)]
+    def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
+        (query,) = queries
+        return [self._poll_sms(http, query) if query.channel == "sms" else self._poll_email(http, query)]
 
-    def _read_sms(self, http: Session, lookup: Lookup) -> Reading:
+    def _poll_sms(self, http: Session, query: PollQuery) -> PollResult:
         # The events route answers VENDOR_NOT_CONFIGURED on real accounts.
-        reply = self._api.get(http, f"/v1/sms/status/{segment(lookup.ids[0])}")
+        reply = self._api.get(http, f"/v1/sms/status/{segment(query.ids[0])}")
         if _not_found(reply):
-            return Reading("not_found", detail=reply.detail)
-        return Reading("found", (_state(_data(reply)),))
+            return PollResult("not_found", detail=reply.detail)
+        return PollResult("found", (_state(_data(reply)),))
 
-    def _read_email(self, http: Session, lookup: Lookup) -> Reading:
+    def _poll_email(self, http: Session, query: PollQuery) -> PollResult:
         items: list[Json] = []
         cursors: list[str | None] = [None]
         while len(cursors) <= _MAX_PAGES:
-            params = present({"message_id": lookup.ids[0], "cursor": cursors[-1]})
+            params = present({"message_id": query.ids[0], "cursor": cursors[-1]})
             reply = self._api.get(http, "/v1/email/event/list", params)
             if _not_found(reply):
-                return Reading("not_found", detail=reply.detail)
+                return PollResult("not_found", detail=reply.detail)
             data = _data(reply)
-            items += [item for item in data["items"] if item not in items and _is_about(item, lookup)]
+            items += [item for item in data["items"] if item not in items and _is_about(item, query)]
             if (cursor := data.get("next_cursor") or None) in cursors:
                 break
             cursors.append(cursor)
         items.reverse()  # They have been seen newest first, which settles a tie.
         events = (_event(item["type"], item, item.get("at") or item.get("created_at")) for item in items)
-        return Reading("found", tuple(sorted(events, key=lambda event: event.at or 0)))
+        return PollResult("found", tuple(sorted(events, key=lambda event: event.at or 0)))
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         found: dict[str, Candidate] = {}
@@ -242,11 +249,11 @@ def _id(data: Any) -> Any:
     return data.get("message_id") or data.get("email_id") or data.get("sms_id")
 
 
-def _is_about(item: Json, lookup: Lookup) -> bool:
+def _is_about(item: Json, query: PollQuery) -> bool:
     """Some sources describe the event list as account-wide. Another message's bounce must not be ours."""
     if item.get("message_id"):
-        return bool(item["message_id"] == lookup.ids[0])
-    return not (lookup.to and item.get("recipient")) or lookup.to in bare_addresses(item["recipient"])
+        return bool(item["message_id"] == query.ids[0])
+    return not (query.to and item.get("recipient")) or query.to in bare_addresses(item["recipient"])
 
 
 def _state(row: Json) -> ProviderEvent:

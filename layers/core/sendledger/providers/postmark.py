@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from sendledger.domain.addresses import format_mailbox
-from sendledger.domain.ladder import HOUR
 from sendledger.domain.outcomes import (
     Candidate,
     EventKind,
     Outcome,
+    PollResult,
     ProviderEvent,
-    Reading,
     SearchResult,
     SendResult,
 )
 from sendledger.domain.scrub import without_content
+from sendledger.domain.times import HOUR
 from sendledger.providers.base import (
     KEY_WORKS,
     Abilities,
@@ -23,7 +23,7 @@ from sendledger.providers.base import (
     Check,
     Envelope,
     KeyConfig,
-    Lookup,
+    PollQuery,
     SearchQuery,
 )
 from sendledger.providers.http import Session
@@ -96,24 +96,24 @@ class Postmark(Adapter[PostmarkConfig]):
             return reply.result("account")
         return reply.result(_OUTCOMES.get(code, "account"))
 
-    def read(self, http: Session, lookups: Sequence[Lookup]) -> list[Reading]:
-        (lookup,) = lookups
-        reply = self._details(http, lookup.ids[0])
+    def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
+        (query,) = queries
+        reply = self._details(http, query.ids[0])
         code = reply.body.get("ErrorCode")
         if (reply.status == 404 and code) or (reply.status == 422 and code == _NOT_FOUND):
-            return [Reading("not_found", detail=reply.detail)]
+            return [PollResult("not_found", detail=reply.detail)]
         status = reply.need("Status")
         listed = reply.body.get("MessageEvents") or []
         events = [self._event(http, event) for event in listed]
         # A complaint has no event of its own. The suppression that it causes may show, but need not.
         hinted = any(event["Type"] == "SubscriptionChanged" for event in listed)
-        if (hinted or http.now - lookup.sent_at > _LATE) and all(each.kind in _OPEN for each in events):
-            params = {"type": "SpamComplaint", "messageID": lookup.ids[0], "count": 1, "offset": 0}
+        if (hinted or http.now - query.sent_at > _LATE) and all(each.kind in _OPEN for each in events):
+            params = {"type": "SpamComplaint", "messageID": query.ids[0], "count": 1, "offset": 0}
             complaints = self._api.get(http, "/bounces", params)
             if hinted or complaints.ok:  # A question asked on the off chance must not cost a receipt.
                 events += map(_bounce, complaints.need("Bounces"))
         events.sort(key=lambda event: event.at or 0)
-        return [Reading("found", tuple(events) or (ProviderEvent("pending", status),))]
+        return [PollResult("found", tuple(events) or (ProviderEvent("pending", status),))]
 
     def _stream(self, options: dict[str, str]) -> str:
         """The one that the message was sent to, even if the document has changed since."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from sendledger.domain.content import Content
-from sendledger.domain.outcomes import Reading, SearchResult, SendResult
+from sendledger.domain.outcomes import PollResult, SearchResult, SendResult
 from sendledger.domain.states import Channel
-from sendledger.providers.base import Adapter, Check, Envelope, Lookup, ProviderError, SearchQuery
+from sendledger.providers.base import Adapter, Check, Envelope, PollQuery, ProviderError, SearchQuery
 from sendledger.providers.http import NoAnswer, NotSent, Session
 
 
@@ -51,14 +51,14 @@ class Provider:
                 return SendResult("retry", detail=f"The request could not be built ({type(error).__name__})")
             return SendResult("unknown", detail=describe(error))
 
-    def read(self, http: Session, lookups: Sequence[Lookup]) -> list[Reading]:
+    def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         http.spacing = 1 / self.abilities.read_rate
         try:
-            return self.adapter.read(http, lookups)
+            return self.adapter.poll(http, queries)
         except ProviderError as error:
-            return [Reading(error.status, detail=str(error))] * len(lookups)
+            return [PollResult(error.status, detail=str(error))] * len(queries)
         except Exception as error:
-            return [Reading("failed", detail=describe(error))] * len(lookups)
+            return [PollResult("failed", detail=describe(error))] * len(queries)
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         http.spacing = 1 / self.abilities.read_rate

@@ -3,9 +3,16 @@
 from collections.abc import Sequence
 
 from sendledger.domain.addresses import format_mailbox
-from sendledger.domain.ladder import DAY
-from sendledger.domain.outcomes import Candidate, EventKind, ProviderEvent, Reading, SearchResult, SendResult
+from sendledger.domain.outcomes import (
+    Candidate,
+    EventKind,
+    PollResult,
+    ProviderEvent,
+    SearchResult,
+    SendResult,
+)
 from sendledger.domain.scrub import without_content
+from sendledger.domain.times import DAY
 from sendledger.providers.base import (
     KEY_WORKS,
     Abilities,
@@ -13,7 +20,7 @@ from sendledger.providers.base import (
     Check,
     Envelope,
     KeyConfig,
-    Lookup,
+    PollQuery,
     SearchQuery,
 )
 from sendledger.providers.http import Session
@@ -70,15 +77,15 @@ class Resend(Adapter[KeyConfig]):
         # Both kinds of 409 stay in doubt: the key's first request is still running, or had other bytes.
         return reply.result()
 
-    def read(self, http: Session, lookups: Sequence[Lookup]) -> list[Reading]:
-        (lookup,) = lookups
-        reply = self._get(http, f"/emails/{segment(lookup.ids[0])}")
+    def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
+        (query,) = queries
+        reply = self._get(http, f"/emails/{segment(query.ids[0])}")
         # An unknown route is `not_found` too.
         if reply.status == 404 and reply.body.get("name") == "not_found" and "endpoint" not in reply.words:
-            return [Reading("not_found", detail=reply.detail)]
+            return [PollResult("not_found", detail=reply.detail)]
         word = reply.need("last_event")
         event = ProviderEvent(_KINDS.get(word, "pending"), word, raw=without_content(reply.body))
-        return [Reading("found", (event,))]
+        return [PollResult("found", (event,))]
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         rows: list[Candidate] = []

@@ -6,7 +6,14 @@ from email.utils import parseaddr
 from typing import Literal
 
 from sendledger.domain.content import Content
-from sendledger.domain.outcomes import Candidate, EventKind, ProviderEvent, Reading, SearchResult, SendResult
+from sendledger.domain.outcomes import (
+    Candidate,
+    EventKind,
+    PollResult,
+    ProviderEvent,
+    SearchResult,
+    SendResult,
+)
 from sendledger.domain.scrub import without_content
 from sendledger.providers.base import (
     KEY_WORKS,
@@ -15,7 +22,7 @@ from sendledger.providers.base import (
     Check,
     Envelope,
     KeyConfig,
-    Lookup,
+    PollQuery,
     SearchQuery,
 )
 from sendledger.providers.http import Session
@@ -75,24 +82,24 @@ class SendGrid(Adapter[KeyConfig]):
         reply = self._api.post(http, "/v3/mail/send", _payload(envelope))
         return reply.accepted(reply.headers.get("X-Message-Id")) if reply.ok else reply.result()
 
-    def read(self, http: Session, lookups: Sequence[Lookup]) -> list[Reading]:
-        (lookup,) = lookups
-        full_id = lookup.handle
+    def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
+        (query,) = queries
+        full_id = query.handle
         if full_id is None:
             # With the recipient erased, only a narrow window keeps the list short enough.
-            rows, whole = self._rows(http, lookup.to, lookup.sent_at, None if lookup.to else lookup.sent_at)
-            full_id = next((each for each in rows if each.startswith(lookup.ids[0])), None)
+            rows, whole = self._rows(http, query.to, query.sent_at, None if query.to else query.sent_at)
+            full_id = next((each for each in rows if each.startswith(query.ids[0])), None)
             if full_id is None:
-                status: Literal["not_found", "failed"] = "not_found" if whole and lookup.to else "failed"
-                return [Reading(status, detail="Email Logs does not list it")]
+                status: Literal["not_found", "failed"] = "not_found" if whole and query.to else "failed"
+                return [PollResult(status, detail="Email Logs does not list it")]
         reply = self._details(http, full_id)
         if reply.status == 404 and reply.words:
-            return [Reading("not_found", detail=reply.detail)]
+            return [PollResult("not_found", detail=reply.detail)]
         events = sorted(map(_event, reply.need("events")), key=lambda event: event.at or 0)
         # The events say more, but they are only the latest 100, and need not hold the verdict.
         if (word := reply.body.get("status")) in _STATUSES and all(each.kind == "pending" for each in events):
             events.append(ProviderEvent(_STATUSES[word], str(word)))
-        return [Reading("found", tuple(events), handle=full_id)]
+        return [PollResult("found", tuple(events), handle=full_id)]
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         rows, whole = self._rows(http, query.to, query.since, query.until)

@@ -17,7 +17,7 @@ from botocore.exceptions import ClientError, NoCredentialsError, NoRegionError, 
 from pydantic import Field, model_validator
 
 from sendledger.domain.content import Content
-from sendledger.domain.outcomes import EventKind, ProviderEvent, Reading, SendResult
+from sendledger.domain.outcomes import EventKind, PollResult, ProviderEvent, SendResult
 from sendledger.providers.base import (
     KEY_WORKS,
     Abilities,
@@ -25,7 +25,7 @@ from sendledger.providers.base import (
     Check,
     Credential,
     Envelope,
-    Lookup,
+    PollQuery,
     ProviderConfig,
     ProviderError,
 )
@@ -99,20 +99,20 @@ class Ses(Adapter[SesConfig]):
         about_message = reply.words.startswith(("BadRequestException", "MessageRejected"))
         return reply.result("account" if reply.status == 400 and not about_message else None)
 
-    def read(self, http: Session, lookups: Sequence[Lookup]) -> list[Reading]:
-        (lookup,) = lookups
-        reply = self._call(http, "get_message_insights", {"MessageId": lookup.ids[0]})
+    def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
+        (query,) = queries
+        reply = self._call(http, "get_message_insights", {"MessageId": query.ids[0]})
         # With the feature off, SES answers NotFoundException for every id.
         if "Virtual Deliverability Manager" in reply.words:
             raise reply.error(account=True)
         if reply.status == 404 and reply.words.startswith("NotFoundException"):
-            return [Reading("not_found", detail=reply.detail)]
+            return [PollResult("not_found", detail=reply.detail)]
         if not reply.ok or not reply.body.keys() & {"Insights", "MessageId"}:
             # The request is only an id that SES gave us, so a bad one is about the account.
             raise reply.error(account=reply.words.startswith("BadRequestException"))
         insights = reply.body.get("Insights") or ()
         events = [_event(event) for insight in insights for event in insight.get("Events") or ()]
-        return [Reading("found", tuple(sorted(events, key=lambda event: event.at or 0)))]
+        return [PollResult("found", tuple(sorted(events, key=lambda event: event.at or 0)))]
 
     def check(self, http: Session) -> list[Check]:
         reply = self._call(http, "get_account", {})

@@ -10,8 +10,8 @@ from sendledger.domain.outcomes import (
     Candidate,
     EventKind,
     Outcome,
+    PollResult,
     ProviderEvent,
-    Reading,
     SearchResult,
     SendResult,
 )
@@ -23,7 +23,7 @@ from sendledger.providers.base import (
     Check,
     Credential,
     Envelope,
-    Lookup,
+    PollQuery,
     ProviderConfig,
     SearchQuery,
 )
@@ -81,15 +81,17 @@ class Twilio(Adapter[TwilioConfig]):
             return reply.accepted(reply.body.get("sid"))
         return reply.result(_OUTCOMES.get(reply.body.get("code")) if reply.refused else None)
 
-    def read(self, http: Session, lookups: Sequence[Lookup]) -> list[Reading]:
-        (lookup,) = lookups
-        reply = self._api.get(http, f"/Messages/{segment(lookup.ids[0])}.json")
+    def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
+        (query,) = queries
+        reply = self._api.get(http, f"/Messages/{segment(query.ids[0])}.json")
         if reply.status == 404 and reply.body.get("code") == _NOT_FOUND:
-            return [Reading("not_found", detail=reply.detail)]
+            return [PollResult("not_found", detail=reply.detail)]
         word, code = reply.need("status"), reply.body.get("error_code")
         kind = "opted_out" if code == _OPTED_OUT else _KINDS.get(word, "pending")
         return [
-            Reading("found", (ProviderEvent(kind, word, None, without_content(reply.body), str(code or "")),))
+            PollResult(
+                "found", (ProviderEvent(kind, word, None, without_content(reply.body), str(code or "")),)
+            )
         ]
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:

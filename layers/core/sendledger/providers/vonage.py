@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from sendledger.domain.ladder import DAY, HOUR, MINUTE
 from sendledger.domain.outcomes import (
     Candidate,
     EventKind,
     Outcome,
+    PollResult,
     ProviderEvent,
-    Reading,
     SearchResult,
     SendResult,
 )
 from sendledger.domain.scrub import without_content
 from sendledger.domain.segments import is_gsm
+from sendledger.domain.times import DAY, HOUR, MINUTE
 from sendledger.providers.base import (
     KEY_WORKS,
     Abilities,
@@ -22,7 +22,7 @@ from sendledger.providers.base import (
     Credential,
     Envelope,
     KeyConfig,
-    Lookup,
+    PollQuery,
     SearchQuery,
 )
 from sendledger.providers.http import Session
@@ -70,7 +70,7 @@ class Vonage(Adapter[VonageConfig]):
         send_rate=25,
         read_rate=5,
         searchable=frozenset({"sms"}),
-        read_batch=_IDS_A_READ,
+        poll_batch=_IDS_A_READ,
         scarce_reads=True,
         # Each record read is billed: 1, 5 and 30 min, then every 2 h.
         ladder=((MINUTE, MINUTE), (5 * MINUTE, 4 * MINUTE), (30 * MINUTE, 25 * MINUTE), (6 * HOUR, 2 * HOUR)),
@@ -103,8 +103,8 @@ class Vonage(Adapter[VonageConfig]):
         detail = f"{reply.detail} {joined(statuses[0], parts[0].get('error-text'))}"
         return SendResult("unknown" if "unknown" in outcomes else outcomes[0], (), detail, reply.retry_after)
 
-    def read(self, http: Session, lookups: Sequence[Lookup]) -> list[Reading]:
-        ids = [each for lookup in lookups for each in lookup.ids if _NOT_TAKEN not in each]
+    def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
+        ids = [each for query in queries for each in query.ids if _NOT_TAKEN not in each]
         records: dict[str, Json] = {}
         absent: set[str] = set()
         for start in range(0, len(ids), _IDS_A_READ):
@@ -113,7 +113,7 @@ class Vonage(Adapter[VonageConfig]):
                 raise reply.error()
             records |= {record["message_id"]: record for record in reply.body.get("records") or ()}
             absent |= {each.strip() for each in (reply.body.get("ids_not_found") or "").split(",")}
-        return [_reading(lookup.ids, records, absent) for lookup in lookups]
+        return [_result(query.ids, records, absent) for query in queries]
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         to = query.to.removeprefix("+")
@@ -162,15 +162,15 @@ def _explain(body: Json) -> str:
     return joined(body.get("title"), body.get("detail"))
 
 
-def _reading(ids: tuple[str, ...], records: dict[str, Json], absent: set[str]) -> Reading:
+def _result(ids: tuple[str, ...], records: dict[str, Json], absent: set[str]) -> PollResult:
     taken = {each for each in ids if _NOT_TAKEN not in each}
     if taken <= absent:
-        return Reading("not_found", detail="HTTP 200 ids_not_found")
+        return PollResult("not_found", detail="HTTP 200 ids_not_found")
     if not taken <= absent | records.keys():
-        return Reading("failed", detail="HTTP 200, with no word of this message")
+        return PollResult("failed", detail="HTTP 200, with no word of this message")
     parts = [_part(each, records.get(each)) for each in ids]
     worst = min(parts, key=lambda part: (_WORST_FIRST.index(part.kind), -(part.at or 0)))
-    return Reading("found", (worst,))
+    return PollResult("found", (worst,))
 
 
 def _part(part_id: str, record: Json | None) -> ProviderEvent:

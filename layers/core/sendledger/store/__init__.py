@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sendledger.aws import Aws
 from sendledger.domain.content import Content
 from sendledger.domain.message import Message
+from sendledger.infra.aws import Aws
 from sendledger.store.bucket import Bucket
 from sendledger.store.contents import Contents, content_items
 from sendledger.store.controls import CONTROLS_KEY, Controls, ControlsView

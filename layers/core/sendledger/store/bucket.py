@@ -2,7 +2,7 @@
 
 from botocore.exceptions import ClientError
 
-from sendledger.aws import Aws
+from sendledger.infra.aws import Aws
 
 
 class Bucket:

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
-from sendledger.domain.plan import Lane
+from sendledger.domain.next_action import Lane
 from sendledger.store.records import id_of
 from sendledger.store.table import Table, key_of
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from sendledger.domain.hashing import new_token
-from sendledger.domain.ladder import DAY
 from sendledger.domain.message import Message
-from sendledger.domain.plan import lapses_at
+from sendledger.domain.next_action import lapses_at
 from sendledger.domain.states import State
+from sendledger.domain.times import DAY
 from sendledger.store.listing import newest
 from sendledger.store.records import MESSAGES, Stored, from_item, id_of, record_key, state_group, to_item
 from sendledger.store.table import ConditionFailed, Table, key_of, new_item

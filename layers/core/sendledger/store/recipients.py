@@ -7,8 +7,8 @@ that exists. A pointer is written before its record, so one may point at nothing
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sendledger.domain.ladder import DAY
 from sendledger.domain.message import ContentRef, Message
+from sendledger.domain.times import DAY
 from sendledger.store.bucket import Bucket
 from sendledger.store.table import Item, Key, Table, new_item, number, text
 

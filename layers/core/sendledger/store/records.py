@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter
 
 from sendledger.domain.message import Message
-from sendledger.domain.plan import Action, lapses_at, next_action
+from sendledger.domain.next_action import Action, lapses_at, next_action
 from sendledger.domain.states import State
 from sendledger.store.listing import list_partition, shard_of
 from sendledger.store.table import Item, Key, new_item, readable

@@ -7,8 +7,8 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-from sendledger.domain.ladder import DAY
 from sendledger.domain.message import list_position
+from sendledger.domain.times import DAY
 from sendledger.store.table import FORMAT, ConditionFailed, Key, Table, new_item, number
 
 _AUDIT_LIFE = 7 * DAY

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from sendledger.domain.ladder import DAY, HOUR, elapsed
+from sendledger.domain.times import DAY, HOUR, elapsed
 from sendledger.store.recipients import recipient_partition
 from sendledger.store.table import FORMAT, ConditionFailed, Key, StoreBusy, Table, number, text
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pydantic import TypeAdapter
 
 from sendledger.domain.hashing import new_token
-from sendledger.domain.ladder import DAY
 from sendledger.domain.message import Message, list_position
+from sendledger.domain.times import DAY
 from sendledger.store.listing import list_partition, newest
 from sendledger.store.recipients import recipient_partition
 from sendledger.store.table import ConditionFailed, Item, Key, StoreBusy, Table, new_item, pause

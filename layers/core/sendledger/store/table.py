@@ -7,7 +7,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from sendledger.aws import Aws
+from sendledger.infra.aws import Aws
 
 Item = dict[str, dict[str, Any]]
 Key = tuple[str, str]
@@ -26,7 +26,7 @@ class StoreBusy(Exception):
 
 
 class NewerFormat(Exception):
-    """A later release wrote this item. Reading it as ours could lose what that release added."""
+    """A later release wrote this item. PollResult it as ours could lose what that release added."""
 
 
 def typed(values: Mapping[str, Any]) -> Item:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from sendledger.domain.ladder import DAY
+from sendledger.domain.times import DAY
 from sendledger.domain.usage import FIGURES, TOTAL, Row
 from sendledger.store.table import FORMAT, ConditionFailed, Table, number
 

@@ -9,7 +9,7 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from sendledger.domain.composing import Parts
+from sendledger.domain.compose import Parts
 from sendledger.domain.content import MAX_BODY_BYTES
 from sendledger.domain.errors import Problem
 

@@ -1,11 +1,11 @@
 """Reading and cancelling messages."""
 
+from sendledger.admin.queries import Filters, content_of, find_message, list_messages
 from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import MessageQuery
 from sendledger.api.views import message_view
 from sendledger.delivery.cancel import cancel
-from sendledger.delivery.reading import Filters, content_of, find_message, list_messages
 from sendledger.domain.addresses import parse_address
 
 operations = Operations()

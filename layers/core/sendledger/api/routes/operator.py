@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from datetime import timedelta
 from importlib.resources import files
 
+from sendledger.admin.health import check_health
+from sendledger.admin.rebuild import rebuild_page
 from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import PageQuery, UsageQuery
 from sendledger.api.requests import RebuildRequest
 from sendledger.api.views import moment
 from sendledger.delivery.drain import request_run
-from sendledger.delivery.health import check_health
-from sendledger.delivery.rebuild import rebuild_page
 from sendledger.domain.errors import Problem
 from sendledger.domain.states import CHANNELS, STATES
 from sendledger.domain.usage import ALL, COST, TOTAL, group_key

@@ -2,12 +2,12 @@
 
 from urllib.parse import unquote
 
+from sendledger.admin.erasure import erase_recipient
 from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import PageQuery
 from sendledger.api.requests import SuppressionRequest
 from sendledger.api.views import moment
-from sendledger.delivery.erasure import erase_recipient
 from sendledger.domain.addresses import parse_address
 from sendledger.domain.errors import NotFound
 from sendledger.domain.message import serial_from

@@ -2,15 +2,15 @@
 
 import re
 
+from sendledger.admin import templates
 from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import TemplatePageQuery, TemplateQuery
 from sendledger.api.requests import PreviewRequest, TemplateRequest
 from sendledger.api.views import moment
-from sendledger.delivery import templates
-from sendledger.delivery.guards import destination_fault
+from sendledger.delivery.sms_guards import destination_fault
 from sendledger.domain.addresses import parse_address
-from sendledger.domain.composing import Parts, checked_parts, given_parts
+from sendledger.domain.compose import Parts, checked_parts, given_parts
 from sendledger.domain.errors import NotFound, Problem
 from sendledger.domain.request import NAME_PATTERN
 from sendledger.domain.segments import count_segments

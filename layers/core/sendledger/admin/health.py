@@ -1,0 +1,83 @@
+"""The checks behind `sendledger doctor`. They run in the stack, with its own secret and role."""
+
+from dataclasses import replace
+
+from sendledger.delivery.work import Work, in_parallel
+from sendledger.domain.scrub import scrub_detail
+from sendledger.domain.states import CHANNELS
+from sendledger.domain.times import MINUTE
+from sendledger.providers.base import Check
+from sendledger.providers.document import Providers
+from sendledger.providers.provider import Provider
+
+_DRAIN_SILENCE = 3 * MINUTE
+_CONFIGURE = "Run `sendledger configure`."
+
+
+def check_health(work: Work) -> list[Check]:
+    providers = work.runtime.providers()
+
+    def check(provider: Provider) -> list[Check]:
+        found = provider.check(work.session(work.settings.read_timeout_seconds))
+        return [
+            replace(
+                one, name=f"{provider.name} {one.name}", detail=scrub_detail(one.detail, providers.secrets)
+            )
+            for one in found
+        ]
+
+    by_provider = in_parallel(check, list(providers.by_name.values()), 8)
+    return [
+        _document(providers),
+        *(one for found in by_provider for one in found),
+        _drain(work),
+        _pauses(work),
+    ]
+
+
+def _document(providers: Providers) -> Check:
+    routes = {channel: providers.route(channel) for channel in CHANNELS}
+    if not any(routes.values()):
+        return Check("providers", False, providers.fault or "No provider is configured.", _CONFIGURE)
+    for channel, route in routes.items():
+        for provider in route:
+            if (
+                provider.abilities.needs_sender
+                and not provider.adapter.config.sender
+                and channel not in providers.senders
+            ):
+                return Check(
+                    "providers",
+                    False,
+                    f"{provider.name} has no `from` for {channel}.",
+                    f"Add one. {_CONFIGURE}",
+                )
+    said = (
+        f"{channel} by {', '.join(one.name for one in route) or 'nobody'}"
+        for channel, route in routes.items()
+    )
+    return Check("providers", True, "; ".join(said))
+
+
+def _drain(work: Work) -> Check:
+    now = work.now()
+    runs, _ = work.store.runs.page("~", 50, now)
+    last = next((run for run in runs if run.status in ("ok", "failed")), None)
+    fix = "Check that the stack's schedule is enabled, and read the drain function's log."
+    if last is None:
+        return Check(
+            "drain", False, "It has not run yet.", f"A new stack's first run comes within a minute. {fix}"
+        )
+    age = round(now - last.started_at)
+    if last.status == "failed":
+        return Check("drain", False, f"Its last run, {age} s ago, failed.", fix)
+    ok = age <= _DRAIN_SILENCE
+    return Check("drain", ok, f"It last ran {age} s ago.", "" if ok else fix)
+
+
+def _pauses(work: Work) -> Check:
+    if paused := work.store.controls.get().paused:
+        return Check(
+            "sending", False, f"Paused for {' and '.join(sorted(paused))}.", "Run `sendledger resume`."
+        )
+    return Check("sending", True, "Not paused.")

@@ -1,0 +1,87 @@
+"""AWS clients, made on first use, and the ports that stand on them."""
+
+import json
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import boto3
+from botocore.config import Config
+
+from sendledger.infra.messaging import Delayed, Event
+
+EVENT_SOURCE = "sendledger"
+_BATCH = 10  # The most that SQS and EventBridge take in one call.
+# boto3's own 60 s timeouts would outlast the function.
+_CONFIG = Config(
+    connect_timeout=1,
+    read_timeout=3,
+    retries={"mode": "standard", "total_max_attempts": 4},
+    max_pool_connections=128,
+    parameter_validation=False,
+    tcp_keepalive=True,
+    user_agent="sendledger",  # botocore would build its own twice for every call.
+)
+
+
+class Aws:
+    def __init__(self, session: boto3.Session | None = None, endpoint_url: str | None = None) -> None:
+        self._session = session or boto3.Session()
+        self._endpoint_url = endpoint_url
+        self._clients: dict[str, Any] = {}
+        self._lock = threading.Lock()  # A session is not safe between threads; its clients are.
+
+    def client(self, service: Any) -> Any:
+        with self._lock:
+            if service not in self._clients:
+                self._clients[service] = self._session.client(
+                    service, config=_CONFIG, endpoint_url=self._endpoint_url
+                )
+            return self._clients[service]
+
+
+class SqsQueue:
+    def __init__(self, aws: Aws, url: str) -> None:
+        self._aws = aws
+        self._url = url
+
+    def put(self, messages: Sequence[Delayed]) -> None:
+        refused = 0
+        for start in range(0, len(messages), _BATCH):
+            entries = [
+                {
+                    "Id": str(index),
+                    "MessageBody": json.dumps(message.body),
+                    "DelaySeconds": message.delay_seconds,
+                }
+                for index, message in enumerate(messages[start : start + _BATCH])
+            ]
+            reply = self._aws.client("sqs").send_message_batch(QueueUrl=self._url, Entries=entries)
+            refused += len(reply.get("Failed", ()))
+        if refused:
+            raise ConnectionError(f"SQS refused {refused} messages")
+
+
+class EventBridgeBus:
+    def __init__(self, aws: Aws, name: str) -> None:
+        self._aws = aws
+        self._name = name
+
+    def put(self, events: Sequence[Event]) -> list[Event]:
+        refused: list[Event] = []
+        for start in range(0, len(events), _BATCH):
+            batch = events[start : start + _BATCH]
+            entries = [
+                {
+                    "EventBusName": self._name,
+                    "Source": EVENT_SOURCE,
+                    "DetailType": event.type,
+                    "Detail": json.dumps(event.detail),
+                }
+                for event in batch
+            ]
+            results = self._aws.client("events").put_events(Entries=entries)["Entries"]
+            refused += [
+                event for event, result in zip(batch, results, strict=True) if result.get("ErrorCode")
+            ]
+        return refused

@@ -1,0 +1,1 @@
+"""Running on Lambda: what a function is given, and how it starts."""

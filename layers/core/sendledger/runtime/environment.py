@@ -1,0 +1,64 @@
+"""Everything that a function stands on. Lambda builds it from the environment; the local stack by hand."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+import httpx
+
+from sendledger.domain.hashing import Hasher
+from sendledger.domain.settings import PREFIX, Settings
+from sendledger.infra.aws import Aws, SqsQueue
+from sendledger.infra.clock import Clock, SystemClock
+from sendledger.infra.messaging import Queue
+from sendledger.infra.telemetry import Telemetry
+from sendledger.providers.document import Providers
+from sendledger.providers.http import new_client
+from sendledger.providers.rate_limits import Pacers
+from sendledger.runtime.secrets import ProvidersSecret, read_secret
+from sendledger.store import Store
+from sendledger.templating.renderer import Renderer
+
+
+@dataclass
+class Runtime:
+    """Safe to share between threads."""
+
+    settings: Settings
+    clock: Clock
+    store: Store  # Store(aws, table_name, bucket_name)
+    providers: Callable[[], Providers]
+    hash_key: Callable[[], str]
+    http: httpx.Client  # new_client(), or new_client(transport)
+    send_queue: Queue
+    sweep_queue: Queue
+    telemetry: Telemetry  # Telemetry(stack_name, stream=None): logs and metrics, as JSON lines.
+    iam_api_id: str  # Requests through any other API need a bearer key.
+    renderer: Renderer = field(default_factory=Renderer)  # Has a child process; `close()` ends it.
+    pacers: Pacers = field(default_factory=Pacers)
+
+    @cached_property
+    def hasher(self) -> Hasher:
+        return Hasher(self.hash_key())
+
+
+def runtime_from_environment() -> Runtime:
+    def named(name: str) -> str:
+        return os.environ[PREFIX + name]
+
+    aws, clock, telemetry = Aws(), SystemClock(), Telemetry(named("STACK"))
+    for service in ("dynamodb", "secretsmanager"):  # Made now, so that the first request need not.
+        aws.client(service)
+    return Runtime(
+        settings=Settings.from_environment(os.environ),
+        clock=clock,
+        store=Store(aws, named("TABLE"), named("BUCKET")),
+        providers=ProvidersSecret(aws, named("PROVIDERS_SECRET"), clock, telemetry).current,
+        hash_key=cache(lambda: read_secret(aws, named("HASH_KEY_SECRET"))),
+        http=new_client(),
+        send_queue=SqsQueue(aws, named("SEND_QUEUE_URL")),
+        sweep_queue=SqsQueue(aws, named("SWEEP_QUEUE_URL")),
+        telemetry=telemetry,
+        iam_api_id=os.environ.get(PREFIX + "IAM_API_ID", ""),
+    )

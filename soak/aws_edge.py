@@ -1,0 +1,118 @@
+"""Stands where botocore would write to a socket: passes each request to the emulator, or spoils it."""
+
+import json
+import re
+from functools import cache
+from typing import Any
+
+from botocore import UNSIGNED
+from botocore.awsrequest import AWSResponse
+from botocore.exceptions import ConnectionClosedError
+
+from sendledger.infra.aws import Aws
+from sendledger_local.resources import emulator_aws
+from soak.emulator import Emulator, Json, Reply
+from soak.faults import LATEST_LANDING, Step, TableFault
+from soak.journal import holds_suppression
+from soak.loop import SuppressionRead, Trail, current_task
+from soak.steps import Steps
+
+_WRITES = ("PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem", "TransactWriteItems")
+_MESSAGE_ID = re.compile(r'[#"](msg_[a-z2-7]{22})"')
+_THROTTLED = Reply.of({"__type": "ThrottlingException", "message": "Slow down"}, 400)
+_BOTO3_TRIES = 4
+_ONE_WAY_SECONDS = 0.004
+
+
+@cache
+def hookable_aws() -> Aws:
+    """Clients are slow to make, so runs share them. The hooks answer every request: no socket is opened."""
+    aws = emulator_aws("http://127.0.0.1:1")
+    for service in ("dynamodb", "s3"):
+        aws.client(service).meta.events.register_first("choose-signer", lambda **_: UNSIGNED)
+    return aws
+
+
+class AwsEdge:
+    def __init__(self, steps: Steps, emulator: Emulator) -> None:
+        self._steps = steps
+        self._journal = steps.journal
+        self._emulator = emulator
+        self._index_pages: dict[str, Reply] = {}  # The last true answer for each partition.
+
+    def s3(self, request: Any, **_: object) -> AWSResponse:
+        with self._steps.taking(Step(f"S3 {request.method}", request.method != "GET"), _ONE_WAY_SECONDS):
+            body = request.body.read() if request.body else b""
+            return self._emulator.s3(request.method, request.url, body).for_botocore()
+
+    def dynamodb(self, request: Any, event_name: str, **_: object) -> AWSResponse:
+        operation, body, task = event_name.rpartition(".")[2], request.body, current_task()
+        writes, on_index, trail = operation in _WRITES, b'"IndexName"' in body, task.trail
+        trail.about = _MESSAGE_ID.findall(body.decode()) or trail.about
+        fault = None if trail.throttled else self._steps.faults.at_table(operation, writes, on_index)
+        if fault:
+            assert task.invocation
+            task.invocation.troubled = True
+            self._journal.note_fault(fault, trail.about[:1])
+        if fault in ("throttled", "throttled_hard"):
+            trail.throttled = 1 if fault == "throttled" else _BOTO3_TRIES * self._steps.rng.choice((1, 1, 3))
+        with self._steps.taking(Step(operation, writes), _ONE_WAY_SECONDS):
+            if trail.throttled:
+                trail.throttled -= 1
+                return _THROTTLED.for_botocore()
+            reply = self._index(body, fault) if on_index else self._table(operation, body, fault, trail)
+            return reply.for_botocore()
+
+    def _index(self, body: bytes, fault: TableFault | None) -> Reply:
+        partition = json.loads(body)["ExpressionAttributeValues"][":partition"]["S"]
+        if fault == "stale_index":
+            return self._index_pages.get(partition) or Reply.of({"Items": []})
+        self._index_pages[partition] = self._emulator.dynamodb("Query", body)
+        return self._index_pages[partition]
+
+    def _table(self, operation: str, body: bytes, fault: TableFault | None, trail: Trail) -> Reply:
+        if fault == "half_done":
+            return self._half_done(operation, json.loads(body), trail)
+        if fault == "lands_late":
+            self._steps.loop.spawn(
+                lambda: self._apply(operation, body, trail), self._steps.rng.uniform(0, LATEST_LANDING)
+            )
+        else:
+            reply = self._apply(operation, body, trail)
+            if fault is None:
+                return reply
+        if fault == "reply_lost_for_good":
+            trail.throttled = _BOTO3_TRIES - 1
+        raise ConnectionClosedError(endpoint_url="dynamodb")
+
+    def _half_done(self, operation: str, request: Json, trail: Trail) -> Reply:
+        [(table, asked)] = request["RequestItems"].items()
+        reads = operation == "BatchGetItem"
+        items = list(asked["Keys"] if reads else asked)
+        self._steps.rng.shuffle(items)
+        cut = (len(items) + 1) // 2
+        done, left = (
+            {table: asked | {"Keys": part} if reads else part} for part in (items[:cut], items[cut:])
+        )
+        reply = json.loads(self._apply(operation, json.dumps({"RequestItems": done}).encode(), trail).body)
+        return Reply.of(
+            reply | {"UnprocessedKeys" if reads else "UnprocessedItems": left if items[cut:] else {}}
+        )
+
+    def _apply(self, operation: str, body: bytes, trail: Trail) -> Reply:
+        reply, now = self._emulator.dynamodb(operation, body), self._steps.loop.now()
+        if operation in _WRITES:
+            self._journal.note_changes(self._emulator.new_changes(), trail, now)
+        elif b'"SUPPRESSION"' in body:
+            trail.cleared = _suppression_read(json.loads(body), json.loads(reply.body), now)
+        return reply
+
+
+def _suppression_read(request: Json, reply: Json, now: float) -> SuppressionRead | None:
+    if "RequestItems" in request:
+        [request], [items] = request["RequestItems"].values(), reply["Responses"].values()
+    else:
+        request, items = request | {"Keys": [request["Key"]]}, [reply["Item"]] if "Item" in reply else []
+    [partition] = (key["pk"]["S"] for key in request["Keys"] if key["sk"]["S"] == "SUPPRESSION")
+    found = any(map(holds_suppression, items))
+    return SuppressionRead(partition, now, found) if request.get("ConsistentRead") else None

@@ -1,0 +1,137 @@
+"""The application and the operator. Both do as the manual says: after a 5xx or no answer, ask again."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from urllib.parse import quote
+
+from sendledger_local.gateway import Gateway
+from soak.emulator import Json
+from soak.journal import Answer, History
+from soak.loop import START, Task
+from soak.scenario import TEMPLATE, Errand, Intent
+from soak.steps import Steps
+
+_GATEWAY_TIMEOUT = 30
+_TRIES = 12
+_BATCH_SECONDS = 30  # The application gathers what it batches for this long.
+_ROUTES = {
+    "suppress": "PUT /v1/suppressions/{}",
+    "unsuppress": "DELETE /v1/suppressions/{}",
+    "erase": "DELETE /v1/recipients/{}",
+    "pause": "PUT /v1/pauses/{}",
+    "resume": "DELETE /v1/pauses/{}",
+    "edit_template": f"PUT /v1/templates/{TEMPLATE}",
+    "drain": "POST /v1/drain",
+}
+
+
+def _template(greeting: str) -> Json:
+    return {"channel": "email", "subject": greeting, "text": greeting + ", your code is {{ code }}"}
+
+
+class Callers:
+    def __init__(self, steps: Steps, gateway: Gateway) -> None:
+        self._loop = steps.loop
+        self._journal = steps.journal
+        self._gateway = gateway
+        self._submitting: dict[Intent, list[Task]] = defaultdict(list)
+        self._errands: dict[str, Task] = {}  # The latest for each target.
+
+    def start(self) -> None:
+        loop, scenario = self._loop, self._journal.scenario
+        if any(intent.templated for intent in scenario.intents):
+            list(self._asking(_ROUTES["edit_template"], _template("Hello")))
+        batches: dict[float, list[Intent]] = defaultdict(list)
+        for intent in scenario.intents:
+            if intent.route == "batch":
+                batches[(intent.at // _BATCH_SECONDS + 1) * _BATCH_SECONDS].append(intent)
+            else:
+                for _ in range(intent.racers):
+                    self._submitting[intent].append(loop.spawn(partial(self._submit, intent)))
+            if intent.cancel_at is not None:
+                loop.spawn(partial(self._cancel, intent))
+        for at, intents in batches.items():
+            for racer in range(max(intent.racers for intent in intents)):
+                racing = [intent for intent in intents if intent.racers > racer]
+                task = loop.spawn(partial(self._submit_batch, racing, at))
+                for intent in racing:
+                    self._submitting[intent].append(task)
+        for errand in scenario.errands:
+            self._errands[errand.target] = loop.spawn(
+                partial(self._run, errand, self._errands.get(errand.target))
+            )
+
+    def _ask(self, route: str, body: Json | None, headers: dict[str, str]) -> Answer:
+        method, path = route.split()
+        sent, asked_at = json.dumps(body).encode() if body else b"", self._loop.now()
+        headers = {"content-type": "application/json", **headers}
+        replies = []
+        request = self._loop.spawn(lambda: replies.append(self._gateway.handle(method, path, headers, sent)))
+        self._loop.join(request, _GATEWAY_TIMEOUT)
+        status, _, content = replies[0] if replies else (504, {}, b"")
+        return Answer(asked_at, self._loop.now(), status, json.loads(content or "{}"))
+
+    def _asking(
+        self, route: str, body: Json | None = None, headers: dict[str, str] | None = None, tries: int = _TRIES
+    ) -> Iterator[Answer]:
+        for attempt in range(tries):
+            answer = self._ask(route, body, headers or {})
+            yield answer
+            if all(one.get("status", 0) < 500 for one in (vars(answer), *answer.body.get("items", ()))):
+                return
+            self._loop.sleep(0.2 * 2**attempt)
+
+    def _recorded(self, intent: Intent) -> History:
+        """Waits until the application has had its answer about this message."""
+        while not all(task.dead for task in self._submitting[intent]):
+            self._loop.sleep(0.5)
+        return self._journal.histories[intent]
+
+    def _submit(self, intent: Intent) -> None:
+        self._loop.sleep_until(START + intent.at)
+        route, body = "POST /v1/messages", intent.request()
+        if intent.resend_of:
+            route, body = f"POST /v1/messages/{self._recorded(intent.resend_of).ids[0]}/resend", {}
+        headers = {"idempotency-key": intent.key} if intent.key else {}
+        if intent.route == "async":
+            headers["prefer"] = "respond-async"
+        # Without a key, asking again would be asking for a second message.
+        for answer in self._asking(route, body, headers, _TRIES if intent.key else 1):
+            self._note(intent, answer)
+
+    def _submit_batch(self, intents: list[Intent], at: float) -> None:
+        self._loop.sleep_until(START + at)
+        messages = [intent.request() | {"idempotency_key": intent.key} for intent in intents]
+        for answer in self._asking("POST /v1/messages/batch", {"messages": messages}):
+            items: list[Json] = answer.body.get("items") or [{}] * len(intents)
+            for intent, item in zip(intents, items, strict=True):
+                self._note(
+                    intent, Answer(answer.asked_at, answer.at, item.get("status", answer.status), item)
+                )
+
+    def _note(self, intent: Intent, answer: Answer) -> None:
+        history = self._journal.histories[intent]
+        history.answers.append(answer)
+        if len(history.answers) > 1:
+            self._journal.note_fault("request_repeated", history.ids)
+
+    def _cancel(self, intent: Intent) -> None:
+        self._loop.sleep_until(START + (intent.cancel_at or 0))
+        history = self._journal.histories[intent]
+        id = (history if history.ids else self._recorded(intent)).ids[0]
+        history.cancels += self._asking(f"POST /v1/messages/{id}/cancel")
+
+    def _run(self, errand: Errand, previous: Task | None) -> None:
+        if previous is not None:
+            self._loop.join(previous)
+        self._loop.sleep_until(START + errand.at)
+        for intent in self._journal.scenario.intents:
+            if errand.kind == "erase" and intent.to == errand.target:
+                self._recorded(intent)  # A message that came after the erasure would be new data.
+        route = _ROUTES[errand.kind].format(quote(errand.target, safe=""))
+        for answer in self._asking(
+            route, _template("Dear customer") if errand.kind == "edit_template" else None
+        ):
+            self._journal.errands.append((errand, answer))

@@ -1,0 +1,86 @@
+"""ministack's DynamoDB, called in this process, which is quicker than over HTTP. The bucket is a dict."""
+
+import io
+import json
+import uuid
+from collections.abc import Coroutine, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from botocore.awsrequest import AWSResponse
+from ministack.services import dynamodb
+
+from sendledger_local import template
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: dict[str, str]
+    body: bytes
+
+    @classmethod
+    def of(cls, document: Json, status: int = 200) -> "Reply":
+        return cls(status, {}, json.dumps(document).encode())
+
+    def for_botocore(self) -> AWSResponse:
+        return AWSResponse("", self.status, self.headers, _Body(self.body))  # type: ignore[arg-type]
+
+
+class _Body(io.BytesIO):
+    def stream(self) -> Iterator[bytes]:
+        yield self.read()
+
+
+def _answer(handling: Coroutine[Any, Any, Any]) -> Reply:
+    """ministack's handlers are coroutines that never wait."""
+    try:
+        handling.send(None)
+    except StopIteration as done:
+        status, headers, body = done.value
+        return Reply(status, headers, body.encode() if isinstance(body, str) else body)
+    raise RuntimeError("The emulator tried to wait")
+
+
+class Emulator:
+    """A new table and a new bucket."""
+
+    def __init__(self) -> None:
+        self.name = f"soak-{uuid.uuid4().hex}"
+        self.bucket: dict[str, bytes] = {}
+        self._position = 0
+        self._ask("CreateTable", **template.table_definition())
+
+    def dynamodb(self, operation: str, body: bytes) -> Reply:
+        return _answer(dynamodb.handle_request("POST", "/", {"x-amz-target": f".{operation}"}, body, {}))
+
+    def s3(self, method: str, url: str, body: bytes) -> Reply:
+        if method == "PUT":
+            self.bucket[url] = body
+        elif method == "DELETE":
+            self.bucket.pop(url, None)
+        elif url not in self.bucket:
+            return Reply(404, {}, b"<Error><Code>NoSuchKey</Code></Error>")
+        return Reply(200, {}, self.bucket[url] if method == "GET" else b"")
+
+    def new_changes(self) -> list[Json]:
+        """The table's stream, from where the last call left it."""
+        changes: list[Json] = dynamodb.stream_records_since(self.name, self._position, 10_000)
+        self._position += len(changes)
+        return changes
+
+    def scan(self, **options: Any) -> list[Json]:
+        page = self._ask("Scan", **options)
+        start = page.get("LastEvaluatedKey")
+        return [*page["Items"], *(self.scan(**options | {"ExclusiveStartKey": start}) if start else ())]
+
+    def close(self) -> None:
+        dynamodb.drop_stream_records(self.name)
+        self._ask("DeleteTable")
+
+    def _ask(self, operation: str, **request: Any) -> Json:
+        reply = self.dynamodb(operation, json.dumps({"TableName": self.name, **request}).encode())
+        assert reply.status == 200, reply.body
+        return dict(json.loads(reply.body))

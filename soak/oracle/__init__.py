@@ -1,0 +1,27 @@
+"""Judges a run from its journal. It has its own copy of the rules, and imports none of the product's."""
+
+from soak.journal import Journal
+from soak.oracle import fallback, limits, privacy, sends, states
+from soak.oracle.violation import Violation
+
+_CHECKS = (
+    states.lost,
+    states.answers,
+    states.moves,
+    states.truth,
+    states.provider_ids,
+    states.events,
+    sends.repeats,
+    sends.suppression,
+    sends.withdrawn,
+    sends.bounce_window,
+    fallback.exactly_once,
+    limits.budget,
+    limits.recipient_limit,
+    privacy.leaks,
+    privacy.erasure,
+)
+
+
+def judge(journal: Journal) -> list[Violation]:
+    return [violation for check in _CHECKS for violation in check(journal)]

@@ -1,0 +1,71 @@
+"""The SMS guards, against the copies that providers really took.
+
+A text is counted when it is first tried, and a retry may carry it into the next hour or day. So each rule
+is about the running total: by the end of the nth period, no more than n periods' worth.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from soak.journal import History, Journal, Write
+from soak.oracle.violation import Violation
+from soak.scenario import DAY, HOUR
+
+_US_SEGMENT_USD = 0.0075
+
+
+def _texts(journal: Journal) -> list[tuple[float, History]]:
+    texts = [history for history in journal.histories.values() if history.intent.channel == "sms"]
+    copies = [(copy.accepted_at, history) for history in texts for copy in history.copies]
+    return sorted(copies, key=lambda copy: copy[0])
+
+
+def _cap(journal: Journal, name: str | None) -> float:
+    settings = journal.scenario.settings
+    return settings.sms_budgets[name].daily_usd if name else settings.sms_daily_budget_usd
+
+
+def within_reach(journal: Journal, history: History, write: Write) -> bool:
+    """Whether enough texts had been tried that a guard could be right to refuse this one."""
+    name, by_number = history.intent.options.get("budget"), write.reason == "recipient_limit"
+    tried = sum(
+        one.state == "sending" and one.at <= write.at
+        for other in journal.histories.values()
+        if (other.intent.to == history.intent.to if by_number else other.intent.options.get("budget") == name)
+        for one in other.writes
+    )
+    if by_number:
+        return tried > journal.scenario.settings.recipient_hourly_limit
+    return tried * _US_SEGMENT_USD > _cap(journal, name)
+
+
+def budget(journal: Journal) -> Iterator[Violation]:
+    spent: dict[str | None, float] = defaultdict(float)
+    first_day: dict[str | None, float] = {}
+    for at, history in _texts(journal):
+        name = history.intent.options.get("budget")
+        cap = _cap(journal, name)
+        spent[name] += _US_SEGMENT_USD
+        first_day[name] = min(first_day.get(name, at), _first_tried(journal, history) // DAY)
+        if spent[name] > cap * (1 + at // DAY - first_day[name]):
+            yield Violation("budget", f"${spent[name]:.4f} was spent under a cap of ${cap}", history)
+
+
+def recipient_limit(journal: Journal) -> Iterator[Violation]:
+    limit = journal.scenario.settings.recipient_hourly_limit
+    received: dict[str, int] = defaultdict(int)
+    for at, history in _texts(journal):
+        to = history.intent.to
+        received[to] += "budget" not in history.intent.options
+        if received[to] > limit * (1 + (at - _first_tried(journal, history)) // HOUR):
+            yield Violation("recipient_limit", f"One number got {received[to]} texts", history)
+
+
+def _first_tried(journal: Journal, history: History) -> float:
+    """Of the messages that share its budget, or else its recipient."""
+    name, to = history.intent.options.get("budget"), history.intent.to
+    return min(
+        other.writes[0].at
+        for other in journal.histories.values()
+        if other.writes and (other.intent.options.get("budget") == name if name else other.intent.to == to)
+    )

@@ -1,0 +1,55 @@
+"""Nothing personal in logs, events or queue messages, and nothing left of a person who was erased."""
+
+import json
+import re
+import zlib
+from base64 import b64decode
+from collections.abc import Iterator
+
+from sendledger_local.simulator.services import SERVICES
+from soak.emulator import Json
+from soak.faults import LATEST_LANDING
+from soak.journal import History, Journal
+from soak.oracle import facts
+from soak.oracle.violation import Violation
+
+_CREDENTIALS = [
+    value for service in SERVICES.values() for name, value in service.credentials.items() if name != "region"
+]
+_PRIVATE = re.compile(
+    "|".join([r"person\d+(@|%40)", r"(?<!\w)1\d{3}55501\d\d(?!\d)", r"Zq\d+x", *map(re.escape, _CREDENTIALS)])
+)
+
+
+def leaks(journal: Journal) -> Iterator[Violation]:
+    for line in (*journal.told, *map(json.dumps, journal.events)):
+        if _PRIVATE.search(line):
+            yield Violation("leak", line)
+
+
+def erasure(journal: Journal) -> Iterator[Violation]:
+    table = "\n".join([*map(_plain, journal.table), *map(bytes.decode, journal.files)])
+    for history in facts.recorded(journal):
+        erased_at = facts.first_success(facts.erasures(journal, history))
+        if erased_at == float("inf"):
+            continue
+        intent = history.intent
+        traces = (intent.to.removeprefix("+"), intent.code, '\\"number\\"')
+        held = [write for write in history.writes if write.at <= erased_at][-1:]
+        since = held + [write for write in history.writes if write.at > erased_at]
+        if any(trace in json.dumps(write.record) for write in since for trace in traces):
+            yield Violation("erasure", "Its record held personal data after the erasure", history)
+        elif any(trace in table for trace in traces[:2]) and not _overtook_a_write(history, erased_at):
+            yield Violation("erasure", "Its address or text is still in the table or the bucket", history)
+
+
+def _overtook_a_write(history: History, erased_at: float) -> bool:
+    """A stated limit: a request or a write that timed out may still store content after the erasure."""
+    first = history.first or history
+    late_write = "lands_late" in first.faults and erased_at - first.writes[0].at < LATEST_LANDING
+    return late_write or any(answer.status == 504 for answer in first.answers)
+
+
+def _plain(item: Json) -> str:
+    packed = item.get("data", {}).get("B")
+    return json.dumps(item) + (zlib.decompress(b64decode(packed)).decode() if packed else "")

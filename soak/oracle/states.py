@@ -1,0 +1,163 @@
+"""Nothing lost and nothing misreported: each stored state against what really happened."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+from sendledger_local.simulator import Copy
+from soak.journal import Exchange, History, Journal, Write
+from soak.oracle import facts, limits
+from soak.oracle.facts import ENDS, NEVER_SENT, ROUNDING, VERDICTS, recorded
+from soak.oracle.violation import Violation
+from soak.scenario import HOUR, MINUTE
+
+MOVES = {
+    "queued": {"sending", "suppressed", "rejected", "cancelled", "expired"},
+    "sending": {"accepted", "unresolved", "queued", "rejected", "suppressed"},
+    "unresolved": {"accepted", "sending", "unknown"},
+    "accepted": VERDICTS | {"unknown", "orphaned"},
+    "delivered": {"bounced", "complained"},
+    "unknown": VERDICTS | {"accepted"},
+    "orphaned": VERDICTS,
+}
+_LISTING = {"hard_bounce", "complaint", "opt_out", "provider_list", "provider_suppressed"}
+
+
+def _changes(history: History) -> list[Write]:
+    return [next(writes) for _, writes in groupby(history.writes, lambda write: write.state)]
+
+
+def lost(journal: Journal) -> Iterator[Violation]:
+    for history in journal.histories.values():
+        promised = history.writes or any(answer.status < 300 for answer in history.answers)
+        if promised and history.state not in ENDS:
+            yield Violation("lost", f"It was left {history.state}", history)
+        elif history.state == "expired" and not facts.short_of_time(journal, history):
+            yield Violation("lost", "It expired, though it had a day and every fault passed", history)
+    for row in journal.still_due:
+        history = journal.by_id[row["pk"]["S"].removeprefix("MSG#")]
+        if history.state in ENDS:
+            yield Violation("lost", "It is still in the due index", history)
+
+
+def answers(journal: Journal) -> Iterator[Violation]:
+    keys = Counter(history.intent.key for history in recorded(journal) if history.intent.key)
+    for history in journal.histories.values():
+        if len(history.ids) > 1 or (history.writes and keys[history.intent.key or ""] > 1):
+            yield Violation("wrong_answer", "One key made two messages", history)
+        for answer in history.answers:
+            held = {write.state for write in history.writes if write.at <= answer.at}
+            if answer.status == 202:
+                right = answer.body["id"] in history.ids and answer.body["state"] in held
+            elif answer.body.get("code") == "idempotency_conflict":
+                right = not history.writes and history.intent.key in keys
+            else:
+                right = answer.status >= 500 or (answer.status, bool(history.intent.resend_of)) == (409, True)
+            if not right:
+                yield Violation("wrong_answer", f"{answer.status} {answer.body.get('code')}", history)
+        for answer in history.cancels:
+            was, now = history.state_at(answer.asked_at), history.state_at(answer.at)
+            if (answer.status == 200 and now != "cancelled") or (answer.status == 409 and was == "cancelled"):
+                yield Violation("wrong_answer", f"A cancel was answered {answer.status}", history)
+
+
+def moves(journal: Journal) -> Iterator[Violation]:
+    for history in recorded(journal):
+        states = [write.state for write in _changes(history)]
+        if states[0] not in ("queued", "sending"):
+            yield Violation("forbidden_move", f"It began as {states[0]}", history)
+        for old, new in pairwise(states):
+            if new not in MOVES.get(old, ()):
+                yield Violation("forbidden_move", f"{old} became {new}", history)
+
+
+def truth(journal: Journal) -> Iterator[Violation]:
+    for history in recorded(journal):
+        untrue = (_untruth(journal, history, write) for write in _changes(history))
+        if why := next(filter(None, untrue), None) or _overlooked(history):
+            yield Violation("false_state", why, history)
+        listed_at = journal.listed_at.get(facts.partition(history.intent.to))
+        for write in _changes(history):
+            if write.state in ENDS and write.reason in _LISTING and not (listed_at and listed_at <= write.at):
+                yield Violation("suppression", f"{write.reason} was stored before its suppression", history)
+
+
+def _untruth(journal: Journal, history: History, write: Write) -> str | None:
+    state, copy = write.state, facts.followed_copy(history)
+    gone = [send for send in history.sends if facts.may_have_gone(send)]
+    if state == "queued" and any(send.left_at < write.at for send in gone):
+        return "Called queued after a send that may have gone out"
+    if state in NEVER_SENT and gone:
+        return f"Called {state}, but it may have gone out"
+    if state in NEVER_SENT and not _has_cause(journal, history, write):
+        return f"Called {state} with no cause"
+    if (state == "accepted" or state in VERDICTS) and copy is None:
+        return "It holds an id that is not one of its own copies"
+    if state in VERDICTS and copy and state not in facts.verdicts(copy, write.at):
+        return f"Called {state}, but its receipts were {facts.verdicts(copy, write.at)}"
+    if state == "unknown" and write.at + ROUNDING < facts.first_claimed_at(history) + 6 * HOUR:
+        return "Called unknown before 6 hours were up"
+    if state == "orphaned" and not (copy and any(_denies(journal, read, copy) for read in history.reads)):
+        return "Called orphaned without the provider's word"
+    return None
+
+
+def _denies(journal: Journal, read: Exchange, copy: Copy) -> bool:
+    """SendGrid is read through its search, so a search that lags past the limit is its not-found answer."""
+    age = read.call.at - copy.accepted_at
+    unlisted = read.call.kind == "search" and not read.fault and age < journal.scenario.search_lag
+    return age >= 15 * MINUTE and (read.fault == "not_found" or unlisted)
+
+
+def _has_cause(journal: Journal, history: History, write: Write) -> bool:
+    match write.state:
+        case "expired":
+            return write.at + ROUNDING >= facts.expires_at(history)
+        case "suppressed":
+            return journal.listed_at.get(facts.partition(history.intent.to), write.at + 1) <= write.at
+        case "cancelled":
+            asked_at = facts.first_asked(history.cancels + facts.erasures(journal, history))
+            return min(asked_at, facts.fallback_started_at(journal, history)) <= write.at
+    if write.reason in facts.GUARDS:
+        return limits.within_reach(journal, history, write)
+    return any(send.fault == "refuse" for send in history.sends)
+
+
+def _last_read_met_a_fault(history: History) -> bool:
+    """One read can be two requests. A stale answer to the first hides the receipt."""
+    if not history.reads:
+        return False
+    last = history.reads[-1]
+    return bool(last.fault) or any(
+        read.fault == "stale" and read.invocation == last.invocation for read in history.reads[-2:]
+    )
+
+
+def _overlooked(history: History) -> str | None:
+    """A receipt that came before the last late check must show, unless reading it met a fault."""
+    copy = facts.followed_copy(history)
+    true = facts.verdicts(copy, copy.accepted_at + 71 * HOUR) if copy else []
+    if true and history.state != true[-1] and not _last_read_met_a_fault(history):
+        return f"It ended {history.state}, but was {true[-1]}"
+    return None
+
+
+def provider_ids(journal: Journal) -> Iterator[Violation]:
+    holders: dict[str, History] = {}
+    for history in recorded(journal):
+        for id in history.writes[-1].record.get("acceptance", {}).get("ids", ()):
+            if holders.setdefault(id, history) is not history:
+                yield Violation("shared_id", f"Two messages hold {id}", history)
+
+
+def events(journal: Journal) -> Iterator[Violation]:
+    published = {(event["message_id"], event["state"], event["sequence"]) for event in journal.events}
+    owed = {
+        (write.record["id"], write.state, write.record["version"])
+        for history in recorded(journal)
+        for write in _changes(history)
+        if write.state not in ("queued", "sending")
+    }
+    for id, state, sequence in sorted(owed ^ published):
+        what = "No event for" if (id, state, sequence) in owed else "An event that never happened:"
+        yield Violation("event", f"{what} {state}", journal.by_id[id])

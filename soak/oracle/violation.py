@@ -1,0 +1,33 @@
+from dataclasses import dataclass
+from typing import Literal
+
+from soak.journal import History
+
+Rule = Literal[
+    "lost",
+    "wrong_answer",
+    "forbidden_move",
+    "false_state",
+    "shared_id",
+    "event",
+    "duplicate",  # The recipient got a copy that no rule allows.
+    "forbidden_repeat",  # A send call that could have made such a copy.
+    "suppression",
+    "sent_when_withdrawn",
+    "bounce_window",
+    "fallback",
+    "budget",
+    "recipient_limit",
+    "leak",
+    "erasure",
+]
+
+
+@dataclass(frozen=True)
+class Violation:
+    rule: Rule
+    what: str
+    history: History | None = None
+
+    def __str__(self) -> str:
+        return "\n    ".join([f"{self.rule}: {self.what}", *(self.history.story() if self.history else ())])

@@ -1,0 +1,248 @@
+"""Draws a scenario from a seed: a line-up of providers, and a mix of things that applications do."""
+
+import math
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from sendledger.domain.settings import Settings
+from sendledger_local.simulator import Fate, FateKind, Fault, FaultKind
+from soak.scenario import DAY, HOUR, MINUTE, Errand, Intent, Outage, Scenario, Span
+
+
+@dataclass(frozen=True)
+class LineUp:
+    email: tuple[str, ...]
+    sms: tuple[str, ...]
+    keys: bool = True
+
+
+LINE_UPS = (
+    LineUp(("infrai",), ("infrai",)),
+    LineUp(("postmark",), ("twilio",)),
+    LineUp(("infrai", "postmark"), ("twilio", "vonage")),
+    LineUp(("sendgrid",), ("vonage",)),
+    LineUp(("resend",), ("infrai",)),
+    LineUp(("ses", "resend"), ("infrai", "twilio")),
+    LineUp(("infrai",), ("infrai",), keys=False),
+    LineUp(("ses",), ("twilio",)),
+    LineUp(("resend", "sendgrid"), ("vonage", "infrai")),
+    LineUp(("resend", "infrai"), ("twilio",), keys=False),
+)
+
+SEND_FAULTS: dict[FaultKind, float] = {
+    "timeout_after": 5,
+    "timeout_before": 3,
+    "drop_after": 2,
+    "drop_before": 1,
+    "trickle": 1,
+    "error_after": 2,
+    "error_before": 2,
+    "html_after": 1,
+    "html_before": 1,
+    "empty_after": 1,
+    "empty_before": 0.5,
+    "empty_json_after": 0.5,
+    "empty_json_before": 0.5,
+    "refuse_connect": 2,
+    "rate_limit": 4,
+    "revoked_key": 0.5,
+    "no_credit": 0.5,
+    "refuse": 1,
+    "suppressed": 0.7,
+}
+_OUTAGES: tuple[FaultKind, ...] = ("refuse_connect", "html_before", "timeout_before", "revoked_key")
+_FATES: dict[FateKind, float] = {
+    "delivered": 80,
+    "hard_bounce": 5,
+    "soft_bounce": 2,
+    "complained": 2,
+    "late_bounce": 2,
+    "failed": 3,
+    "opted_out": 1,
+    "blocked": 1,
+    "no_receipt": 1.5,
+}
+_RECEIPT_DELAYS = {3: 85, 100: 8, 20 * MINUTE: 4, 3 * HOUR: 1, 10 * HOUR: 0.5, 2 * DAY: 0.5}
+_AREA_CODES = (202, 212, 213, 312, 305, 404, 415, 503, 512, 602, 617, 702, 713, 801, 808, 901, 907, 919)
+_ARRIVALS = 5 * MINUTE
+SMALL_BUDGET = "small"
+
+
+def pick(rng: random.Random, weights: dict[Any, float]) -> Any:
+    return rng.choices(list(weights), list(weights.values()))[0]
+
+
+class _Author:
+    def __init__(self, seed: int) -> None:
+        self.rng = random.Random(f"stories {seed}")
+        self.intents: list[Intent] = []
+        self.errands: list[Errand] = []
+        self._numbers, self._people = count(1), count()
+
+    def moment(self) -> float:
+        return round(self.rng.uniform(1, _ARRIVALS), 3)
+
+    def address(self) -> str:
+        return f"person{next(self._people)}@example.com"
+
+    def phone(self) -> str:
+        area, line = divmod(next(self._people), 99)
+        return f"+1{_AREA_CODES[area]}55501{line + 1:02d}"
+
+    def anyone(self) -> str:
+        return self.address() if self.rng.random() < 0.55 else self.phone()
+
+    def draft(self, to: str, at: float, trouble: float = 0.3, **fields: Any) -> Intent:
+        rng, number = self.rng, next(self._numbers)
+        faults: list[Fault] = []
+        while rng.random() < (0.4 if faults else trouble):
+            kind = pick(rng, SEND_FAULTS)
+            faults.append(Fault(kind, rng.choice((None, 1, 20, 300)) if kind == "rate_limit" else None))
+        usual = {
+            "key": f"key-{number}",
+            "route": pick(rng, {"sync": 6, "async": 2, "batch": 2}),
+            "send_faults": tuple(faults),
+            "fate": Fate(pick(rng, _FATES), pick(rng, _RECEIPT_DELAYS), out_of_order=rng.random() < 0.05),
+        }
+        intent = Intent(number, to, at, **usual | fields)
+        intent.options = {"on_unknown": pick(rng, {"verify": 8, "hold": 1, "resend": 1})} | intent.options
+        return intent
+
+    def add(self, to: str, at: float, trouble: float = 0.3, **fields: Any) -> Intent:
+        self.intents.append(self.draft(to, at, trouble, **fields))
+        return self.intents[-1]
+
+    def plain(self) -> None:
+        self.add(self.anyone(), self.moment())
+
+    def keyless(self) -> None:
+        self.add(self.anyone(), self.moment(), key=None, route="sync")
+
+    def templated(self) -> None:
+        self.add(self.address(), self.moment(), templated=True, attached=self.rng.random() < 0.2)
+
+    def login_code(self) -> None:
+        options = {"sensitive": True, "ttl_seconds": self.rng.choice((20, 120, 900))}
+        self.add(self.anyone(), self.moment(), 0.6, options=options)
+
+    def long_lived(self) -> None:
+        self.add(self.anyone(), self.moment(), 0.8, options={"ttl_seconds": 3 * DAY})
+
+    def same_key_raced(self) -> None:
+        self.add(self.anyone(), self.moment(), racers=self.rng.randint(2, 3))
+
+    def same_key_another_body(self) -> None:
+        first = self.add(self.anyone(), self.moment())
+        self.add(self.anyone(), first.at + self.rng.choice((0, 0, 30)), key=first.key, route=first.route)
+
+    def burst(self) -> None:
+        to, at = self.anyone(), self.moment()
+        for _ in range(self.rng.randint(2, 3)):
+            self.add(to, at + self.rng.uniform(0, 0.2), 0.6)
+
+    def identical_texts(self) -> None:
+        first = self.add(self.phone(), self.moment(), 0.6)
+        self.add(first.to, first.at + self.rng.choice((0, 1, 20, 200)), 0.8, twin_of=first)
+
+    def second_email_to_a_dead_address(self) -> None:
+        first = self.add(self.address(), self.moment(), 0.1, fate=Fate("hard_bounce"))
+        self.add(first.to, first.at + self.rng.uniform(4, 25))
+
+    def scheduled(self) -> None:
+        self.add(self.anyone(), self.moment(), delay=self.rng.choice((20, 300, 2 * HOUR)))
+
+    def cancel_raced(self) -> None:
+        at, delay = float(int(self.moment())), self.rng.choice((0, 10, 40))
+        late = self.rng.choice((-5, self.rng.uniform(0, 0.08), self.rng.uniform(0, 0.08), 3, 12))
+        self.add(self.anyone(), at, 0.5, delay=delay, cancel_at=at + delay + late)
+
+    def with_fallback(self) -> None:
+        to, other = self.rng.sample((self.address(), self.phone()), 2)
+        at, wait = self.moment(), self.rng.choice(({}, {"after_seconds": 20}, {"after_seconds": 90}))
+        fate = self.rng.choice((Fate(), Fate("failed"), Fate("hard_bounce"), Fate(after=200)))
+        self.add(to, at, 0.5, fate=fate, fallback=self.draft(other, at, options=wait))
+
+    def resent(self) -> None:
+        first = self.add(self.anyone(), self.moment(), fate=Fate("failed"))
+        self.add(first.to, first.at + 2 * MINUTE, resend_of=first, route="sync", racers=2)
+
+    def suppressed_meanwhile(self) -> None:
+        intent = self.add(self.anyone(), self.moment(), 0.9)
+        at = intent.at + self.rng.choice((-1, 0.01, 1, 8))
+        self.errands.append(Errand(at, "suppress", intent.to))
+        if self.rng.random() < 0.3:
+            self.errands.append(Errand(at + MINUTE, "unsuppress", intent.to))
+
+    def erased(self) -> None:
+        to, at = self.address(), self.moment()
+        self.add(to, at, 0.7, fallback=self.rng.choice((None, self.draft(self.phone(), at))))
+        self.add(to, at, delay=self.rng.choice((0, 20)), attached=self.rng.random() < 0.5)
+        self.errands.append(Errand(at + self.rng.choice((0, 3, 20, 30, 200)), "erase", to))
+
+    def flood(self, to: Callable[[], str], messages: int, **options: Any) -> None:
+        at = self.moment()
+        for _ in range(messages):
+            self.add(to(), at + self.rng.uniform(0, 0.05), options=options)
+
+
+_STORIES: dict[Callable[[_Author], None], float] = {
+    _Author.plain: 30,
+    _Author.keyless: 3,
+    _Author.templated: 4,
+    _Author.login_code: 4,
+    _Author.long_lived: 3,
+    _Author.same_key_raced: 4,
+    _Author.same_key_another_body: 2,
+    _Author.burst: 3,
+    _Author.identical_texts: 3,
+    _Author.second_email_to_a_dead_address: 2,
+    _Author.scheduled: 3,
+    _Author.cancel_raced: 5,
+    _Author.with_fallback: 6,
+    _Author.resent: 1.5,
+    _Author.suppressed_meanwhile: 4,
+    _Author.erased: 2.5,
+}
+
+
+def draw(seed: int, size: int) -> Scenario:
+    """About `size` messages. Ten seeds in a row meet every line-up."""
+    author, line_up = _Author(seed), LINE_UPS[seed % len(LINE_UPS)]
+    rng, victim = author.rng, author.phone()
+    author.flood(lambda: victim, 5)
+    author.flood(author.phone, 4, budget=SMALL_BUDGET)
+    while len(author.intents) < size:
+        pick(rng, _STORIES)(author)
+
+    errands = [*author.errands, Errand(author.moment(), "edit_template"), Errand(author.moment(), "drain")]
+    if rng.random() < 0.4:
+        at, channel = author.moment(), rng.choice(("email", "sms", "all"))
+        errands += [Errand(at, "pause", channel), Errand(at + rng.choice((40, 1200)), "resume", channel)]
+    outages = []
+    if rng.random() < 0.5:
+        span = Span(rng.uniform(0.6, 1) * _ARRIVALS, HOUR)
+        outages = [Outage(rng.choice((line_up.email[0], line_up.sms[0])), span, Fault(rng.choice(_OUTAGES)))]
+    settings = Settings.model_validate(
+        {
+            "drain_concurrency": rng.choice((2, 32, 32)),
+            "recipient_hourly_limit": 3,
+            "sms_budgets": f"{SMALL_BUDGET}=0.016/20",  # Two texts a day.
+        }
+    )
+    return Scenario(
+        author.intents,
+        seed,
+        line_up.email,
+        line_up.sms,
+        line_up.keys,
+        rate=rng.choice((None, None, None, 4)),
+        search_lag=pick(rng, {0: 3, 45: 3, 5 * MINUTE: 3, 20 * MINUTE: 1}),
+        settings=settings,
+        errands=errands,
+        outages=outages,
+        reconfigured_at=rng.choice((math.inf, math.inf, rng.uniform(0.6, 1.2) * _ARRIVALS)),
+        blackout=Span(author.moment(), pick(rng, {0: 6, 3 * HOUR: 3, 30 * HOUR: 1})),
+    )

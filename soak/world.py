@@ -1,0 +1,122 @@
+"""Runs one scenario on the real handlers, from the first request until nothing is left to do."""
+
+import atexit
+import io
+import random
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import sendledger_admin.handler
+import sendledger_drain.handler
+import sendledger_publish.handler
+import sendledger_send.handler
+from sendledger.infra.telemetry import Telemetry
+from sendledger.providers.http import new_client
+from sendledger.runtime.environment import Runtime
+from sendledger.runtime.invocation import Handler
+from sendledger.store import Store
+from sendledger.templating.renderer import Renderer
+from sendledger_local import template
+from sendledger_local.gateway import IAM_API_ID, Gateway
+from sendledger_local.isolation import isolate_environment
+from sendledger_local.stack import HASH_KEY
+from soak.aws_edge import AwsEdge, hookable_aws
+from soak.callers import Callers
+from soak.cloud import MortalFunction, UnreliableBus, UnreliableQueue, run_schedule
+from soak.emulator import Emulator
+from soak.faults import Faults
+from soak.journal import Journal
+from soak.loop import Loop, TaskPool
+from soak.provider_edge import ProviderEdge, simulated
+from soak.scenario import Scenario
+from soak.steps import Steps
+
+
+@cache
+def _renderer() -> Renderer:
+    renderer = Renderer()
+    atexit.register(renderer.close)
+    return renderer
+
+
+@contextmanager
+def _repeatable(loop: Loop, seed: int) -> Iterator[None]:
+    """Puts the product's threads, sleeps and random numbers under the loop and the seed."""
+    tokens = random.Random(f"tokens {seed}")
+    stand_ins = {
+        "sendledger.delivery.work.ThreadPoolExecutor": partial(TaskPool, loop),
+        "sendledger.domain.hashing.secrets": SimpleNamespace(token_hex=lambda n: tokens.randbytes(n).hex()),
+        "sendledger.providers.http.time": loop,
+        "sendledger.store.table.time": loop,
+        "botocore.endpoint.time": loop,
+    }
+    with ExitStack() as patches:
+        for target, stand_in in stand_ins.items():
+            patches.enter_context(patch(target, stand_in))
+        patches.callback(random.setstate, random.getstate())
+        random.seed(seed)  # For the jitter of retries, boto3's and ours.
+        yield
+
+
+@contextmanager
+def _hooked(edge: AwsEdge) -> Iterator[None]:
+    with ExitStack() as hooks:
+        for service, hook in (("dynamodb", edge.dynamodb), ("s3", edge.s3)):
+            events = hookable_aws().client(service).meta.events
+            events.register("before-send", hook)
+            hooks.callback(events.unregister, "before-send", hook)
+        yield
+
+
+def _deploy(steps: Steps, name: str, log: io.StringIO) -> None:
+    loop, scenario = steps.loop, steps.journal.scenario
+    simulator, providers = simulated(scenario, loop)
+    store, telemetry, bus = (
+        Store(hookable_aws(), name, name),
+        Telemetry("soak", log),
+        UnreliableBus(steps),
+    )
+    runtime: Runtime
+    builders: dict[str, Callable[[], Handler]] = {
+        "SendFunction": lambda: sendledger_send.handler.build(runtime),
+        "AdminFunction": lambda: sendledger_admin.handler.build(runtime),
+        "DrainFunction": lambda: sendledger_drain.handler.build(runtime),
+        "PublishFunction": lambda: sendledger_publish.handler.build(store, bus, bus, loop, telemetry),
+    }
+    functions = {
+        function: MortalFunction(function, build, steps, log) for function, build in builders.items()
+    }
+    runtime = Runtime(
+        settings=scenario.settings,
+        clock=loop,
+        store=store,
+        providers=providers,
+        hash_key=lambda: HASH_KEY,
+        http=new_client(ProviderEdge(steps, simulator)),
+        send_queue=UnreliableQueue("SendQueue", steps, functions["DrainFunction"]),
+        sweep_queue=UnreliableQueue("SweepQueue", steps, functions["DrainFunction"]),
+        telemetry=telemetry,
+        iam_api_id=IAM_API_ID,
+        renderer=_renderer(),
+    )
+    gateway = Gateway({route: functions[function] for route, function in template.routes().items()}, loop)
+    loop.spawn(Callers(steps, gateway).start)
+    loop.spawn(partial(run_schedule, steps, functions["DrainFunction"], functions["PublishFunction"]))
+
+
+def run(scenario: Scenario, faults: Faults) -> Journal:
+    isolate_environment()
+    emulator, journal, log = Emulator(), Journal(scenario), io.StringIO()
+    steps = Steps(Loop(), faults, journal, random.Random(f"steps {scenario.seed}"))
+    with _repeatable(steps.loop, scenario.seed), _hooked(AwsEdge(steps, emulator)):
+        _deploy(steps, emulator.name, log)
+        steps.loop.run()
+    journal.told += log.getvalue().splitlines()
+    journal.table, journal.still_due = emulator.scan(), emulator.scan(IndexName="due")
+    journal.files = list(emulator.bucket.values())
+    log.truncate(0)  # Python's logging keeps hold of it.
+    emulator.close()
+    return journal
