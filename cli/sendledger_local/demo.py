@@ -4,7 +4,6 @@ import io
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from importlib.resources import files
 from typing import Any
 
 import httpx
@@ -15,6 +14,7 @@ from rich.table import Table
 from sendledger.domain.settings import Settings
 from sendledger.domain.states import STATES
 from sendledger.domain.times import HOUR
+from sendledger_local import repository
 from sendledger_local.dev import running
 from sendledger_local.simulator import MAGIC_RECIPIENTS
 
@@ -103,9 +103,8 @@ def run() -> int:
 
 
 def _welcome_template() -> dict[str, str]:
-    folder = files("sendledger_local") / "templates"
     parts = {"subject": "welcome.subject.txt", "text": "welcome.txt", "html": "welcome.html"}
-    texts = {part: (folder / name).read_text(encoding="utf-8").strip() for part, name in parts.items()}
+    texts = {part: repository.read_text(f"examples/templates/{name}").strip() for part, name in parts.items()}
     return {"channel": "email", **texts}
 
 

@@ -4,10 +4,11 @@ import json
 import re
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 import yaml
+
+from sendledger_local import repository
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,7 @@ _Loader.add_multi_constructor("!", lambda loader, tag, node: node.value)
 
 @cache
 def _resources() -> dict[str, Any]:
-    text = files("sendledger_local").joinpath("template.yaml").read_text(encoding="utf-8")
-    return dict(yaml.load(text, _Loader)["Resources"])
+    return dict(yaml.load(repository.read_text("template.yaml"), _Loader)["Resources"])
 
 
 def _properties(logical_id: str) -> dict[str, Any]:
