@@ -13,9 +13,9 @@ import httpx
 
 from benchmarks.performance.meter import Json, Meter
 from sendledger.infra.clock import SystemClock
-from sendledger_cli.loopback import LoopbackServer, Reply
 from sendledger_local.emulator import embedded_emulator
 from sendledger_local.gateway import IAM_API_ID
+from sendledger_local.loopback import LoopbackServer, Reply
 from sendledger_local.resources import ensure_resources, housekeeping_aws
 from sendledger_local.simulator import Simulator
 

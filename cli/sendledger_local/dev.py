@@ -21,13 +21,17 @@ from sendledger_local.isolation import isolate_environment
 from sendledger_local.resources import ensure_resources, housekeeping_aws
 from sendledger_local.simulator import Simulator
 from sendledger_local.stack import Stack
-from sendledger_local.website import serving
+from sendledger_local.website import MakeConsole, serving
 
 NAME = "sendledger-local"  # Of the table and the bucket.
 
 
 def serve(
-    port: int = 8425, config: Path | None = None, aws_endpoint: str | None = None, frozen_clock: bool = False
+    port: int = 8425,
+    config: Path | None = None,
+    aws_endpoint: str | None = None,
+    frozen_clock: bool = False,
+    console: MakeConsole | None = None,
 ) -> None:
     """Ends the process on SIGINT or SIGTERM."""
     try:
@@ -37,7 +41,10 @@ def serve(
     # A shell starts a background job with SIGINT ignored, so that one is set too.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), running(settings, port, config, aws_endpoint, frozen_clock) as url:
+    with (
+        suppress(KeyboardInterrupt),
+        running(settings, port, config, aws_endpoint, frozen_clock, console) as url,
+    ):
         providers = (
             f"{config}. Messages are really sent." if config else "the simulator. Nobody gets real mail."
         )
@@ -60,6 +67,7 @@ def running(
     config: Path | None = None,
     aws_endpoint: str | None = None,
     frozen_clock: bool = False,
+    console: MakeConsole | None = None,
     log: TextIO | None = None,
 ) -> Iterator[str]:
     """Starts all the parts, and gives the base URL."""
@@ -82,7 +90,7 @@ def running(
             endpoint, providers, clock=clock, settings=settings, log=log, name=NAME, bookmark=bookmark
         )
         parts.enter_context(stack)
-        yield parts.enter_context(serving(stack, simulator, port))
+        yield parts.enter_context(serving(stack, simulator, port, console))
 
 
 def _simulated(simulator: Simulator, base_url: str) -> Callable[[], Providers]:

@@ -11,7 +11,7 @@ import tempfile
 import threading
 from typing import Any
 
-from sendledger_cli.loopback import foreign_reason
+from sendledger_local.loopback import foreign_reason
 
 
 def _exit_with_parent(state: str) -> None:

@@ -10,9 +10,9 @@ from typing import Any
 from urllib.parse import parse_qs, unquote
 
 from sendledger.infra.clock import Clock
-from sendledger_cli.loopback import Reply
 from sendledger_local.function import Function, InvocationFailed
 from sendledger_local.isolation import ACCOUNT
+from sendledger_local.loopback import Reply
 
 IAM_API_ID = "local"
 LAMBDA_PAYLOAD_BYTES = 6 * 1024 * 1024

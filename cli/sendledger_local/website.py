@@ -1,19 +1,18 @@
 """All that `sendledger dev` serves: the API under /v1, its own routes under /_dev, and the console."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import Field, ValidationError
 
 from sendledger.domain.request import Strict
 from sendledger.domain.times import DAY
-from sendledger_cli.console.app import Console
-from sendledger_cli.loopback import LoopbackServer, Reply, problem
 from sendledger_client import Client
 from sendledger_local.errors import StartError
+from sendledger_local.loopback import LoopbackServer, Reply, problem
 from sendledger_local.simulator import Copy, Simulator
 from sendledger_local.stack import Stack
 
@@ -23,11 +22,21 @@ class _Advance(Strict):
     drain: bool = True
 
 
+class Console(Protocol):
+    def handle(self, method: str, target: str, headers: Mapping[str, str], body: bytes, /) -> Reply: ...
+
+
+# The command passes its console in. It takes a client and, with the simulator, a way to list the inbox.
+MakeConsole = Callable[[Client, Callable[[], list[dict[str, Any]]] | None], Console]
+
+
 class Site:
-    def __init__(self, stack: Stack, simulator: Simulator | None, client: Client) -> None:
+    def __init__(
+        self, stack: Stack, simulator: Simulator | None, client: Client, console: MakeConsole | None
+    ) -> None:
         self._stack = stack
         self._simulator = simulator
-        self._console = Console(client, self.inbox if simulator else None)
+        self._console = console(client, self.inbox if simulator else None) if console else None
 
     def handle(self, method: str, target: str, headers: dict[str, str], body: bytes) -> Reply:
         path = target.partition("?")[0]
@@ -43,10 +52,10 @@ class Site:
         match path.removeprefix("/").partition("/")[0]:
             case "v1":
                 return self._stack.gateway.handle(method, target, headers, body)
-            case "_dev":
-                detail = "The routes here are POST /_dev/advance, GET /_dev/inbox and GET /_dev/events."
-                return problem(404, "not_found", detail)
-        return self._console.handle(method, target, headers, body)
+            case first if first != "_dev" and self._console:
+                return self._console.handle(method, target, headers, body)
+        detail = "The routes here are POST /_dev/advance, GET /_dev/inbox and GET /_dev/events."
+        return problem(404, "not_found", detail)
 
     def inbox(self) -> list[dict[str, Any]]:
         return [_inbox_item(copy) for copy in list(self._simulator.inbox)] if self._simulator else []
@@ -64,7 +73,9 @@ class Site:
 
 
 @contextmanager
-def serving(stack: Stack, simulator: Simulator | None, port: int = 0) -> Iterator[str]:
+def serving(
+    stack: Stack, simulator: Simulator | None, port: int = 0, console: MakeConsole | None = None
+) -> Iterator[str]:
     """Gives the base URL."""
     try:
         # The site comes second, because its console is a client of this very server.
@@ -74,7 +85,7 @@ def serving(stack: Stack, simulator: Simulator | None, port: int = 0) -> Iterato
             f"Cannot listen on port {port}: {error.strerror}. Choose another with --port."
         ) from None
     with Client(url=server.url) as client:
-        site = Site(stack, simulator, client)
+        site = Site(stack, simulator, client, console)
         with server:
             yield server.url
 

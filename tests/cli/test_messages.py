@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sendledger_cli.loopback import LoopbackServer
+from sendledger_local.loopback import LoopbackServer
 from tests.cli.command import sendledger
 from tests.support.service import ADA, BOB, PHONE, at, email, sms
 

@@ -6,8 +6,8 @@ from urllib.parse import parse_qs
 import boto3
 import pytest
 
-from sendledger_cli.loopback import LoopbackServer
 from sendledger_client import Client, ConfigurationError
+from sendledger_local.loopback import LoopbackServer
 from tests.cli.command import sendledger
 
 STACK = "sendledger-staging"

@@ -1,8 +1,8 @@
 import pytest
 
 from sendledger_cli.console.app import Console
-from sendledger_cli.loopback import LoopbackServer
 from sendledger_client import Client
+from sendledger_local.loopback import LoopbackServer
 
 
 @pytest.fixture

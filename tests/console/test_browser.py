@@ -6,7 +6,7 @@ import socket
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from sendledger_cli.loopback import LoopbackServer
+from sendledger_local.loopback import LoopbackServer
 from tests.support.service import ADA, email
 
 pytestmark = pytest.mark.browser

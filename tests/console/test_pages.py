@@ -10,9 +10,9 @@ import httpx
 import pytest
 
 from sendledger_cli.console.app import Console
-from sendledger_cli.loopback import LoopbackServer
 from sendledger_client import Client
 from sendledger_local.gateway import Gateway
+from sendledger_local.loopback import LoopbackServer
 from tests.support.service import ADA, BOB, PHONE, at, email, sms
 
 MARKUP = '"><script>alert(1)</script>'

@@ -15,8 +15,8 @@ import httpx
 import pytest
 
 from sendledger.infra.clock import SystemClock
-from sendledger_cli.loopback import LoopbackServer
 from sendledger_local.emulator import embedded_emulator
+from sendledger_local.loopback import LoopbackServer
 from sendledger_local.simulator import Simulator
 from tests.support.faults import wait_for
 from tests.support.service import ADA, body, elapsed, email, sms

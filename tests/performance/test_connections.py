@@ -1,7 +1,7 @@
 import threading
 
 from sendledger.providers.http import Session, new_client
-from sendledger_cli.loopback import LoopbackServer
+from sendledger_local.loopback import LoopbackServer
 from tests.support.faults import PATIENCE_SECONDS, at_once
 
 

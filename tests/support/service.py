@@ -10,6 +10,7 @@ import httpx
 
 from sendledger.domain.settings import Settings
 from sendledger.providers.document import parse_document
+from sendledger_cli.console.app import Console
 from sendledger_local.clock import LocalClock
 from sendledger_local.simulator import Simulator
 from sendledger_local.stack import Stack
@@ -218,7 +219,7 @@ def running_service(
         parts.enter_context(service.stack)
         parts.callback(service.stack.scheduler.wait_until_idle)
         parts.callback(service.stack.scheduler.stop)
-        service.url = parts.enter_context(serving(service.stack, simulator))
+        service.url = parts.enter_context(serving(service.stack, simulator, console=Console))
         # Plain HTTP, so do not spend time on loading certificates.
         client = httpx.Client(base_url=service.url, timeout=120, trust_env=False, verify=False)
         service.http = parts.enter_context(client)

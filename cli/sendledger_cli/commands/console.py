@@ -18,7 +18,7 @@ def console(
 ) -> None:
     """Serve a web console on this machine, with your own credentials."""
     from sendledger_cli.console.app import Console
-    from sendledger_cli.loopback import LoopbackServer
+    from sendledger_local.loopback import LoopbackServer
 
     api = session.client.url  # Fails here, not in the browser, if the stack cannot be found.
     try:

@@ -41,9 +41,10 @@ def dev(
 ) -> None:
     """Run the whole stack on this machine, with no AWS account."""
     with _local_stack():
+        from sendledger_cli.console.app import Console
         from sendledger_local.dev import serve
 
-        serve(port, config, aws_endpoint, frozen_clock)
+        serve(port, config, aws_endpoint, frozen_clock, Console)
 
 
 def demo(session: Session) -> ExitCode:

@@ -9,10 +9,10 @@ from urllib.parse import parse_qsl, unquote, urlencode
 
 from sendledger.domain.states import STATES, State
 from sendledger_cli.console import charts, web
-from sendledger_cli.loopback import Reply
 from sendledger_cli.search import find_messages
 from sendledger_cli.tones import tone
 from sendledger_client import ApiError, Client, NoAnswer, SendledgerError
+from sendledger_local.loopback import Reply
 
 Fields = dict[str, str]  # A query, or a form.
 

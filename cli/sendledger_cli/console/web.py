@@ -10,9 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sendledger.domain.states import END_STATES
 from sendledger_cli.console.charts import TONE_NAMES, span
-from sendledger_cli.loopback import Reply
 from sendledger_cli.output import when
 from sendledger_cli.tones import tone
+from sendledger_local.loopback import Reply
 
 _PAGE_POLICY = (
     "default-src 'none'; style-src 'self'; img-src data:; frame-src 'self'; form-action 'self'; "
