@@ -1,0 +1,119 @@
+"""What our source imports: in which direction, and whether it is declared. Imports in functions count too."""
+
+import ast
+import sys
+import tomllib
+from functools import cache
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).parents[2]
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+WHEEL = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]
+SHIPPED = {Path(folder).name: ROOT / folder for folder in WHEEL["packages"]}
+FOLDERS = SHIPPED | {name: ROOT / name for name in ("benchmarks", "scripts", "soak", "tests")}
+FUNCTIONS = {name for name, folder in SHIPPED.items() if folder.is_relative_to(ROOT / "functions")}
+
+# Each may import from the rows below its own, and from no other.
+PACKAGE_ORDER = [
+    {"tests"},
+    {"benchmarks", "scripts", "soak"},
+    {"sendledger_cli"},
+    {"sendledger_local"},
+    {"sendledger_client", *FUNCTIONS},
+    {"sendledger"},
+]
+
+
+@cache
+def imports(package):
+    """Every (module, what it imports) in a package, in dotted names. `from a import b` imports `a.b`."""
+    found = set()
+    for file in FOLDERS[package].rglob("*.py"):
+        parts = file.relative_to(FOLDERS[package].parent).with_suffix("").parts
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                base = []
+                if isinstance(node, ast.ImportFrom):
+                    base = [*parts[: -node.level], *filter(None, [node.module])]
+                found |= {(".".join(parts), ".".join([*base, alias.name])) for alias in node.names}
+    assert found, f"{package} has no source"
+    return sorted(found)
+
+
+def top(module):
+    return module.partition(".")[0]
+
+
+def against(order, pairs, group_of):
+    """The imports from one group to another that is not in a lower row."""
+    row = {name: number for number, names in enumerate(order) for name in names}
+    return [
+        f"{module} imports {imported}"
+        for module, imported in pairs
+        if group_of(module) != group_of(imported) and row[group_of(module)] >= row[group_of(imported)]
+    ]
+
+
+def names(requirements):
+    return {canonicalize_name(Requirement(each).name) for each in requirements}
+
+
+@cache
+def distributions():
+    return {module: names(owners) for module, owners in packages_distributions().items()}
+
+
+def undeclared(packages, requirements):
+    declared = names(requirements)
+    return [
+        f"{module} imports {imported}"
+        for package in packages
+        for module, imported in imports(package)
+        if top(imported) not in {*sys.stdlib_module_names, *FOLDERS}
+        and not distributions().get(top(imported), set()) & declared
+    ]
+
+
+@pytest.mark.parametrize("package", FOLDERS)
+def test_imports_between_packages_point_one_way(package):
+    ours = [(module, imported) for module, imported in imports(package) if top(imported) in FOLDERS]
+    assert against(PACKAGE_ORDER, ours, top) == []
+
+
+def test_the_layer_holds_all_that_deployed_code_imports():
+    assert undeclared(["sendledger", *FUNCTIONS], PYPROJECT["dependency-groups"]["layer"]) == []
+
+
+def test_a_plain_install_holds_all_that_is_imported_outside_the_local_stack():
+    assert undeclared(SHIPPED.keys() - {"sendledger_local"}, PYPROJECT["project"]["dependencies"]) == []
+
+
+def test_the_dev_extra_holds_all_that_the_local_stack_imports():
+    project = PYPROJECT["project"]
+    assert undeclared(SHIPPED, project["dependencies"] + project["optional-dependencies"]["dev"]) == []
+
+
+def test_all_that_the_tests_and_tools_import_is_declared():
+    project = PYPROJECT["project"]
+    extras = [each for extra in project["optional-dependencies"].values() for each in extra]
+    assert undeclared(FOLDERS, project["dependencies"] + extras + PYPROJECT["dependency-groups"]["dev"]) == []
+
+
+def test_the_layer_takes_its_version_limits_from_the_project():
+    assert names(PYPROJECT["dependency-groups"]["layer"]) <= names(PYPROJECT["project"]["dependencies"])
+
+
+@pytest.mark.parametrize("name", ["httpx", "httpcore"])
+def test_a_library_whose_private_parts_we_touch_has_a_cap(name):
+    [found] = [each for each in map(Requirement, PYPROJECT["project"]["dependencies"]) if each.name == name]
+    assert "<" in {limit.operator for limit in found.specifier}
+
+
+def test_the_wheel_is_built_from_no_symlink():
+    sources = [ROOT / path for path in (*WHEEL["packages"], *WHEEL["force-include"])]
+    assert [path for source in sources for path in (source, *source.rglob("*")) if path.is_symlink()] == []
