@@ -1,9 +1,12 @@
 """template.yaml, and the files that must agree with it."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 import yaml
+
+from sendledger.api.openapi import generate
 
 ROOT = Path(__file__).parents[2]
 
@@ -18,7 +21,13 @@ def _intrinsic(loader, name, node):
 
 
 _Loader.add_multi_constructor("!", _intrinsic)
-TEMPLATE = yaml.load((ROOT / "template.yaml").read_text(), _Loader)
+
+
+def parse(text):
+    return yaml.load(text, _Loader)
+
+
+TEMPLATE = parse((ROOT / "template.yaml").read_text())
 PARAMETERS = TEMPLATE["Parameters"]
 RESOURCES = TEMPLATE["Resources"]
 
@@ -33,13 +42,18 @@ def as_list(value):
 
 
 def routes(api):
-    found = of_type("AWS::ApiGatewayV2::Route").values()
-    return {route["RouteKey"]: route for route in found if route["ApiId"] == {"Ref": api}}
+    found = [
+        route for route in of_type("AWS::ApiGatewayV2::Route").values() if route["ApiId"] == {"Ref": api}
+    ]
+    by_key = {route["RouteKey"]: route for route in found}
+    assert len(by_key) == len(found), f"{api} has a route twice"
+    return by_key
 
 
+@cache
 def operations():
-    """The OpenAPI file's, by route key."""
-    paths = json.loads((ROOT / "layers/core/sendledger/api/openapi.json").read_text())["paths"]
+    """The code's list of operations, as OpenAPI describes them, by route key."""
+    paths = json.loads(generate())["paths"]
     return {f"{method.upper()} {path}": each for path in paths for method, each in paths[path].items()}
 
 

@@ -21,12 +21,17 @@ def arns(route_key):
     return [STAGE + template.replace(f"{{{variable}}}", value) for value in VALUES.get(variable, [""])]
 
 
+def invocable(policy):
+    """The policy's patterns for routes."""
+    statements = RESOURCES[policy]["Properties"]["PolicyDocument"]["Statement"]
+    invoke = [each for each in statements if "execute-api:Invoke" in as_list(each["Action"])]
+    assert {each["Effect"] for each in invoke} == {"Allow"}
+    return [resource["Fn::Sub"] for each in invoke for resource in as_list(each["Resource"])]
+
+
 def allows(policy, arn):
     """IAM's wildcards are fnmatch's: * is any run of characters, slashes included, and ? is any one."""
-    statements = RESOURCES[policy]["Properties"]["PolicyDocument"]["Statement"]
-    [invoke] = [each for each in statements if each["Action"] == "execute-api:Invoke"]
-    assert invoke["Effect"] == "Allow"
-    return any(fnmatchcase(arn, resource["Fn::Sub"]) for resource in invoke["Resource"])
+    return any(fnmatchcase(arn, pattern) for pattern in invocable(policy))
 
 
 def grants():
@@ -55,8 +60,16 @@ def test_functions_have_no_other_way_in_over_http():
 
 
 @pytest.mark.parametrize("api", ["IamApi", "KeyApi"])
-def test_routes_are_those_of_the_openapi_file(api):
+def test_routes_are_those_of_the_operations(api):
     assert routes(api).keys() == operations().keys()
+
+
+def test_a_route_goes_to_the_function_that_serves_it(service):
+    """The local stack takes its routes from the template."""
+    for key in routes("IamApi"):
+        method, path = re.sub(r"{\w+}", "absent", key).split()
+        answer = service.http.request(method, path)
+        assert answer.status_code != 404 or "route_not_found" not in answer.text, key
 
 
 def test_both_endpoints_give_a_route_to_the_same_function():
@@ -76,6 +89,12 @@ def test_a_managed_policy_allows_just_the_routes_of_its_role(role):
     for key, operation in operations().items():
         for arn in arns(key):
             assert allows(f"{role.title()}Policy", arn) == (role in operation["x-roles"]), arn
+
+
+@pytest.mark.parametrize("policy", ["SenderPolicy", "SupportPolicy", "AdminPolicy"])
+def test_a_managed_policy_names_no_route_that_is_gone(policy):
+    existing = [arn for key in operations() for arn in arns(key)]
+    assert [each for each in invocable(policy) if not any(fnmatchcase(arn, each) for arn in existing)] == []
 
 
 @pytest.mark.parametrize("policy", ["SenderPolicy", "SupportPolicy"])
