@@ -16,6 +16,8 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The upgrade tests take the last release from the history.
       # The workspace belongs to the runner's user, and the container runs as root.
       - run: git config --global --add safe.directory '*'
       - run: .ci/run
