@@ -3,6 +3,7 @@
 import pytest
 
 from soak import baselines, stories, world
+from soak.__main__ import main
 from soak.faults import RandomFaults
 from soak.figures import run_seed
 
