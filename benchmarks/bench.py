@@ -1,6 +1,6 @@
 """usage: make bench [ARGS="PART ..."]
 
-Measures the built functions against their targets. A missed target is printed, and is no failure.
+Measures the built functions, and prints the figures for docs/performance.md.
 """
 
 import argparse

@@ -22,7 +22,6 @@ from sendledger_local.resources import emulator_aws, housekeeping_aws
 
 _BACKLOG = 1000
 _ROUNDS = 4
-_FLAT = 1.05
 _MAX_RUNS = 40
 
 
@@ -110,15 +109,13 @@ def speed_rows(build: Build) -> Iterator[Row]:
                 loop_seconds += looped.wall
     wall = fmean(sum(run.wall for run in runs) for runs in drains)
     cpu = fmean(sum(run.cpu for run in runs) for runs in drains)
-    detail = f"{wall:.2f} s, of which our CPU {cpu:.2f} s; loop {loop_seconds:.1f} s"
-    yield Row("Drain of 1,000 polls, speed over a loop's", loop_seconds / wall, "x", detail, at_least=15)
     throttled = max(wall, cpu / build.core_share("drain"))
-    yield Row(
-        f"The same on paper, at {build.megabytes('drain')} MB",
-        loop_seconds / throttled,
-        "x",
-        f"{throttled:.1f} s",
-    )
+    for what, seconds in {
+        "Drain of 1,000 polls": wall,
+        f"The same on paper, at {build.megabytes('drain')} MB": throttled,
+    }.items():
+        yield Row(what, f"{seconds:.1f} s, {loop_seconds / seconds:.0f} x the loop's speed")
+    yield Row("Its CPU time", f"{cpu:.1f} s")
 
 
 @dataclass(frozen=True)
@@ -128,11 +125,11 @@ class Cleared:
     megabytes: float
 
     @property
-    def each_row(self) -> tuple[float, ...]:
-        return tuple(n / self.rows for n in (self.tally.requests, self.tally.read_units, self.tally.writes))
-
-    def __str__(self) -> str:
-        return "{:.3f} requests, {:.3f} read units, {:.3f} write units".format(*self.each_row)
+    def each_row(self) -> str:
+        totals = (self.tally.requests, self.tally.read_units, self.tally.writes)
+        return "{:.2f} requests, {:.2f} read units, {:.2f} write units".format(
+            *(n / self.rows for n in totals)
+        )
 
 
 def _cleared(build: Build, due: int, others: int = 0) -> Cleared:
@@ -148,11 +145,13 @@ def _cleared(build: Build, due: int, others: int = 0) -> Cleared:
 
 def scale_rows(build: Build) -> Iterator[Row]:
     small = _cleared(build, _BACKLOG)
-    yield Row("Drain, cost of a row, 1,000 due", 1, "x", str(small))
-    crowded, large = _cleared(build, _BACKLOG, others=10 * _BACKLOG), _cleared(build, 10 * _BACKLOG)
-    for what, cleared in (("1,000 due among 10,000 others", crowded), ("10,000 due", large)):
-        growth = max(now / before for now, before in zip(cleared.each_row, small.each_row, strict=True))
-        yield Row(f"Drain, cost of a row, {what}", growth, "x", str(cleared), _FLAT)
-    ratio, detail = large.megabytes / small.megabytes, f"{small.megabytes:.0f} MB at 1,000"
-    yield Row("Drain, peak memory, 10,000 due over 1,000", ratio, "x", detail, 1.2)
-    yield Row("Drain, peak memory, 10,000 due", large.megabytes, "MB", at_most=160)
+    yield Row("Each due row: 1,000 due", small.each_row)
+    yield Row(
+        "Each due row: 1,000 due among 10,000 others", _cleared(build, _BACKLOG, 10 * _BACKLOG).each_row
+    )
+    large = _cleared(build, 10 * _BACKLOG)
+    yield Row("Each due row: 10,000 due", large.each_row)
+    yield Row(
+        "Drain's peak memory",
+        f"{small.megabytes:.0f} MB with 1,000 due, {large.megabytes:.0f} MB with 10,000",
+    )

@@ -101,31 +101,23 @@ def million_texts(build: Build, usage: Usage, assumed: Assumed) -> Bill:
 
 
 def _usage_rows(build: Build, usage: Usage) -> Iterator[Row]:
-    for function, used in {"send": usage.send, "drain": usage.drain, "publish": usage.publish}.items():
-        detail = (
-            f"{len(used.invocations) / TEXTS:.3f} invocations, {used.table.requests / TEXTS:.2f} requests, "
-            f"{used.table.read_units / TEXTS:.2f} read units, {used.table.writes / TEXTS:.2f} write units"
-        )
-        cpu = sum(one.cpu for one in used.invocations)
-        yield Row(f"CPU time for a text, {function}", 1000 * cpu / TEXTS, "ms", detail)
-    writes = sum(used.table.writes for used in (usage.send, usage.drain, usage.publish))
-    yield Row("Write units, sms, at a million a day", writes / TEXTS, at_most=26)
-    yield Row(
-        "Stored at a million a day", usage.drain.byte_seconds / TEXTS * prices.MILLION / DAY / _GB, "GB"
-    )
+    writes = sum(used.table.writes for used in (usage.send, usage.drain, usage.publish)) / TEXTS
+    counters = usage.publish.table.writes / TEXTS
+    yield Row("Write units for a text, at a million a day", f"{writes:.1f}, of which counters {counters:.2f}")
+    stored = usage.drain.byte_seconds / TEXTS * prices.MILLION / DAY / _GB
+    yield Row("Stored, at a million texts a day", f"{stored:.0f} GB")
     seconds = Bill(build, Assumed()).seconds("send", usage.send, TEXTS * PROVIDER_SECONDS)
-    yield Row("Billed duration of a send", 1000 * seconds / TEXTS, "ms")
+    yield Row("Billed duration of a send", f"{1000 * seconds / TEXTS:.0f} ms")
 
 
 def rows(build: Build) -> Iterator[Row]:
     usage, assumed = measure(build), Assumed()
     yield from _usage_rows(build, usage)
     slower = replace(assumed, aws_call_seconds=2 * assumed.aws_call_seconds, cpu_slowdown=2)
-    for what, price, limit in (
-        ("a million delivered SMS", million_texts, 27),
-        ("an idle month", idle_month, 8),
-    ):
+    for what, price in {"a million delivered SMS": million_texts, "an idle month": idle_month}.items():
         bill = price(build, usage, assumed)
-        detail = f"${price(build, usage, slower).total:.2f} with AWS calls and CPU twice as slow"
-        yield Row(f"Bill for {what}", bill.total, "$", detail, limit)
-        yield from (Row(f"  {name}", usd, "$") for name, usd in bill.lines.items() if usd)
+        yield Row(f"The bill for {what}", f"${bill.total:.2f}")
+        yield from (Row(f"  {name}", f"${usd:.2f}") for name, usd in bill.lines.items() if usd)
+        yield Row(
+            "  In all, with AWS calls and CPU twice as slow", f"${price(build, usage, slower).total:.2f}"
+        )

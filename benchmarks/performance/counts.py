@@ -94,23 +94,33 @@ def empty_poll(emulator: str, request: samples.Request) -> tuple[int, int]:
 
 def round_trip_rows(emulator: str) -> Iterator[Row]:
     email = samples.plain_email(0)
-    yield Row("Round trips, plain email", round_trips(emulator, email), at_most=5)
-    yield Row("Round trips, async answer", round_trips(emulator, email, prefer="respond-async"), at_most=2)
-    yield Row("Round trips, SMS", round_trips(emulator, samples.sms(0)))
-    yield Row("Round trips, email while the last to its address is open", round_trips(emulator, email, email))
+    for what, count in {
+        "plain email": round_trips(emulator, email),
+        "email while the last to its address is open": round_trips(emulator, email, email),
+        "SMS": round_trips(emulator, samples.sms(0)),
+        "before an async answer": round_trips(emulator, email, prefer="respond-async"),
+    }.items():
+        yield Row(f"Round trips: {what}", str(count))
 
 
 def write_unit_rows(emulator: str) -> Iterator[Row]:
-    yield Row(
-        "HTML compresses by", samples.html_compression(), "x", f"{len(samples.ordinary_html()):,} bytes"
-    )
-    for provider in SERVICES:
-        for request, limit in ((samples.html_email(0), 36), (samples.sms(0), 26)):
-            if request["channel"] in adapter_class(provider).abilities.channels:
-                tally = delivery(emulator, request, provider)
-                parts = ", ".join(f"{kind} {units}" for kind, units in sorted(tally.write_units.items()))
-                detail = f"{parts}; the emulator says {tally.emulator_write_units:g}"
-                yield Row(f"Write units, {request['channel']}, {provider}", tally.writes, "", detail, limit)
+    size = len(samples.ordinary_html())
+    yield Row("The HTML", f"{size:,} bytes, compresses {samples.html_compression():.1f} to 1")
     for request in (samples.html_email(0), samples.sms(0)):
-        units, size = empty_poll(emulator, request)
-        yield Row(f"Write units, empty poll, {request['channel']}", units, "", f"record {size}", size + 2)
+        channel = request["channel"]
+        tallies = {
+            provider: delivery(emulator, request, provider)
+            for provider in SERVICES
+            if channel in adapter_class(provider).abilities.channels
+        }
+        for provider, tally in tallies.items():
+            assert tally.writes == tally.emulator_write_units, (
+                f"The emulator disagrees on {provider}: {tally}"
+            )
+        infrai = tallies.pop("infrai")
+        parts = ", ".join(f"{kind} {units}" for kind, units in sorted(infrai.write_units.items()))
+        yield Row(f"Write units, {channel}: through Infrai", f"{infrai.writes}: {parts}")
+        others = [tally.writes for tally in tallies.values()]
+        yield Row(f"Write units, {channel}: through the others", f"{min(others)} to {max(others)}")
+        units, record = empty_poll(emulator, request)
+        yield Row(f"Write units, {channel}: a poll that learns nothing", f"{units}, for a record of {record}")

@@ -1,4 +1,4 @@
-"""The send function beside the floor, warm and cold. They take turns, in every order."""
+"""The send function beside the floor, warm and cold. They take turns at going first."""
 
 import itertools
 import time
@@ -12,7 +12,7 @@ from benchmarks.performance.cloud import running_cloud
 from benchmarks.performance.functions import Build, Instance
 from benchmarks.performance.report import Row
 
-_HANDLERS = ("send", "floor", "tuned_floor")
+_HANDLERS = ("send", "floor")
 _WARM_UP = 20
 _WARM_SENDS = 300
 _COLD_STARTS = 24
@@ -27,10 +27,9 @@ def _in_turns(measure: Callable[[str], float], rounds: int) -> list[list[float]]
     return list(figures.values())
 
 
-def _compared(what: str, seconds: Iterable[float], limit: float) -> Row:
-    ours, floor, tuned = (1000 * each for each in seconds)
-    detail = f"{ours:.2f} ms, floor {floor:.2f} ms; {ours / tuned:.2f} x the tuned floor"
-    return Row(what, ours / floor, "x", detail, limit)
+def _compared(what: str, seconds: Iterable[float]) -> Row:
+    ours, floor = seconds
+    return Row(what, f"{1000 * ours:.1f} ms, {ours / floor:.2f} x the floor's")
 
 
 def _warm_send(warm: dict[str, Instance], sample: samples.Sample, name: str) -> float:
@@ -46,7 +45,7 @@ def warm_rows(build: Build) -> Iterator[Row]:
             measure = partial(_warm_send, warm, sample)
             _in_turns(measure, _WARM_UP)
             means = map(fmean, _in_turns(measure, _WARM_SENDS))  # Not medians: garbage collection counts.
-        yield _compared(f"Warm send, CPU time over the floor's, {kind}", means, 2)
+        yield _compared(f"Warm send, CPU time: {kind}", means)
 
 
 def _cold_start(build: Build, environment: dict[str, str], sample: samples.Sample, name: str) -> float:
@@ -63,4 +62,4 @@ def cold_rows(build: Build) -> Iterator[Row]:
             measure = partial(_cold_start, build, cloud.environment(metered=False), sample)
             _in_turns(measure, 1)  # Fills the disk cache.
             medians = map(median, _in_turns(measure, _COLD_STARTS))
-            yield _compared(f"Cold start over the floor's, {kind}", medians, 1.2)
+            yield _compared(f"Cold start, to the first answer: {kind}", medians)

@@ -1,4 +1,4 @@
-"""The targets that are counts. `make bench` measures those that are times."""
+"""Limits on round trips and write units. `make bench` measures times."""
 
 from datetime import UTC, datetime
 

@@ -1,33 +1,35 @@
 """The floor: the least that a sender on boto3, Powertools, httpx and pydantic can do.
 
-It reads no secret, checks no address and emits no metric. boto3's parameter checks are off, as in Sendledger.
+It reads no secret, checks no address and emits no metric. It has the send function's tunings that would help
+any handler: no garbage collection while it loads, no parameter checks in boto3, and a fixed user agent.
 """
 
-import os
-import uuid
-from typing import Any, Literal
+from sendledger.runtime.startup import loading
 
-import boto3
-import httpx
-from aws_lambda_powertools import Logger
-from aws_lambda_powertools.event_handler import APIGatewayHttpResolver
-from botocore.config import Config
-from pydantic import BaseModel
+with loading():
+    import os
+    import uuid
+    from typing import Any, Literal
 
-TABLE = os.environ["SENDLEDGER_TABLE"]
-config = Config(parameter_validation=False, user_agent=os.environ.get("FLOOR_USER_AGENT"))
-dynamodb = boto3.client("dynamodb", config=config)
-provider = httpx.Client(base_url=os.environ["PROVIDER_URL"], headers={"Authorization": "Bearer key"})
-logger = Logger(service="floor")
-app = APIGatewayHttpResolver()
+    import boto3
+    import httpx
+    from aws_lambda_powertools import Logger
+    from aws_lambda_powertools.event_handler import APIGatewayHttpResolver
+    from botocore.config import Config
+    from pydantic import BaseModel
 
+    TABLE = os.environ["SENDLEDGER_TABLE"]
+    dynamodb = boto3.client("dynamodb", config=Config(parameter_validation=False, user_agent="floor"))
+    provider = httpx.Client(base_url=os.environ["PROVIDER_URL"], headers={"Authorization": "Bearer key"})
+    logger = Logger(service="floor")
+    app = APIGatewayHttpResolver()
 
-class Message(BaseModel):
-    channel: Literal["email", "sms"]
-    to: str
-    subject: str | None = None
-    text: str | None = None
-    html: str | None = None
+    class Message(BaseModel):
+        channel: Literal["email", "sms"]
+        to: str
+        subject: str | None = None
+        text: str | None = None
+        html: str | None = None
 
 
 @app.post("/v1/messages")
