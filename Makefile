@@ -24,7 +24,7 @@ test: lint
 
 test-deploy: install build $(DEPLOY_TOOLS)
 	scripts/offline-sam validate --lint
-	$(BIN)/pytest -m deploy tests/deploy
+	$(BIN)/pytest -m deploy tests/deploy -n 2 --dist loadgroup
 
 test-package: install
 	$(BIN)/pytest -m package tests/package

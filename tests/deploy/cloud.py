@@ -20,6 +20,7 @@ from botocore.credentials import Credentials
 
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools"
+SENDLEDGER = Path(sys.executable).with_name("sendledger")
 REGION = "us-east-1"
 OWNER = Credentials("test", "test")  # The emulated account's root user.
 
@@ -85,16 +86,16 @@ class Cloud:
             service, endpoint_url=self.url
         )
 
-    def sam(self, *arguments, exit_code=0):
+    def sam(self, *arguments, exit_code=0, root=ROOT):
         environment = {"PATH": os.environ["PATH"], "EMULATOR_PORT": str(self.port)}
         command = [ROOT / "scripts/offline-sam", *arguments]
-        done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=600)
+        done = subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True, timeout=600)
         assert done.returncode == exit_code, done.stdout + done.stderr
         return done.stderr
 
-    def deploy(self, name, *options):
+    def deploy(self, name, *options, root=ROOT):
         """`name` is the stack that samconfig.toml is expected to make from these options."""
-        self.sam("deploy", "--no-progressbar", *options)
+        self.sam("deploy", "--no-progressbar", *options, root=root)
         cloudformation = self.client("cloudformation")
         [stack] = cloudformation.describe_stacks(StackName=name)["Stacks"]
         pages = cloudformation.get_paginator("list_stack_resources").paginate(StackName=name)
@@ -113,10 +114,10 @@ class Stack:
     outputs: dict[str, str]
     resources: dict[str, str]
 
-    def command(self, *arguments, exit_code=0, **environment):
+    def command(self, *arguments, exit_code=0, program=(SENDLEDGER,), **environment):
         """What `sendledger --json` prints."""
         done = subprocess.run(
-            [Path(sys.executable).with_name("sendledger"), "--json", "--stack", self.name, *arguments],
+            [*program, "--json", "--stack", self.name, *arguments],
             env=self.cloud.environment | environment,
             capture_output=True,
             text=True,

@@ -9,6 +9,14 @@ from sendledger_local.simulator import Simulator
 from tests.deploy.cloud import emulated_cloud
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes all that share these stacks. Tests that deploy their own run meanwhile."""
+    for item in items:
+        if "deploy" in item.keywords and {"stack", "staging"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group("shared stacks"))
+
+
 @pytest.fixture(scope="session")
 def cloud(tmp_path_factory):
     with emulated_cloud(tmp_path_factory.mktemp("cloud")) as running:

@@ -9,17 +9,24 @@ import subprocess
 import sys
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
 import pytest
 
 from sendledger.infra.clock import SystemClock
+from sendledger_local import template
+from sendledger_local.clock import LocalClock
+from sendledger_local.dev import NAME
 from sendledger_local.emulator import embedded_emulator
 from sendledger_local.loopback import LoopbackServer
+from sendledger_local.resources import housekeeping_aws
 from sendledger_local.simulator import Simulator
+from tests.support import release
 from tests.support.faults import wait_for
-from tests.support.service import ADA, body, elapsed, email, sms
+from tests.support.service import ADA, START, body, elapsed, email, sms
+from tests.support.upgrade import PROVIDERS, Upgrade
 
 SENDLEDGER = Path(sys.executable).with_name("sendledger")
 DAY = 86400
@@ -34,11 +41,11 @@ def dev(tmp_path):
     """Starts the command on a free port, and gives its process and an HTTP client."""
 
     @contextmanager
-    def running(*options, **environment):
+    def running(*options, program=(SENDLEDGER,), **environment):
         output = tmp_path / f"{uuid.uuid4()}.log"
         with output.open("w") as log:
             process = subprocess.Popen(
-                [SENDLEDGER, "dev", "--port", "0", *options],
+                [*program, "dev", "--port", "0", *options],
                 env=os.environ | environment,
                 stdout=log,
                 stderr=log,
@@ -68,6 +75,10 @@ def process_table():
             if state != "Z":
                 table[int(stat.parent.name)] = int(parent)
     return table
+
+
+def index_names(table):
+    return {index["IndexName"] for index in table["GlobalSecondaryIndexes"]}
 
 
 def advance(http, seconds):
@@ -151,6 +162,35 @@ def test_with_an_emulator_of_ones_own_a_restart_keeps_the_data_the_time_and_the_
             waiting["id"]
         }
         assert [row["total"] for row in body(http.get("/v1/usage?by=channel"))["items"]] == [1, 1]
+
+
+def test_it_carries_on_from_a_table_that_the_last_release_made(dev, tmp_path):
+    simulator = Simulator(LocalClock(frozen=True))
+    upgrade, config = Upgrade(simulator), tmp_path / "providers.json"
+
+    def until(http, probe):
+        for _ in range(60):
+            simulator.clock.move_to(START + advance(http, 10))
+            if probe():
+                return
+        pytest.fail("not within 10 minutes")
+
+    with embedded_emulator() as endpoint, simulator.serve() as provider_url:
+        config.write_text(json.dumps(simulator.document(provider_url, **PROVIDERS)))
+        options = ("--aws-endpoint", endpoint, "--frozen-clock", "--config", config)
+        process, http = dev(*options, program=release.unpack(tmp_path / "release").command)
+        upgrade.leave_work(http, partial(until, http))
+        process.kill()
+        dynamodb = housekeeping_aws(endpoint).client("dynamodb")
+        upgrade.check_writer(dynamodb, NAME, released=True)
+
+        _, http = dev(*options)
+
+        upgrade.check_untouched(http)
+        upgrade.check_finishes(http, partial(until, http))
+        upgrade.check_writer(dynamodb, NAME, released=False)
+        found, wanted = dynamodb.describe_table(TableName=NAME)["Table"], template.table_definition()
+        assert index_names(found) == index_names(wanted)
 
 
 def test_a_port_in_use_is_one_clear_message():

@@ -1,0 +1,69 @@
+"""Deploying this tree over the last release, with work in flight."""
+
+import json
+import subprocess
+from functools import partial
+
+import pytest
+
+from sendledger.api.openapi import generate
+from sendledger.infra.clock import SystemClock
+from sendledger_local.simulator import Simulator
+from tests.deploy.cloud import ROOT, TOOLS, body, eventually
+from tests.support import release
+from tests.support.upgrade import PROVIDERS, Upgrade
+
+pytestmark = pytest.mark.deploy
+
+NAME = "released"
+# Reads come early, so that the test waits less for them.
+PARAMETERS = ("--parameter-overrides", "EnableKeyApi=true", "PollLadder=600:4,21600:900")
+
+
+@pytest.fixture
+def released(tmp_path):
+    unpacked = release.unpack(tmp_path / "release")
+    (unpacked.root / ".tools").symlink_to(TOOLS.resolve())
+    # With the user's environment, as in `make build`, since it fetches the layer's packages.
+    subprocess.run([ROOT / "scripts/offline-sam", "build"], cwd=unpacked.root, check=True)
+    return unpacked
+
+
+def set_triggers(stack, *, enabled):
+    """The schedule, the queues and the stream. While they are off, what they hold waits."""
+    events, functions = stack.cloud.client("events"), stack.cloud.client("lambda")
+    (events.enable_rule if enabled else events.disable_rule)(Name=stack.resources["DrainFunctionTick"])
+    for source in ("DrainFunctionSends", "DrainFunctionSweeps", "PublishFunctionChanges"):
+        functions.update_event_source_mapping(UUID=stack.resources[source], Enabled=enabled)
+
+
+def drain_until(stack, probe):
+    drain = partial(stack.cloud.client("lambda").invoke, FunctionName=stack.resources["DrainFunction"])
+    eventually(lambda: drain(Payload=b"{}") and probe(), 90)
+
+
+def test_the_work_that_the_release_left_finishes_with_one_copy_each(cloud, released, tmp_path):
+    simulator, dynamodb = Simulator(SystemClock()), cloud.client("dynamodb")
+    upgrade = Upgrade(simulator)
+    old = cloud.deploy(NAME, "--stack-name", NAME, *PARAMETERS, root=released.root)
+    set_triggers(old, enabled=False)
+    with simulator.serve() as url:
+        document = tmp_path / "providers.json"
+        document.write_text(json.dumps(simulator.document(url, **PROVIDERS)))
+        old.command("configure", document, program=released.command)
+        key = old.command("keys", "create", "shop", "--role", "admin", program=released.command)["key"]
+        # One caller throughout: the address and the key must both outlive the upgrade.
+        with old.caller("KeyApiUrl", Authorization=f"Bearer {key}") as api:
+            upgrade.leave_work(api, partial(drain_until, old))
+            upgrade.check_writer(dynamodb, old.outputs["TableName"], released=True)
+
+            new = cloud.deploy(NAME, "--stack-name", NAME)
+
+            assert old.outputs.items() <= new.outputs.items()
+            assert body(api.get("/v1/openapi.json")) == json.loads(generate())
+            upgrade.check_untouched(api)
+            set_triggers(new, enabled=True)
+            upgrade.check_finishes(api, partial(eventually, seconds=180))
+            upgrade.check_writer(dynamodb, new.outputs["TableName"], released=False)
+        new.command("doctor")
+    assert new.errors() == []
