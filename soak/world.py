@@ -47,7 +47,7 @@ def _repeatable(loop: Loop, seed: int) -> Iterator[None]:
     """Puts the product's threads, sleeps and random numbers under the loop and the seed."""
     tokens = random.Random(f"tokens {seed}")
     stand_ins = {
-        "sendledger.delivery.work.ThreadPoolExecutor": partial(TaskPool, loop),
+        "sendledger.infra.parallel.ThreadPoolExecutor": partial(TaskPool, loop),
         "sendledger.domain.hashing.secrets": SimpleNamespace(token_hex=lambda n: tokens.randbytes(n).hex()),
         "sendledger.providers.http.time": loop,
         "sendledger.store.table.time": loop,
@@ -97,7 +97,7 @@ def _deploy(steps: Steps, name: str, log: io.StringIO) -> None:
         hash_key=lambda: HASH_KEY,
         http=new_client(ProviderEdge(steps, simulator)),
         send_queue=UnreliableQueue("SendQueue", steps, functions["DrainFunction"]),
-        sweep_queue=UnreliableQueue("SweepQueue", steps, functions["DrainFunction"]),
+        run_queue=UnreliableQueue("SweepQueue", steps, functions["DrainFunction"]),
         telemetry=telemetry,
         iam_api_id=IAM_API_ID,
         renderer=_renderer(),

@@ -40,22 +40,22 @@ class Seeder:
         self._table.write_many(deletes=[record_key(id)])
 
     def due_polls(self, count: int) -> list[Item]:
-        return self._copies(replace(self._accepted, read_at=round(time.time(), 3)), count)
+        return self._copies(self._accepted.with_polling(due_at=round(time.time(), 3)), count)
 
     def other_rows(self, count: int) -> None:
         """Equal parts ended, awaiting a late check, awaiting a poll, and scheduled for soon."""
         now, accepted = round(time.time(), 3), self._accepted
-        delivered = replace(accepted, state="delivered", ended_at=now, read_at=None)
+        delivered = replace(accepted, state="delivered").with_retention(ended_at=now)
         for message in (
-            delivered,
-            replace(delivered, read_at=now + DAY),
-            replace(accepted, read_at=now + DAY),
-            replace(accepted, state="queued", acceptance=None, read_at=None, send_at=now + 10 * MINUTE),
+            delivered.with_polling(due_at=None),
+            delivered.with_polling(due_at=now + DAY),
+            accepted.with_polling(due_at=now + DAY),
+            replace(accepted, state="queued", polling=None).with_request(send_at=now + 10 * MINUTE),
         ):
             self._copies(message, count // 4)
 
     def _copies(self, message: Message, count: int) -> list[Item]:
-        copies = (replace(message, id=Hasher("").message_id(None)) for _ in range(count))
+        copies = (replace(message, id=Hasher(lambda: "").message_id(None)) for _ in range(count))
         items = [to_item(Stored(copy, (new_token(), new_token())), notable=False) for copy in copies]
         self._table.write_many(items)
         return items

@@ -72,11 +72,11 @@ def delivery(emulator: str, request: samples.Request, provider: str = "infrai") 
     with metered(emulator, provider) as service:
         id = service.send(request)
         service.stack.stream.pump()
-        service.stack.advance(service.record(id)["read_at"] - _START)
+        service.stack.advance(service.record(id)["acceptance"]["poll_at"] - _START)
         record = service.record(id)
-        assert (record["state"], record["polls"]) == ("delivered", 1), record
+        assert (record["state"], record["acceptance"]["polls"]) == ("delivered", 1), record
         service.stack.advance(_PAST_THE_LATE_CHECKS)
-        assert "read_at" not in service.record(id)
+        assert "poll_at" not in service.record(id)["acceptance"]
         return service.take()
 
 
@@ -88,7 +88,7 @@ def empty_poll(emulator: str, request: samples.Request) -> tuple[int, int]:
         service.stack.advance(30)  # The first poll learns that the provider has sent it.
         service.take()
         service.stack.advance(30)
-        assert service.record(id)["polls"] == 2
+        assert service.record(id)["acceptance"]["polls"] == 2
         return service.take().writes, capacity.table_write_units(None, service.meter.items[record_key(id)])
 
 

@@ -81,7 +81,7 @@ class Stack:
             hash_key=lambda: HASH_KEY,
             http=self._open.enter_context(new_client(transport)),
             send_queue=wrap_queue(self.send_queue),
-            sweep_queue=wrap_queue(self.sweep_queue),
+            run_queue=wrap_queue(self.sweep_queue),
             telemetry=Telemetry("sendledger-local", self._log),
             iam_api_id=IAM_API_ID,
             renderer=renderer,

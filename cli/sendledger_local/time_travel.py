@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 
 from sendledger.infra.aws import Aws
-from sendledger.store.records import PARKED
+from sendledger.store.records import PAUSED
 from sendledger_local.bookmark import Bookmark
 from sendledger_local.clock import LocalClock
 from sendledger_local.queues import LocalQueue
@@ -43,7 +43,7 @@ class TimeTravel:
         with self._lock, self._scheduler.held():
             end = self._after(seconds)
             # A resume changes no row: the next run notices it.
-            if any(PARKED in entry for _, entry in self._pending_rows()):
+            if any(PAUSED in entry for _, entry in self._pending_rows()):
                 self._scheduler.tick()
             jam_wait = TICK_SECONDS / 2
             while True:

@@ -56,7 +56,7 @@ def short_of_time(journal: Journal, history: History) -> bool:
 
 
 def partition(address: str) -> str:
-    return f"TO#{Hasher(HASH_KEY).recipient(address)}"
+    return f"TO#{Hasher(lambda: HASH_KEY).recipient(address)}"
 
 
 def errand_answers(journal: Journal, kind: str, *targets: str) -> list[Answer]:

@@ -30,5 +30,7 @@ def _fault(journal: Journal, first: History, second: History) -> str | None:
         return None if on_time or (needed and started_at >= end.at) else "The fallback started without cause"
     if facts.first_asked(facts.erasures(journal, first)) <= end.at:
         return None
-    idle_polls = {w.record.get("polls") for w in first.writes if w.state == "accepted" and w.at > timed_at}
+    idle_polls = {
+        w.record["acceptance"].get("polls") for w in first.writes if w.state == "accepted" and w.at > timed_at
+    }
     return "The fallback never started" if needed or len(idle_polls) > 2 else None

@@ -3,7 +3,8 @@ from itertools import accumulate
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sendledger.domain.schedule import RESOLVE_STEPS, backoff, next_rung, next_step
+from sendledger.domain.doubt_schedule import RESOLVE_STEPS
+from sendledger.domain.schedule import backoff, next_rung, next_step
 from sendledger.domain.settings import DEFAULT_LADDER
 from sendledger.domain.times import after
 

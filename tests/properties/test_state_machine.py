@@ -1,16 +1,16 @@
 """The pure transitions, in any order: workers that come late, twice or never, and callers in between."""
 
-from dataclasses import replace
 from itertools import count, product
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sendledger.domain import resolve_rules, send_rules, settling
-from sendledger.domain.message import Message
+from sendledger.domain import doubt_schedule, resolve_rules, send_rules, stops
+from sendledger.domain.before_save import before_save
+from sendledger.domain.message import Message, Request, Retention
 from sendledger.domain.next_action import due_action, next_action
 from sendledger.domain.outcomes import PollResult, ProviderEvent, SendResult
-from sendledger.domain.poll_rules import after_read
+from sendledger.domain.poll_rules import after_poll
 from sendledger.domain.settings import DEFAULT_LADDER, Settings
 from sendledger.domain.states import STATES, may_move
 from sendledger.domain.times import after
@@ -20,7 +20,7 @@ from soak.oracle.states import MOVES
 SETTINGS = Settings()
 START = 1_900_000_000.0
 OUTCOMES = ["unknown", "retry", "accepted", "account", "permanent", "suppressed"]
-READINGS = [
+POLLS = [
     *(PollResult(status) for status in ("found", "not_found", "failed", "account")),
     *(
         PollResult("found", (ProviderEvent(kind, kind),))
@@ -29,8 +29,8 @@ READINGS = [
 ]
 
 moves = st.one_of(
-    st.tuples(st.just("work"), st.sampled_from(["miss", "ambiguous", "failed"]), st.sampled_from(READINGS)),
-    st.tuples(st.just("work"), st.just("miss"), st.just(READINGS[0])),
+    st.tuples(st.just("work"), st.sampled_from(["miss", "ambiguous", "failed"]), st.sampled_from(POLLS)),
+    st.tuples(st.just("work"), st.just("miss"), st.just(POLLS[0])),
     st.tuples(st.just("answer"), st.sampled_from(OUTCOMES), st.sampled_from([-1, -1, 0])),
     st.tuples(st.just("wait"), st.sampled_from([1, 60, 700, 7 * 3600, 25 * 3600])),
     st.sampled_from([("cancel",), ("erase",)]),
@@ -41,21 +41,8 @@ class Life:
     """One message. Every write is checked as it is made."""
 
     def __init__(self, on_unknown, keyed):
-        self.message = Message(
-            "msg_a",
-            "token",
-            "",
-            "email",
-            "key",
-            "queued",
-            START,
-            0,
-            START,
-            START + 86400,
-            30,
-            to="ada@example.com",
-        )
-        self.message = replace(self.message, on_unknown=on_unknown)
+        request = Request("", "email", "key", START + 86400, "ada@example.com", on_unknown=on_unknown)
+        self.message = Message("msg_a", "token", "queued", START, 0, START, request, Retention(30))
         self.offer = send_rules.Offer("provider", idempotency_window=86400 if keyed else 0)
         self.now, self.tokens = START, map(str, count())
         self.in_flight, self.risked = [], set()
@@ -63,32 +50,32 @@ class Life:
     def store(self, changed):
         if changed is None:
             return
-        old, (self.message, _) = self.message, settling.settle(changed, SETTINGS, self.now)
+        old, (self.message, _) = self.message, before_save(changed, SETTINGS, self.now)
         state = self.message.state
         assert state == old.state or state in MOVES[old.state]
         assert state in ENDS or next_action(self.message), "Nothing would ever look at it again"
         assert state not in {"queued", *NEVER_SENT} or not (self.risked or self.in_flight)
-        assert self.message.to is None or not self.message.erased
+        assert self.message.request.to is None or not self.message.erased
 
-    def work(self, finding="miss", reading=READINGS[0]):
+    def work(self, finding="miss", polled=POLLS[0]):
         self.now = max(self.now, getattr(next_action(self.message), "at", 0))
         message, now = self.message, self.now
         action = due_action(message, now)
         match action and action.kind:
             case "send":
                 self._call(send_rules.lease_send(message, self.offer, next(self.tokens), after(now, 65), now))
-            case "resolve" if resolve_rules.may_replay(message, action.doubt, now):
+            case "resolve" if doubt_schedule.may_replay(message, action.doubt, now):
                 self._call(
                     send_rules.lease_replay(message, action.doubt, next(self.tokens), after(now, 65), now)
                 )
             case "resolve":
                 self.store(resolve_rules.searched(message, action.doubt, finding, "", now, now, now))
-            case "read":
-                self.store(after_read(message, reading, DEFAULT_LADDER, SETTINGS, now, now))
+            case "poll":
+                self.store(after_poll(message, polled, DEFAULT_LADDER, SETTINGS, now, now))
             case "recover":
                 self.store(send_rules.recover(message, now))
-            case "withdraw":
-                self.store(send_rules.withdraw(message, now))
+            case "end_unsent":
+                self.store(stops.end_unsent(message, now))
             case "give_up":
                 self.store(resolve_rules.give_up(message, now))
             case kind:
@@ -96,7 +83,7 @@ class Life:
 
     def _call(self, claim):
         self.store(claim)
-        self.in_flight.append(claim.lease)
+        self.in_flight.append(claim.sending.lease)
 
     def answer(self, outcome, which):
         if not self.in_flight:
@@ -115,10 +102,10 @@ class Life:
         self.now = after(self.now, seconds)
 
     def cancel(self):
-        self.store(send_rules.cancel(self.message, self.now))
+        self.store(stops.cancel(self.message, self.now))
 
     def erase(self):
-        self.store(settling.erase(self.message, self.now))
+        self.store(stops.erase(self.message, self.now))
 
 
 @settings(max_examples=300)

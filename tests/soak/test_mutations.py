@@ -5,10 +5,10 @@ from itertools import count
 
 import pytest
 
-from sendledger.delivery import attempt, publish
-from sendledger.domain import next_action, resolve_rules, send_rules, settling
+from sendledger.delivery import attempt, bounce_check, publish
+from sendledger.domain import before_save, doubt_schedule, resolve_rules, send_rules
 from sendledger.providers.provider import Provider
-from sendledger.store import Clearance, Store, controls, records, spend
+from sendledger.store import PreSendRead, Store, controls, records, spend
 from sendledger.store.table import Table
 from soak.figures import run_seed
 
@@ -76,25 +76,25 @@ def test_a_timeout_taken_for_a_reason_to_retry_is_caught(wrap):
 
 
 def test_a_retry_without_a_suppression_read_is_caught(wrap):
-    def clearance(read, store, stored, *others):
-        if stored.message.attempts > 1:
-            return Clearance(None, controls.ControlsView(None), stored, [])
+    def read_before_send(read, store, stored, *others):
+        if stored.message.sending.attempts > 1:
+            return PreSendRead(None, controls.ControlsView(None), stored, [])
         return read(store, stored, *others)
 
-    wrap(Store, "clearance", clearance)
+    wrap(Store, "read_before_send", read_before_send)
 
     assert caught("suppression", seed=7)
 
 
 def test_a_second_send_after_one_early_search_is_caught(monkeypatch):
-    monkeypatch.setattr(next_action, "VERIFY_MISSES", 1)
-    monkeypatch.setattr(next_action, "VERIFY_AFTER", 0)
+    monkeypatch.setattr(doubt_schedule, "VERIFY_MISSES", 1)
+    monkeypatch.setattr(doubt_schedule, "VERIFY_AFTER", 0)
 
     assert caught("duplicate", seed=43)
 
 
 def test_a_lease_that_never_lapses_is_caught(wrap):
-    wrap(records, "next_action", lambda action, message: None if message.lease else action(message))
+    wrap(records, "next_action", lambda action, message: None if message.sending.lease else action(message))
 
     assert caught("lost", seed=17)
 
@@ -127,33 +127,37 @@ def test_sms_guards_that_count_nothing_are_caught(monkeypatch):
 
 
 def test_dropped_events_and_an_address_in_the_log_are_caught(monkeypatch, wrap):
-    def call(original, self):
-        self.work.telemetry.info("sending", to=self.stored.message.to)
-        return original(self)
+    def call(original, self, claim, message, lease):
+        self.telemetry.info("sending", to=message.request.to)
+        return original(self, claim, message, lease)
 
-    wrap(attempt.Attempt, "_call", call)
+    wrap(attempt.Attempts, "_call", call)
     monkeypatch.setattr(publish.Publisher, "_put", lambda self, events: self.bus.put(events))
 
     assert caught("event", "leak", seed=7)
 
 
 def test_an_email_sent_without_a_look_for_a_bounce_is_caught(monkeypatch):
-    monkeypatch.setattr(attempt, "look_for_bounce", lambda *_: False)
+    monkeypatch.setattr(bounce_check.BounceCheck, "poll_latest", lambda *_: False)
 
     assert caught("bounce_window", seed=10)
 
 
 def test_an_erasure_that_later_reads_undo_is_caught(wrap):
     wrap(
-        settling,
-        "_without_personal_data",
-        lambda wipe, one: wipe(one) if one.timeline[-1].type == "erased" else one,
+        before_save,
+        "without_personal_data",
+        lambda wipe, one: wipe(one) if one.timeline.entries[-1].type == "erased" else one,
     )
 
     assert caught("erasure", seed=30)
 
 
 def test_a_send_during_a_pause_is_caught(wrap):
-    wrap(Store, "clearance", lambda read, *given: replace(read(*given), controls=controls.ControlsView(None)))
+    wrap(
+        Store,
+        "read_before_send",
+        lambda read, *given: replace(read(*given), controls=controls.ControlsView(None)),
+    )
 
     assert caught("sent_when_withdrawn", seed=27)

@@ -4,11 +4,11 @@ import json
 from functools import cache, partial
 from typing import Any
 
-from sendledger.delivery.drain import Sweep, drain, wake_up
-from sendledger.delivery.work import Work
+from sendledger.delivery.drain import RunRequest
 from sendledger.infra.telemetry import InvocationFailed
 from sendledger.runtime.environment import Runtime, runtime_from_environment
 from sendledger.runtime.invocation import Context, Handler, seconds_left
+from sendledger.runtime.wiring import wire_drain
 
 
 def build(runtime: Runtime) -> Handler:
@@ -20,7 +20,7 @@ def _handle(runtime: Runtime, event: dict[str, Any], context: Context) -> dict[s
         if "Records" in event:
             failed = _from_queue(runtime, event["Records"], context)
             return {"batchItemFailures": [{"itemIdentifier": id} for id in failed]}
-        run = drain(Work(runtime, seconds_left(context)), Sweep("schedule"))
+        run = wire_drain(runtime, seconds_left(context)).run(RunRequest("schedule"))
         return {"status": run.status, "counts": run.counts}
     except Exception as error:
         runtime.telemetry.error("drain failed", error)
@@ -44,12 +44,14 @@ def _from_queue(runtime: Runtime, records: list[dict[str, Any]], context: Contex
                     max(hop, int(body.get("hop", 0))),
                 )
             else:
-                drain(Work(runtime, seconds_left(context)), Sweep(**body))
+                wire_drain(runtime, seconds_left(context)).run(RunRequest(**body))
         except Exception as error:
             runtime.telemetry.error("queue message failed", error)
             runtime.telemetry.count("DrainFailed")
             failed.append(record["messageId"])
-    faulty = wake_up(Work(runtime, seconds_left(context)), [id for ids in named.values() for id in ids], hop)
+    faulty = wire_drain(runtime, seconds_left(context), hop).wake_up(
+        [id for ids in named.values() for id in ids]
+    )
     return failed + [message for message, ids in named.items() if faulty.intersection(ids)]
 
 

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
-from sendledger.delivery.process import tidy
-from sendledger.delivery.work import Work, in_parallel
+from sendledger.delivery.clean_up import clean_up
+from sendledger.delivery.deadline import Deadline
+from sendledger.delivery.records import RecordWriter
 from sendledger.domain.errors import Unavailable
 from sendledger.domain.message import Message
-from sendledger.domain.settling import erase
+from sendledger.domain.stops import erase
+from sendledger.infra.clock import Clock
+from sendledger.infra.parallel import in_parallel
+from sendledger.store import Store
 from sendledger.store.recipients import Pointer
 from sendledger.store.records import Stored
 
@@ -29,60 +33,69 @@ class Erased:
     @property
     def providers(self) -> list[str]:
         """Every provider that was given the data, including those that refused it."""
-        tried = {entry.detail.get("provider") for message in self.messages for entry in message.timeline}
-        return sorted(name for name in tried | {message.provider for message in self.messages} if name)
+        sendings = [message.sending for message in self.messages]
+        return sorted({name for one in sendings for name in (*one.tried, one.provider) if name})
 
 
-def erase_recipient(work: Work, address: str) -> Erased:
-    """Safe to repeat: a second call finishes what a first one left."""
-    key = work.runtime.hasher.recipient(address)
-    suppressed = _mark(work, key)
-    pointers = list(work.store.recipients.pointers(key))
-    messages: dict[str, Message] = {}
-    for start in range(0, len(pointers), _BATCH):
-        if not work.fits(5):
-            raise Unavailable(
-                "erasure_unfinished", "There was no time to erase every record. Repeat the request."
+@dataclass(frozen=True)
+class Eraser:
+    store: Store
+    records: RecordWriter
+    deadline: Deadline
+    clock: Clock
+
+    def erase(self, key: str) -> Erased:
+        """`key` is the keyed hash of the address. A second call finishes what a first one left."""
+        suppressed = self._mark(key)
+        pointers = list(self.store.recipients.pointers(key))
+        messages: dict[str, Message] = {}
+        for start in range(0, len(pointers), _BATCH):
+            if not self.deadline.fits(5):
+                raise Unavailable(
+                    "erasure_unfinished", "There was no time to erase every record. Repeat the request."
+                )
+            batch = pointers[start : start + _BATCH]
+            loaded = self.store.messages.get_many(
+                id for one in batch for id in (one.id, one.fallback_of) if id
             )
-        batch = pointers[start : start + _BATCH]
-        records = work.store.messages.get_many(id for one in batch for id in (one.id, one.fallback_of) if id)
-        for found in in_parallel(lambda one: _erase_at(work, key, one, records), batch, _THREADS):  # noqa: B023
-            messages |= {message.id: message for message in found}
-    return Erased(list(messages.values()), suppressed)
+            for found in in_parallel(lambda one: self._erase_at(key, one, loaded), batch, _THREADS):  # noqa: B023
+                messages |= {message.id: message for message in found}
+        return Erased(list(messages.values()), suppressed)
 
+    def _mark(self, recipient_key: str) -> bool:
+        self.store.recipients.mark_erased(recipient_key, self.clock.now())
+        return self.store.suppressions.erase(recipient_key, self.clock.now())
 
-def _mark(work: Work, recipient_key: str) -> bool:
-    work.store.recipients.mark_erased(recipient_key, work.now())
-    return work.store.suppressions.erase(recipient_key, work.now())
+    def _erase_at(self, key: str, pointer: Pointer, loaded: dict[str, Stored]) -> list[Message]:
+        """A fallback goes to the same person, so the two are erased together, whichever was named."""
+        first = loaded.get(pointer.fallback_of or pointer.id)
+        fallback = first and first.message.fallback
+        erased = []
+        if pointer.fallback_of and not (fallback and fallback.id == pointer.id):
+            first = loaded.get(pointer.id)  # The first has lapsed, or its fallback was dropped.
+        elif first and not pointer.fallback_of and first.message.request.recipient_key != key:
+            first = None  # Left by a request whose key belongs to someone else's message.
+        if first:
+            erased.append(self._erase(key, first))
+            fallback = erased[0].fallback  # As it stands now: it may have started since it was read.
+            if fallback and (second := self.store.messages.get_many([fallback.id]).get(fallback.id)):
+                erased.append(self._erase(key, second))
+        if pointer.content and not any(
+            message.id == pointer.id and pointer.content.key.endswith(message.token) for message in erased
+        ):
+            self.store.contents.delete(pointer.content)  # No record names it.
+            # The request may have died before its record, and then nothing else leads to its other half.
+            owner = loaded.get(pointer.fallback_of or "")
+            if pointer.partner and not (owner and pointer.partner.key.endswith(owner.message.token)):
+                self.store.contents.delete(pointer.partner)
+        return erased
 
-
-def _erase_at(work: Work, key: str, pointer: Pointer, records: dict[str, Stored]) -> list[Message]:
-    """A fallback goes to the same person, so the two are erased together, whichever was named."""
-    first = records.get(pointer.fallback_of or pointer.id)
-    fallback = first and first.message.fallback
-    erased = []
-    if pointer.fallback_of and not (fallback and fallback.id == pointer.id):
-        first = records.get(pointer.id)  # The first has lapsed, or its fallback was dropped.
-    elif first and not pointer.fallback_of and first.message.recipient_key != key:
-        first = None  # Left by a request whose key belongs to someone else's message.
-    if first:
-        erased.append(_erase(work, key, first))
-        fallback = erased[0].fallback  # As it stands now: it may have started since it was read.
-        if fallback and (second := work.store.messages.get_many([fallback.id]).get(fallback.id)):
-            erased.append(_erase(work, key, second))
-    if pointer.content and not any(
-        message.id == pointer.id and pointer.content.key.endswith(message.token) for message in erased
-    ):
-        work.store.contents.delete(pointer.content)  # No record names it.
-        # The request may have died before its record, and then nothing else leads to its other half.
-        owner = records.get(pointer.fallback_of or "")
-        if pointer.partner and not (owner and pointer.partner.key.endswith(owner.message.token)):
-            work.store.contents.delete(pointer.partner)
-    return erased
-
-
-def _erase(work: Work, key: str, stored: Stored) -> Message:
-    if stored.message.recipient_key != key and not stored.message.erased:
-        _mark(work, stored.message.recipient_key)
-    stored = work.change(stored, erase)
-    return (tidy(work, stored) if stored.message.litter else stored).message
+    def _erase(self, key: str, stored: Stored) -> Message:
+        if stored.message.request.recipient_key != key and not stored.message.erased:
+            self._mark(stored.message.request.recipient_key)
+        stored = self.records.change(stored, erase)
+        return (
+            clean_up(self.store.contents, self.records, stored)
+            if stored.message.retention.to_delete
+            else stored
+        ).message

@@ -1,24 +1,28 @@
 """The checks behind `sendledger doctor`. They run in the stack, with its own secret and role."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from sendledger.delivery.work import Work, in_parallel
 from sendledger.domain.scrub import scrub_detail
 from sendledger.domain.states import CHANNELS
 from sendledger.domain.times import MINUTE
+from sendledger.infra.clock import Clock
+from sendledger.infra.parallel import in_parallel
 from sendledger.providers.base import Check
 from sendledger.providers.document import Providers
+from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider
+from sendledger.store import Store
 
 _DRAIN_SILENCE = 3 * MINUTE
 _CONFIGURE = "Run `sendledger configure`."
 
 
-def check_health(work: Work) -> list[Check]:
-    providers = work.runtime.providers()
-
+def check_health(
+    providers: Providers, new_session: Callable[[], Session], store: Store, clock: Clock
+) -> list[Check]:
     def check(provider: Provider) -> list[Check]:
-        found = provider.check(work.session(work.settings.read_timeout_seconds))
+        found = provider.check(new_session())
         return [
             replace(
                 one, name=f"{provider.name} {one.name}", detail=scrub_detail(one.detail, providers.secrets)
@@ -30,8 +34,8 @@ def check_health(work: Work) -> list[Check]:
     return [
         _document(providers),
         *(one for found in by_provider for one in found),
-        _drain(work),
-        _pauses(work),
+        _drain(store, clock.now()),
+        _pauses(store),
     ]
 
 
@@ -59,9 +63,8 @@ def _document(providers: Providers) -> Check:
     return Check("providers", True, "; ".join(said))
 
 
-def _drain(work: Work) -> Check:
-    now = work.now()
-    runs, _ = work.store.runs.page("~", 50, now)
+def _drain(store: Store, now: float) -> Check:
+    runs, _ = store.runs.page("~", 50, now)
     last = next((run for run in runs if run.status in ("ok", "failed")), None)
     fix = "Check that the stack's schedule is enabled, and read the drain function's log."
     if last is None:
@@ -75,8 +78,8 @@ def _drain(work: Work) -> Check:
     return Check("drain", ok, f"It last ran {age} s ago.", "" if ok else fix)
 
 
-def _pauses(work: Work) -> Check:
-    if paused := work.store.controls.get().paused:
+def _pauses(store: Store) -> Check:
+    if paused := store.controls.get().paused:
         return Check(
             "sending", False, f"Paused for {' and '.join(sorted(paused))}.", "Run `sendledger resume`."
         )

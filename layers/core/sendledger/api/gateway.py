@@ -12,10 +12,11 @@ from pydantic import BaseModel
 
 from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operation, header_in
-from sendledger.delivery.work import RecordGone, Work
+from sendledger.delivery.records import RecordGone
 from sendledger.domain.errors import Forbidden, NotFound, Problem, Unauthenticated, Unavailable
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.invocation import Context, seconds_left
+from sendledger.runtime.wiring import wire_request
 
 
 def problem_view(problem: Problem) -> responses.Problem:
@@ -97,7 +98,7 @@ class Gateway:
         log: dict[str, Any] = {"route": f"{operation.method} {operation.path}"}
         try:
             self._admit(event, operation)
-            answer = operation.run(Call(Work(runtime, seconds_left(context)), event, path))
+            answer = operation.run(Call(runtime, wire_request(runtime, seconds_left(context)), event, path))
             response, log["message_id"] = _success(operation.status, answer), answer.message_id
         except Problem as problem:
             response, log["code"] = _refusal(problem), problem.code

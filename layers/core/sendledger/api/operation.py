@@ -9,9 +9,10 @@ from urllib.parse import unquote
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from sendledger.delivery.work import Work
 from sendledger.domain.errors import Malformed, Problem, TooLarge
 from sendledger.domain.roles import Role
+from sendledger.runtime.environment import Runtime
+from sendledger.runtime.wiring import Delivery
 
 Model = TypeVar("Model", bound=BaseModel)
 _CODES = {
@@ -49,10 +50,17 @@ def validated(model: type[Model], value: Any) -> Model:
 class Call:
     """One request, as API Gateway's payload 2.0 gives it."""
 
-    def __init__(self, work: Work, event: dict[str, Any], path: dict[str, str]) -> None:
-        self.work = work
+    def __init__(
+        self, runtime: Runtime, delivery: Delivery, event: dict[str, Any], path: dict[str, str]
+    ) -> None:
+        self.runtime = runtime
+        self.delivery = delivery
+        self.store = runtime.store
         self.path = {name: unquote(value) for name, value in path.items()}
         self._event = event
+
+    def now(self) -> float:
+        return self.delivery.clock.now()
 
     def header(self, name: str) -> str | None:
         return header_in(self._event, name)

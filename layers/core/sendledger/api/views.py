@@ -17,36 +17,36 @@ def _optional(at: float | None) -> datetime | None:
 
 
 def message_view(message: Message) -> responses.Message:
-    reason, template, fallback = message.reason, message.template, message.fallback
+    reason, template, fallback = message.reason, message.request.template, message.fallback
     return responses.Message(
         id=message.id,
-        channel=message.channel,
-        to=message.to,
+        channel=message.request.channel,
+        to=message.request.to,
         state=message.state,
         reason=reason and responses.Reason(code=reason.code, detail=reason.detail),
-        provider=message.provider,
-        provider_message_id=message.acceptance and message.acceptance.ids[0],
-        attempts=message.attempts,
-        polls=message.polls,
-        on_unknown=message.on_unknown,
-        sensitive=message.sensitive,
+        provider=message.sending.provider,
+        provider_message_id=message.polling and message.polling.ids[0],
+        attempts=message.sending.attempts,
+        polls=message.polling.polls if message.polling else 0,
+        on_unknown=message.request.on_unknown,
+        sensitive=message.request.sensitive,
         template=responses.TemplateUsed(name=template[0], version=template[1]) if template else None,
-        segments=message.segments,
-        tags=message.tags,
-        metadata=json.loads(message.metadata),
+        segments=message.request.segments,
+        tags=message.request.tags,
+        metadata=json.loads(message.request.metadata),
         fallback_id=fallback.id if fallback and fallback.started else None,
-        fallback_of=message.fallback_of,
-        resend_of=message.resend_of,
+        fallback_of=message.request.fallback_of,
+        resend_of=message.request.resend_of,
         created_at=moment(message.created_at),
         updated_at=moment(message.updated_at),
-        send_at=_optional(message.send_at),
-        ended_at=_optional(message.ended_at),
-        expires_at=moment(message.expires_at),
+        send_at=_optional(message.request.send_at),
+        ended_at=_optional(message.retention.ended_at),
+        expires_at=moment(message.request.expires_at),
         next_action_at=_optional(
-            min((one.at for one in actions(message) if one.kind != "tidy"), default=None)
+            min((one.at for one in actions(message) if one.kind != "clean_up"), default=None)
         ),
         timeline=[
             responses.TimelineEntry(at=moment(entry.at), type=entry.type, detail=entry.detail)
-            for entry in sorted(message.timeline, key=lambda entry: entry.at)
+            for entry in sorted(message.timeline.entries, key=lambda entry: entry.at)
         ],
     )

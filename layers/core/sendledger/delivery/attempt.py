@@ -1,168 +1,224 @@
-"""One provider send call, from a lease that is already stored to the record of its outcome."""
+"""One provider send call: the checks before it, the call, and the record of its outcome."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from sendledger.delivery import routing, sms_guards
-from sendledger.delivery.poll import look_for_bounce, recent_emails
-from sendledger.delivery.work import RecordGone, Transition, Work
+from sendledger.delivery.bounce_check import BounceCheck
+from sendledger.delivery.provider_calls import ProviderCalls
+from sendledger.delivery.records import RecordGone, RecordWriter
+from sendledger.delivery.wake_ups import WakeUps
 from sendledger.domain import send_rules
 from sendledger.domain.content import Content
-from sendledger.domain.message import Lease, Reason
+from sendledger.domain.message import Lease, Message
 from sendledger.domain.outcomes import SendResult
+from sendledger.domain.reasons import Reason
 from sendledger.domain.scrub import scrub_detail
 from sendledger.domain.send_rules import Offer
+from sendledger.domain.settings import Settings
+from sendledger.domain.stops import stop_reason
 from sendledger.domain.times import MINUTE
+from sendledger.infra.clock import Clock
+from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.base import Envelope
 from sendledger.providers.document import Providers
-from sendledger.store import Clearance
+from sendledger.store import PreSendRead, Store
 from sendledger.store.controls import ControlsView
 from sendledger.store.records import Stored
 
 _OUR_FAULT = Reason("internal_retry", "Sendledger could not make the provider call, and will try again.")
+_LISTED = Reason("suppressed", "The recipient is on the suppression list.")
+_PAUSED = Reason("paused", "Sending is paused. Run `sendledger resume`.")
 _RETRY_SECONDS = 2
 _WRITE_TRIES = 3
 
 
-def abandon(work: Work, id: str, lease: Lease) -> None:
-    """After a failure of ours before the call. If this fails too, the lease lapses into doubt."""
-    with work.best_effort("putting a message back", message_id=id):
-        if stored := work.store.messages.get(id, work.now()):
-            # The longer it has waited, the slower the retries, so that they do not feed a throttling.
-            seconds = min(max(_RETRY_SECONDS, (work.now() - stored.message.first_due_at) / 2), MINUTE)
-            back = work.change(stored, lambda m, now: send_rules.put_back(m, lease, _OUR_FAULT, seconds, now))
-            work.wake([back.message])
+@dataclass(frozen=True)
+class Claim:
+    """A message with a new lease, and what its send call needs."""
 
-
-@dataclass
-class Attempt:
-    work: Work
+    message: Message
+    content: Content
     providers: Providers
     offers: list[Offer]
-    content: Content
-    stored: Stored
-    lease: Lease
 
-    def run(self) -> Stored:
-        try:
-            controls = self._cleared()
-        except Exception:
-            abandon(self.work, self.stored.message.id, self.lease)
-            raise
-        if controls:
-            result = self._call()
-            self._record(result)
+    @property
+    def lease(self) -> Lease:
+        assert self.message.sending.lease is not None
+        return self.message.sending.lease
+
+
+@dataclass(frozen=True)
+class Attempts:
+    store: Store
+    records: RecordWriter
+    calls: ProviderCalls
+    bounce_check: BounceCheck
+    wake_ups: WakeUps
+    settings: Settings
+    clock: Clock
+    telemetry: Telemetry
+
+    def make(self, claim: Claim, stored: Stored) -> Stored:
+        """`stored` is the record after the claim was written. If another worker won, nothing is done."""
+        if not send_rules.holds(stored.message, claim.lease):
+            return stored
+        with self.put_back_on_error(claim):
+            stored, lease, controls = self._check(claim, stored)
+        if lease is None:
+            return stored
+        result = self._call(claim, stored.message, lease)
+        stored = self._record(claim, stored, lease, result)
+        with self.telemetry.best_effort("noting a provider's health"):
             routing.note_health(
-                self.work, self.providers, self.stored.message, self.lease.send.provider, result, controls
+                self.store.controls,
+                controls,
+                claim.providers,
+                stored.message,
+                lease,
+                result,
+                self.clock.now(),
             )
-        return self.stored
+        return stored
 
-    def _change(self, transition: Transition) -> None:
-        self.stored = self.work.change(self.stored, transition)
+    @contextmanager
+    def put_back_on_error(self, claim: Claim) -> Iterator[None]:
+        """For the steps before the call. Else a lease that was stored would lapse into a needless doubt."""
+        try:
+            yield
+        except Exception:
+            with self.telemetry.best_effort("putting a message back", message_id=claim.message.id):
+                self._put_back(claim)
+            raise
 
-    def _cleared(self) -> ControlsView | None:
-        """Makes every check that comes before the call. The last read is always of the suppression list."""
-        work, message = self.work, self.stored.message
-        earlier = (
-            recent_emails(work, message) if message.channel == "email" and not self.lease.is_replay else []
-        )
-        clearance = work.store.clearance(self.stored, earlier)
-        if self._stopped_by(clearance):
-            return None
-        took_time = self._pass_over(clearance.controls) | look_for_bounce(work, clearance.others)
-        if message.channel == "sms" and not self.lease.send.paid:
-            if refusal := sms_guards.pay(work, message, self.lease.token):
-                self._change(lambda m, now: send_rules.block(m, self.lease, "rejected", refusal, now))
-                return None
-            self.lease = replace(self.lease, send=replace(self.lease.send, paid=True))
-            if self.lease.send.replay_until:  # Else the replay after a crash would pay again, or be refused.
-                self._change(lambda m, _: send_rules.mark_paid(m, self.lease))
-            took_time = True
-        if took_time and self._stopped_by(work.store.clearance(self.stored)):
-            return None
-        return clearance.controls
+    def _put_back(self, claim: Claim) -> None:
+        if stored := self.store.messages.get(claim.message.id, self.clock.now()):
+            # The longer it has waited, the slower the retries, so that they do not make throttling worse.
+            seconds = min(max(_RETRY_SECONDS, (self.clock.now() - stored.message.first_due_at) / 2), MINUTE)
+            back = self.records.change(
+                stored, lambda m, now: send_rules.put_back(m, claim.lease, _OUR_FAULT, seconds, now)
+            )
+            self.wake_ups.request([back.message])
 
-    def _pass_over(self, controls: ControlsView) -> bool:
-        offer = routing.stand_in(self.work, self.stored.message, self.lease, self.offers, controls)
-        if offer:
-            self._change(lambda m, now: send_rules.switch_provider(m, self.lease, offer, now))
-            if self.stored.message.lease and send_rules.holds(self.stored.message, self.lease):
-                self.lease = self.stored.message.lease
-        return offer is not None
+    def _check(self, claim: Claim, stored: Stored) -> tuple[Stored, Lease | None, ControlsView]:
+        """Gives the lease to call under, or None. The last read is always of the suppression list."""
+        lease, request = claim.lease, stored.message.request
+        is_new_email = request.channel == "email" and not lease.is_replay
+        earlier = self.bounce_check.earlier_ids(stored.message) if is_new_email else []
+        read = self.store.read_before_send(stored, earlier)
+        controls = read.controls
+        stored, may_call = self._act_on(read, lease)
+        if not may_call:
+            return stored, None, controls
 
-    def _stopped_by(self, clearance: Clearance) -> bool:
-        if clearance.current is None:
+        now = self.clock.now()
+        other = routing.other_offer(self.store.controls, controls, stored.message, lease, claim.offers, now)
+        if other:
+            stored = self.records.change(
+                stored, lambda m, now: send_rules.switch_provider(m, lease, other, now)
+            )
+            if stored.message.sending.lease and send_rules.holds(stored.message, lease):
+                lease = stored.message.sending.lease
+        polled = self.bounce_check.poll_latest(read.others)
+        must_pay = request.channel == "sms" and not lease.send.paid
+        if must_pay:
+            stored, paid = self._pay(stored, lease)
+            if paid is None:
+                return stored, None, controls
+            lease = paid
+        if other or polled or must_pay:
+            stored, may_call = self._act_on(self.store.read_before_send(stored), lease)
+        return stored, lease if may_call else None, controls
+
+    def _act_on(self, read: PreSendRead, lease: Lease) -> tuple[Stored, bool]:
+        """Gives up the lease if the read forbids the call. Says whether the call may be made."""
+        stored = read.current
+        if stored is None:
             raise RecordGone
-        self.stored, lease = clearance.current, self.lease
-        message = self.stored.message
-        if not send_rules.holds(message, lease):
-            return True
-        if clearance.suppression:
-            listed = Reason("suppressed", "The recipient is on the suppression list.")
-            self._change(lambda m, now: send_rules.block(m, lease, "suppressed", listed, now, "suppressed"))
-            return True
-        now = self.work.now()
-        if message.halt or now >= message.expires_at or (message.doubts and message.cancel_requested):
-            reason, seconds = (
-                Reason(message.halt or ("expired" if now >= message.expires_at else "cancelled")),
-                0,
-            )
-        elif message.channel in clearance.controls.paused:
-            reason, seconds = (
-                Reason("paused", "Sending is paused. Run `sendledger resume`."),
-                send_rules.PARK_SECONDS,
-            )
-        elif not self.work.fits(self.work.settings.send_timeout_seconds):
-            reason, seconds = _OUR_FAULT, _RETRY_SECONDS
-        elif lease.is_replay and now > (lease.send.replay_until or 0):
-            reason, seconds = Reason("send_unresolved", "Its key is too old to replay."), 0
-        else:
-            return False
-        self._change(lambda m, now: send_rules.put_back(m, lease, reason, seconds, now))
-        return True
+        if not send_rules.holds(stored.message, lease):
+            return stored, False
+        if read.suppression:
+            return self._refuse(stored, lease, _LISTED), False
+        if delay := self._why_not_now(stored.message, lease, read.controls):
+            return self.records.change(
+                stored, lambda m, now: send_rules.put_back(m, lease, *delay, now)
+            ), False
+        return stored, True
 
-    def _call(self) -> SendResult:
-        work, message, send = self.work, self.stored.message, self.lease.send
-        assert message.to is not None  # An erased message is halted.
+    def _why_not_now(
+        self, message: Message, lease: Lease, controls: ControlsView
+    ) -> tuple[Reason, float] | None:
+        """A reason, and the seconds to wait."""
+        now = self.clock.now()
+        if code := stop_reason(message) or ("expired" if now >= message.request.expires_at else None):
+            return Reason(code), 0
+        if message.request.channel in controls.paused:
+            return _PAUSED, send_rules.PAUSE_RECHECK
+        if not self.calls.deadline.fits(self.settings.send_timeout_seconds):
+            return _OUR_FAULT, _RETRY_SECONDS
+        if lease.is_replay and now > (lease.send.replay_until or 0):
+            return Reason("send_unresolved", "Its key is too old to replay."), 0
+        return None
+
+    def _refuse(self, stored: Stored, lease: Lease, reason: Reason) -> Stored:
+        return self.records.change(stored, lambda m, now: send_rules.refuse_leased(m, lease, reason, now))
+
+    def _pay(self, stored: Stored, lease: Lease) -> tuple[Stored, Lease | None]:
+        refusal = sms_guards.pay(
+            self.store.spend, self.settings, self.telemetry, stored.message, lease.token, self.clock.now()
+        )
+        if refusal:
+            return self._refuse(stored, lease, refusal), None
+        paid = replace(lease, send=replace(lease.send, paid=True))
+        if paid.send.replay_until:  # Else the replay after a crash would pay again, or be refused.
+            stored = self.records.change(stored, lambda m, _: send_rules.mark_paid(m, paid))
+        return stored, paid
+
+    def _call(self, claim: Claim, message: Message, lease: Lease) -> SendResult:
+        request, send = message.request, lease.send
+        assert request.to is not None  # An erased message is stopped before this.
         envelope = Envelope(
-            channel=message.channel,
-            to=message.to,
+            channel=request.channel,
+            to=request.to,
             sender=send.sender,
-            content=self.content,
+            content=claim.content,
             reference=message.reference,
             idempotency_key=message.reference + send.key_suffix,
-            validity_seconds=math.ceil(message.expires_at - send.at),
+            validity_seconds=math.ceil(request.expires_at - send.at),
             options=send.options,
         )
-        result = self.providers.by_name[send.provider].send(
-            work.session(work.settings.send_timeout_seconds), envelope
-        )
+        http = self.calls.session(self.settings.send_timeout_seconds)
+        result = claim.providers.by_name[send.provider].send(http, envelope)
         if result.outcome == "accepted":
             return result
-        work.telemetry.info(
+        self.telemetry.info(
             "send not accepted", message_id=message.id, provider=send.provider, outcome=result.outcome
         )
         if result.outcome in ("retry", "account"):
-            work.telemetry.count("Retries" if result.outcome == "retry" else "ProviderAccount")
-        return replace(result, detail=scrub_detail(result.detail, self.providers.secrets, self.content))
+            self.telemetry.count("Retries" if result.outcome == "retry" else "ProviderAccount")
+        return replace(result, detail=scrub_detail(result.detail, claim.providers.secrets, claim.content))
 
-    def _record(self, result: SendResult) -> None:
-        """What we know now is known nowhere else, so a failed write is tried again."""
-        for tries_left in reversed(range(_WRITE_TRIES)):
+    def _record(self, claim: Claim, stored: Stored, lease: Lease, result: SendResult) -> Stored:
+        """Only this worker knows the outcome, so a failed write is tried again."""
+        for _ in range(_WRITE_TRIES - 1):
             try:
-                return self._write(result)
+                return self._write(claim, stored, lease, result)
             except Exception:
-                if not tries_left or not self.work.fits(0):
+                if not self.calls.deadline.fits(0):
                     raise
-        return None
+        return self._write(claim, stored, lease, result)
 
-    def _write(self, result: SendResult) -> None:
-        work, lease = self.work, self.lease
+    def _write(self, claim: Claim, stored: Stored, lease: Lease, result: SendResult) -> Stored:
         if result.outcome == "accepted":
-            ladder = work.ladder(self.providers.by_name[lease.send.provider])
-            self._change(lambda m, now: send_rules.accept(m, lease.send, result.ids, ladder, now))
-            return
+            ladder = routing.ladder_for(claim.providers.by_name[lease.send.provider], self.settings)
+            return self.records.change(
+                stored, lambda m, now: send_rules.accept(m, lease.send, result.ids, ladder, now)
+            )
         if result.outcome == "suppressed":
-            work.store.suppressions.add_for(self.stored.message, "provider_list", work.now())
-        cap = work.settings.max_attempts
-        self._change(lambda m, now: send_rules.not_accepted(m, lease, result, self.offers, cap, now))
+            self.store.suppressions.add_for(stored.message, "provider_list", self.clock.now())
+        cap = self.settings.max_attempts
+        return self.records.change(
+            stored, lambda m, now: send_rules.not_accepted(m, lease, result, claim.offers, cap, now)
+        )

@@ -1,17 +1,19 @@
-from sendledger.admin.queries import find_message
-from sendledger.delivery.process import tidy
-from sendledger.delivery.work import Work
-from sendledger.domain import send_rules
+from sendledger.delivery.clean_up import clean_up
+from sendledger.delivery.records import RecordWriter
+from sendledger.domain import stops
 from sendledger.domain.errors import Conflict
 from sendledger.domain.message import Message
+from sendledger.infra.telemetry import Telemetry
+from sendledger.store.contents import Contents
+from sendledger.store.records import Stored
 
 
-def cancel(work: Work, id: str) -> Message:
-    """The cancel and the send's claim are writes to one record, so exactly one of them wins."""
-    stored = work.change(find_message(work, id), send_rules.cancel)
-    if stored.message.litter:
-        with work.best_effort("deleting content", message_id=id):
-            stored = tidy(work, stored)
+def cancel(records: RecordWriter, contents: Contents, telemetry: Telemetry, stored: Stored) -> Message:
+    """The cancel and the send's lease are writes to one record, so exactly one of them wins."""
+    stored = records.change(stored, stops.cancel)
+    if stored.message.retention.to_delete:
+        with telemetry.best_effort("deleting content", message_id=stored.message.id):
+            stored = clean_up(contents, records, stored)
     if stored.message.state != "cancelled":
         raise Conflict(
             "not_cancellable", f"It is {stored.message.state}. Only a queued message can be cancelled."

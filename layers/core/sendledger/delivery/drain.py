@@ -1,33 +1,37 @@
-"""The drain: a run over the due index, and wake-ups for named messages."""
+"""One run of the drain: find what is due, share it out if it is much, and do it."""
 
-from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sendledger.delivery.poll import poll
-from sendledger.delivery.process import advance
-from sendledger.delivery.work import OutOfTime, RecordGone, Work, in_parallel
+from sendledger.delivery.deadline import Deadline
+from sendledger.delivery.due_work import Counts, DueWork
+from sendledger.delivery.provider_calls import Pace
+from sendledger.delivery.wake_ups import WakeUps
 from sendledger.domain.hashing import new_token
 from sendledger.domain.message import serial_from
-from sendledger.domain.next_action import LANES, Lane, due_action
-from sendledger.domain.send_rules import PARK_SECONDS
-from sendledger.infra.messaging import Delayed
-from sendledger.store.due import Nominee
-from sendledger.store.records import DUE_SHARDS, PARKED, Stored
+from sendledger.domain.next_action import LANES, Lane
+from sendledger.domain.send_rules import PAUSE_RECHECK
+from sendledger.domain.settings import Settings
+from sendledger.infra.clock import Clock
+from sendledger.infra.messaging import Delayed, Queue
+from sendledger.infra.parallel import in_parallel
+from sendledger.infra.telemetry import Telemetry
+from sendledger.store import Store
+from sendledger.store.due import DueRow
+from sendledger.store.records import DUE_SHARDS, PAUSED
 from sendledger.store.runs import Run
 
-HALF_TICK = 30
-RUN_SECONDS = 25  # No work starts after this, so a run is over before the next half tick.
+HALF_TICK = 30  # The schedule ticks once a minute, and each tick queues another run for this much later.
+RUN_SECONDS = 25  # No work starts after this, so a run is over before the next one.
 LOOK_AHEAD = 65  # Sends due before the next tick get a wake-up from this one.
 SPREAD_ABOVE = 2000  # Due rows. One run clears more than this with time to spare.
 
 
 @dataclass(frozen=True)
-class Sweep:
+class RunRequest:
     trigger: str  # schedule, half_tick, request or spread
-    part: int = 0  # A spread sweep takes the shards whose number leaves this remainder.
+    part: int = 0  # A spread run takes the shards whose number leaves this remainder.
     parts: int = 1
 
     def delayed(self, seconds: int = 0) -> Delayed:
@@ -35,192 +39,110 @@ class Sweep:
         return Delayed(body, seconds)
 
 
-def request_run(work: Work) -> None:
-    work.runtime.sweep_queue.put([Sweep("request").delayed()])
+def request_run(run_queue: Queue) -> None:
+    run_queue.put([RunRequest("request").delayed()])
 
 
-def drain(work: Work, sweep: Sweep) -> Run:
-    clock, runs = work.runtime.clock, work.store.runs
-    if sweep.trigger == "schedule":
-        with work.best_effort("queueing the half tick"):
-            work.runtime.sweep_queue.put([Sweep("half_tick").delayed(HALF_TICK)])
-    began = clock.monotonic()
-    work.share, work.stop_at = 1 / sweep.parts, began + RUN_SECONDS
-    run = Run(new_token(), sweep.trigger, work.now(), serial_from(began), work.lease_until)
-    scope = f"{sweep.part}/{sweep.parts}"
-    left_behind = runs.acquire(scope, run)
-    if left_behind is None:
-        run = replace(run, status="skipped", duration_ms=0)
-        runs.record(run)
-        return run
-    try:
-        runs.record(run)
-        _sweep(work, sweep, left_behind)
-        run = replace(run, status="ok")
-    except Exception:
-        run = replace(run, status="failed")
-        raise
-    finally:
-        if run.status != "running":
-            run = replace(
-                run, duration_ms=round((clock.monotonic() - began) * 1000), counts=dict(work.counts)
-            )
-            with work.best_effort("releasing the run lease"):
-                runs.release(scope, run, work.counts["left"])
-            runs.record(run)
-    work.telemetry.count("DrainOk")
-    return run
+@dataclass(frozen=True)
+class Drain:
+    due_work: Callable[[Pace, Counts], DueWork]  # A run learns its share of the rate limits as it goes.
+    store: Store
+    run_queue: Queue
+    wake_ups: WakeUps
+    deadline: Deadline
+    settings: Settings
+    clock: Clock
+    telemetry: Telemetry
 
-
-def _sweep(work: Work, sweep: Sweep, left_behind: bool) -> None:
-    now = work.now()
-    nominees = _nominees(work, sweep, now)
-    if sweep.parts == 1:
-        soon = (
-            one for one in nominees if now < one.at <= now + LOOK_AHEAD and not one.hint.startswith(PARKED)
+    def run(self, request: RunRequest) -> Run:
+        if request.trigger == "schedule":
+            with self.telemetry.best_effort("queueing the half tick"):
+                self.run_queue.put([RunRequest("half_tick").delayed(HALF_TICK)])
+        runs, began, counts = self.store.runs, self.clock.monotonic(), Counts()
+        run = Run(
+            new_token(), request.trigger, self.clock.now(), serial_from(began), self.deadline.lease_until
         )
-        work.wake_at((one.id, one.at) for one in soon)
-    resumed = _resumed(work, nominees)
-    due = sorted(
-        (one for one in nominees if one.at <= now or one.id in resumed),
-        key=lambda one: (LANES.index(one.lane), one.at),
-    )
-    work.tally("due", len(due))
-    if not due:
-        return
-    work.telemetry.peak("PollerLag", int(now - min(one.at for one in due)))
-    if sweep.parts == 1 and (left_behind or len(due) > SPREAD_ABOVE):
-        due = _spread(work, due)
-    by_hint = defaultdict(list)
-    for one in due:
-        by_hint[one.hint].append(one)
-    # Each provider has threads of its own, so a slow one holds up no other, and polls hold up no send.
-    in_parallel(lambda group: _work_through(work, group, resumed), list(by_hint.values()), len(by_hint))
+        scope = f"{request.part}/{request.parts}"
+        left_behind = runs.acquire(scope, run)
+        if left_behind is None:
+            run = replace(run, status="skipped", duration_ms=0)
+            runs.record(run)
+            return run
+        try:
+            runs.record(run)
+            self._work(request, left_behind, began + RUN_SECONDS, counts)
+            run = replace(run, status="ok")
+        except Exception:
+            run = replace(run, status="failed")
+            raise
+        finally:
+            if run.status != "running":
+                duration_ms = round((self.clock.monotonic() - began) * 1000)
+                run = replace(run, duration_ms=duration_ms, counts=dict(counts.totals))
+                with self.telemetry.best_effort("releasing the run lease"):
+                    runs.release(scope, run, counts.totals["left"])
+                runs.record(run)
+        self.telemetry.count("DrainOk")
+        return run
 
+    def wake_up(self, ids: Sequence[str]) -> set[str]:
+        """Does what is due for these messages, and returns the ids that failed."""
+        pace = Pace(self.clock.monotonic() + RUN_SECONDS, 1 / self.settings.queue_concurrency)
+        return self.due_work(pace, Counts()).process_ids(ids)
 
-def _nominees(work: Work, sweep: Sweep, now: float) -> list[Nominee]:
-    # Looking as far ahead as a paused message is parked lets a resume take effect at once. At other times
-    # it would only read scheduled messages over and over.
-    may_be_parked = now < work.store.controls.get().switched_at + PARK_SECONDS + LOOK_AHEAD
-    horizon = now + (PARK_SECONDS if may_be_parked else LOOK_AHEAD)
+    def _work(self, request: RunRequest, left_behind: bool, stop_at: float, counts: Counts) -> None:
+        now = self.clock.now()
+        rows = self._rows(request, now)
+        if request.parts == 1:
+            soon = (
+                row for row in rows if now < row.at <= now + LOOK_AHEAD and not row.hint.startswith(PAUSED)
+            )
+            self.wake_ups.request_at((row.id, row.at) for row in soon)
+        resumed = self._resumed(rows)
+        due = sorted(
+            (row for row in rows if row.at <= now or row.id in resumed),
+            key=lambda row: (LANES.index(row.lane), row.at),
+        )
+        counts.add("due", len(due))
+        if not due:
+            return
+        self.telemetry.peak("PollerLag", int(now - min(row.at for row in due)))
+        share = 1 / request.parts
+        if request.parts == 1 and (left_behind or len(due) > SPREAD_ABOVE):
+            due, share = self._spread(due, counts)
+        self.due_work(Pace(stop_at, share), counts).process_rows(due, resumed)
 
-    def partition(where: tuple[Lane, int]) -> list[Nominee]:
-        lane, shard = where
-        return work.store.due.until(lane, shard, horizon if lane == "send" else now)
+    def _rows(self, request: RunRequest, now: float) -> list[DueRow]:
+        # Looking as far ahead as a paused message waits lets a resume take effect at once. At other times
+        # it would only read scheduled messages over and over.
+        may_be_paused = now < self.store.controls.get().switched_at + PAUSE_RECHECK + LOOK_AHEAD
+        horizon = now + (PAUSE_RECHECK if may_be_paused else LOOK_AHEAD)
 
-    partitions = [(lane, shard) for lane in LANES for shard in range(sweep.part, DUE_SHARDS, sweep.parts)]
-    return [
-        one
-        for found in in_parallel(partition, partitions, min(4, work.settings.drain_concurrency))
-        for one in found
-    ]
+        def partition(where: tuple[Lane, int]) -> list[DueRow]:
+            lane, shard = where
+            return self.store.due.until(lane, shard, horizon if lane == "send" else now)
 
+        shards = range(request.part, DUE_SHARDS, request.parts)
+        partitions = [(lane, shard) for lane in LANES for shard in shards]
+        threads = min(4, self.settings.drain_concurrency)
+        return [row for found in in_parallel(partition, partitions, threads) for row in found]
 
-def _resumed(work: Work, nominees: Sequence[Nominee]) -> set[str]:
-    parked = [one for one in nominees if one.hint.startswith(PARKED)]
-    paused = work.store.controls.get().paused if parked else frozenset()
-    return {one.id for one in parked if one.hint.removeprefix(PARKED) not in paused}
+    def _resumed(self, rows: Sequence[DueRow]) -> set[str]:
+        waiting = [row for row in rows if row.hint.startswith(PAUSED)]
+        paused = self.store.controls.get().paused if waiting else frozenset()
+        return {row.id for row in waiting if row.hint.removeprefix(PAUSED) not in paused}
 
+    def _spread(self, due: list[DueRow], counts: Counts) -> tuple[list[DueRow], float]:
+        """Hands most shards to other invocations. Gives the rows, and the share of the rate limits, to keep.
 
-def _spread(work: Work, due: list[Nominee]) -> list[Nominee]:
-    """Hands most shards to other invocations, and returns what this one keeps.
-
-    It keeps every send and the most overdue part, so that all gets done even if the queue loses everything.
-    """
-    parts = max(count for count in (2, 4, 8) if count <= work.settings.queue_concurrency)
-    own = min(due, key=lambda one: (one.lane == "send", one.at)).shard % parts
-    others = {one.shard % parts for one in due} - {own}
-    with work.best_effort("spreading the shards"):
-        work.runtime.sweep_queue.put([Sweep("spread", part, parts).delayed() for part in sorted(others)])
-        work.share = 1 / parts if others else 1
-        kept = [one for one in due if one.lane == "send" or one.shard % parts == own]
-        work.tally("spread", len(due) - len(kept))
-        return kept
-    return due
-
-
-def _work_through(work: Work, group: list[Nominee], resumed: set[str]) -> None:
-    provider = work.runtime.providers().by_name.get(group[0].hint)
-    size = provider.abilities.poll_batch if provider else 1
-    reads = [one.id for one in group if one.lane != "send"]
-    tasks = deque([one.id] for one in group if one.lane == "send")
-    tasks.extend(reads[start : start + size] for start in range(0, len(reads), size))
-
-    def worker(_: int) -> None:
-        with suppress(IndexError, OutOfTime):
-            while work.runtime.clock.monotonic() < work.stop_at:
-                ids = tasks.popleft()
-                try:
-                    _visit_all(work, ids, resumed)
-                except OutOfTime:
-                    work.tally("left", len(ids))
-                    raise
-
-    threads = min(work.settings.drain_concurrency, len(tasks))
-    in_parallel(worker, range(threads), threads)
-    if tasks:
-        work.tally("left", sum(map(len, tasks)))
-
-
-def _guarded(work: Work, id: str, step: Callable[[], object]) -> bool:
-    """One bad row holds up no other."""
-    try:
-        step()
-    except RecordGone:
-        pass
-    except OutOfTime:
-        raise
-    except Exception as error:
-        work.telemetry.error("row failed", error, message_id=id)
-        work.telemetry.count("RowErrors")
-        work.tally("errors")
-        return False
-    return True
-
-
-def _visit_all(work: Work, ids: list[str], resumed: set[str]) -> None:
-    if len(ids) > 1:
-        _guarded(work, ids[0], lambda: _poll_together(work, ids))
-    for id in ids:
-        _visit(work, id, resumed=id in resumed)
-
-
-def _poll_together(work: Work, ids: list[str]) -> None:
-    by_provider: dict[str | None, list[Stored]] = defaultdict(list)
-    for stored in work.store.messages.get_many(ids).values():
-        action = due_action(stored.message, work.now())
-        if action and action.kind == "read":
-            by_provider[stored.message.provider].append(stored)
-    for batch in by_provider.values():
-        work.tally("read", len(poll(work, batch)))
-
-
-def _visit(work: Work, id: str, *, resumed: bool = False) -> bool:
-    def step() -> None:
-        if stored := work.store.messages.get(id, work.now()):
-            if resumed:
-                stored = work.change(
-                    stored, lambda m, _: replace(m, parked=False, wait_until=None) if m.parked else None
-                )
-            advance(work, stored)
-
-    return _guarded(work, id, step)
-
-
-def wake_up(work: Work, ids: Sequence[str], hop: int) -> set[str]:
-    """Does what is due for these messages, and returns the ids that failed."""
-    work.hop = hop
-    work.share = 1 / work.settings.queue_concurrency
-    work.stop_at = work.runtime.clock.monotonic() + RUN_SECONDS
-
-    def visit(id: str) -> bool:
-        with suppress(OutOfTime):  # Not a failure: the row stays due for the next run.
-            return _visit(work, id)
-        return True
-
-    ids = list(dict.fromkeys(ids))
-    return {
-        id
-        for id, ok in zip(ids, in_parallel(visit, ids, work.settings.drain_concurrency), strict=True)
-        if not ok
-    }
+        It keeps every send and the most overdue part, so that all gets done even if the queue fails.
+        """
+        parts = max(count for count in (2, 4, 8) if count <= self.settings.queue_concurrency)
+        own = min(due, key=lambda row: (row.lane == "send", row.at)).shard % parts
+        others = {row.shard % parts for row in due} - {own}
+        with self.telemetry.best_effort("spreading the shards"):
+            self.run_queue.put([RunRequest("spread", part, parts).delayed() for part in sorted(others)])
+            kept = [row for row in due if row.lane == "send" or row.shard % parts == own]
+            counts.add("spread", len(due) - len(kept))
+            return kept, 1 / parts if others else 1
+        return due, 1

@@ -1,77 +1,81 @@
 """Does whatever is due for one message. The send function and the drain both work through this."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from sendledger.delivery.poll import glance, poll
-from sendledger.delivery.resolve import resolve
-from sendledger.delivery.send import send
-from sendledger.delivery.work import Work
-from sendledger.domain import resolve_rules, send_rules, settling
+from sendledger.delivery.clean_up import clean_up
+from sendledger.delivery.poll import Poller
+from sendledger.delivery.records import RecordWriter
+from sendledger.delivery.resolve import Resolver
+from sendledger.delivery.send import Sender
+from sendledger.delivery.wake_ups import WakeUps
+from sendledger.domain import resolve_rules, send_rules
 from sendledger.domain.content import Content
-from sendledger.domain.message import Message
-from sendledger.domain.next_action import Action, due_action
+from sendledger.domain.fallback import start_fallback
+from sendledger.domain.next_action import Action, Kind, due_action
+from sendledger.domain.stops import end_unsent
+from sendledger.infra.clock import Clock
+from sendledger.store.contents import Contents
 from sendledger.store.records import Stored
 
 _MAX_STEPS = 12  # Enough to fail over through every provider.
-_FALLBACK_PATIENCE = 15  # Seconds. Better a late fallback than one for a message that has arrived.
+# Seconds that a fallback may be held up to poll the first message, which may have arrived after all.
+_LAST_POLL_WAIT = 15
 
 
-def advance(work: Work, stored: Stored, content: Content | None = None, *, changed: bool = False) -> Stored:
-    """Raises `OutOfTime` if something is still due that this invocation cannot do.
+@dataclass(frozen=True)
+class Processor:
+    sender: Sender
+    resolver: Resolver
+    poller: Poller
+    records: RecordWriter
+    contents: Contents
+    wake_ups: WakeUps
+    clock: Clock
 
-    Whoever last changed a record asks for its wake-up; `changed` says that the caller just did.
-    """
-    version = stored.message.version
-    try:
-        for _ in range(_MAX_STEPS):
-            action = due_action(stored.message, work.now())
-            if action is None:
-                break
-            stored = _perform(work, stored, action, content)
-            work.tally(action.kind)
-    finally:
-        if changed or stored.message.version != version:
-            work.wake([stored.message])
-    return stored
+    def process(
+        self,
+        stored: Stored,
+        content: Content | None = None,
+        *,
+        changed: bool = False,
+        on_step: Callable[[Kind], None] = lambda kind: None,
+    ) -> Stored:
+        """Raises `OutOfTime` if something is still due that this invocation cannot do.
 
+        Whoever last changed a record asks for its wake-up; `changed` says that the caller just did.
+        """
+        version = stored.message.version
+        try:
+            for _ in range(_MAX_STEPS):
+                action = due_action(stored.message, self.clock.now())
+                if action is None:
+                    break
+                stored = self._perform(stored, action, content)
+                on_step(action.kind)
+        finally:
+            if changed or stored.message.version != version:
+                self.wake_ups.request([stored.message])
+        return stored
 
-def _perform(work: Work, stored: Stored, action: Action, content: Content | None) -> Stored:
-    match action.kind:
-        case "recover":
-            return work.change(stored, send_rules.recover)
-        case "withdraw":
-            return work.change(stored, send_rules.withdraw)
-        case "send":
-            return send(work, stored, content)
-        case "resolve":
-            assert action.doubt is not None
-            return resolve(work, stored, action.doubt)
-        case "give_up":
-            return work.change(stored, resolve_rules.give_up)
-        case "read":
-            return poll(work, [stored])[0]
-        case "fallback":
-            if stored.message.state == "accepted":  # The receipt may have come since the last rung.
-                stored = glance(work, stored, _FALLBACK_PATIENCE, scarce_too=True) or stored
-            return work.change(stored, settling.start_fallback)
-        case "tidy":
-            return tidy(work, stored)
-
-
-def tidy(work: Work, stored: Stored) -> Stored:
-    """Deletes content that must go, or sets the time at which the table will."""
-    message, contents = stored.message, work.store.contents
-    for ref in message.litter:
-        contents.delete(ref)
-    content = message.content
-    if content and content.drop_at is not None and not content.attachments and not message.litter:
-        contents.lapse_at(content, content.drop_at)
-        content = replace(content, lapses_at=content.drop_at)
-
-    def tidied(current: Message, _: float) -> Message:
-        litter = tuple(ref for ref in current.litter if ref not in message.litter)
-        return replace(
-            current, litter=litter, content=content if current.content == message.content else current.content
-        )
-
-    return work.change(stored, tidied)
+    def _perform(self, stored: Stored, action: Action, content: Content | None) -> Stored:
+        match action.kind:
+            case "send":
+                return self.sender.send(stored, content)
+            case "resolve":
+                assert action.doubt is not None
+                return self.resolver.resolve(stored, action.doubt)
+            case "poll":
+                return self.poller.poll([stored])[0]
+            case "recover":
+                return self.records.change(stored, send_rules.recover)
+            case "end_unsent":
+                return self.records.change(stored, end_unsent)
+            case "give_up":
+                return self.records.change(stored, resolve_rules.give_up)
+            case "fallback":
+                if stored.message.state == "accepted":
+                    stored = self.poller.quick_poll(stored, _LAST_POLL_WAIT, even_if_scarce=True) or stored
+                return self.records.change(stored, start_fallback)
+            case "clean_up":
+                return clean_up(self.contents, self.records, stored)

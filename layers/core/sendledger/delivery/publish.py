@@ -55,7 +55,7 @@ class Publisher:
 
 
 def _is_news(change: Change) -> bool:
-    """A rebuilt record tells of the past."""
+    """A rebuilt record is about something that happened long ago, so it makes no event."""
     new = change.new
     moved = change.old is None or change.old.state != new.state
     return moved and new.state not in ("queued", "sending") and not new.rebuilt
@@ -66,10 +66,10 @@ def _event(message: Message) -> Event:
         "event_id": f"{message.reference}-{message.version}",
         "sequence": message.version,
         "message_id": message.id,
-        "channel": message.channel,
+        "channel": message.request.channel,
         "state": message.state,
         "reason_code": message.reason and message.reason.code,
-        "tags": message.tags,
+        "tags": message.request.tags,
         "at": datetime.fromtimestamp(message.updated_at, UTC).isoformat(),
     }
     return Event(f"message.{message.state}", detail)
@@ -79,7 +79,7 @@ def _metrics(change: Change) -> dict[str, float]:
     new = change.new
     code = new.reason and new.reason.code
     match new.state:
-        case "accepted" if new.channel == "email":
+        case "accepted" if new.request.channel == "email":
             return {
                 "Accepted": 1,
                 "EmailAccepted": 1,
@@ -93,7 +93,9 @@ def _metrics(change: Change) -> dict[str, float]:
         case "complained":
             return {"Complained": 1, "ComplaintExcess": 1}
         case "unresolved":
-            return {"Unresolved": len(new.doubts) - len(change.old.doubts if change.old else ())}
+            return {
+                "Unresolved": len(new.sending.doubts) - len(change.old.sending.doubts if change.old else ())
+            }
         case "unknown":
-            return {"NoVerdict" if new.acceptance else "NeverResolved": 1}
+            return {"NoVerdict" if new.polling else "NeverResolved": 1}
     return {_STATE_METRICS[new.state]: 1} if new.state in _STATE_METRICS else {}

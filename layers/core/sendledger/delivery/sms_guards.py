@@ -1,11 +1,13 @@
 """The SMS guards: where texts may go, what they may cost, and how many one number gets."""
 
 from sendledger.delivery.routing import millionths
-from sendledger.delivery.work import Work
 from sendledger.domain.addresses import Address
 from sendledger.domain.errors import Problem
-from sendledger.domain.message import Message, Reason
+from sendledger.domain.message import Message
+from sendledger.domain.reasons import Reason
 from sendledger.domain.settings import Settings
+from sendledger.infra.telemetry import Telemetry
+from sendledger.store.spend import Spend
 
 _REFUSAL_METRICS = {"premium_number": "PremiumNumber", "country_not_allowed": "CountryNotAllowed"}
 
@@ -21,36 +23,42 @@ def destination_fault(settings: Settings, number: Address) -> Problem | None:
     return None
 
 
-def check_destination(work: Work, number: Address, budget: str | None) -> None:
-    if fault := destination_fault(work.settings, number):
-        work.telemetry.count(_REFUSAL_METRICS[fault.code])
+def check_destination(settings: Settings, telemetry: Telemetry, number: Address, budget: str | None) -> None:
+    if fault := destination_fault(settings, number):
+        telemetry.count(_REFUSAL_METRICS[fault.code])
         raise fault
-    if budget and budget not in work.settings.sms_budgets:
+    if budget and budget not in settings.sms_budgets:
         raise Problem("unknown_budget", f"SENDLEDGER_SMS_BUDGETS defines no budget named {budget}.", "budget")
 
 
-def pay(work: Work, message: Message, token: str) -> Reason | None:
+def pay(
+    spend: Spend, settings: Settings, telemetry: Telemetry, message: Message, token: str, now: float
+) -> Reason | None:
     """Reserves one send's spend and its turn at the recipient, or says why not."""
-    settings, spend, now = work.settings, work.store.spend, work.now()
-    name = message.budget if message.budget in settings.sms_budgets else None
+    name = message.request.budget if message.request.budget in settings.sms_budgets else None
     budget = settings.budget(name)
-    copy = f"{message.token}{len(message.doubts)}"  # The same on a retry, which must not take another turn.
-    if not spend.take_turn(message.recipient_key, name, budget.recipient_hourly_limit, copy, now):
-        work.telemetry.count("RecipientLimit")
+    # The same on a retry, which must not take another turn.
+    copy = f"{message.token}{len(message.sending.doubts)}"
+    if not spend.take_turn(message.request.recipient_key, name, budget.recipient_hourly_limit, copy, now):
+        telemetry.count("RecipientLimit")
         setting = "SENDLEDGER_SMS_BUDGETS" if name else "SENDLEDGER_RECIPIENT_HOURLY_LIMIT"
         return Reason(
             "recipient_limit", f"{setting} allows {budget.recipient_hourly_limit} an hour to one number."
         )
 
-    region, cap, caps = message.region or "*", millionths(budget.daily_usd), settings.sms_country_budgets_usd
+    region, cap, caps = (
+        message.request.region or "*",
+        millionths(budget.daily_usd),
+        settings.sms_country_budgets_usd,
+    )
     region_cap = millionths(caps.get(region, caps.get("*", budget.daily_usd)))
-    spent = spend.reserve(name, region, message.price, cap, region_cap, token, now)
+    spent = spend.reserve(name, region, message.sending.price, cap, region_cap, token, now)
     if spent is None:
-        spend.return_turn(message.recipient_key, name, copy)
-        work.telemetry.count("BudgetExhausted")
+        spend.return_turn(message.request.recipient_key, name, copy)
+        telemetry.count("BudgetExhausted")
         setting = "SENDLEDGER_SMS_BUDGETS" if name else "SENDLEDGER_SMS_DAILY_BUDGET_USD"
         also = " or SENDLEDGER_SMS_COUNTRY_BUDGETS_USD" if region_cap < cap else ""
         return Reason("budget_exhausted", f"Today's spend has reached {setting}{also}.")
     if cap and spent * 2 >= cap:  # Below half, the figure is not worth a log line for every text.
-        work.telemetry.peak("BudgetUsedPercent", 100 * spent / cap)
+        telemetry.peak("BudgetUsedPercent", 100 * spent / cap)
     return None

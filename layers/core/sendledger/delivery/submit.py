@@ -1,135 +1,111 @@
-"""Taking a message in: record it once, then make the first attempt or hand it to the queue."""
+"""Taking a message in: record it once, then make the first attempt or leave that to the queue."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
-from sendledger.admin.queries import content_of, find_message
-from sendledger.delivery.attempt import Attempt, abandon
-from sendledger.delivery.prepare import Draft, checked, draft_request, new_message
-from sendledger.delivery.process import advance
-from sendledger.delivery.routing import offers_for
-from sendledger.delivery.send import barred
-from sendledger.delivery.work import OutOfTime, Work
-from sendledger.domain.addresses import parse_address
+from sendledger.delivery.attempt import Attempts, Claim
+from sendledger.delivery.deadline import OutOfTime
+from sendledger.delivery.prepare import Draft, Preparer
+from sendledger.delivery.process import Processor
+from sendledger.delivery.send import Sender
+from sendledger.domain.content import Content
 from sendledger.domain.errors import Conflict, Problem
-from sendledger.domain.hashing import new_token
+from sendledger.domain.hashing import Hasher
 from sendledger.domain.message import Message
-from sendledger.domain.next_action import CONTENT_SLACK
 from sendledger.domain.request import MessageRequest
-from sendledger.domain.schedule import LAST_TRY
-from sendledger.domain.send_rules import lease_send
-from sendledger.domain.times import DAY, after, elapsed
+from sendledger.domain.retention import first_content_lapse
+from sendledger.domain.settings import Settings
+from sendledger.infra.clock import Clock
+from sendledger.infra.telemetry import Telemetry
+from sendledger.store import Store
 from sendledger.store.records import Stored
 
 
 @dataclass(frozen=True)
 class Submitted:
     message: Message
-    replayed: bool = False
+    already_known: bool = False  # An earlier request with the same idempotency key made it.
 
 
-def submit(work: Work, request: MessageRequest, key: str | None, *, send_now: bool) -> Submitted:
-    """Without `send_now`, the caller asks for the wake-up, so that a batch shares them."""
-    return _record(
-        work, key, request.canonical(), lambda id, mark: draft_request(work, request, id, mark), send_now
-    )
+@dataclass(frozen=True)
+class Submitter:
+    preparer: Preparer
+    sender: Sender
+    attempts: Attempts
+    processor: Processor
+    store: Store
+    hasher: Hasher
+    settings: Settings
+    clock: Clock
+    telemetry: Telemetry
 
+    def submit(self, request: MessageRequest, key: str | None, *, send_now: bool) -> Submitted:
+        """Without `send_now`, the caller asks for the wake-up, so that a batch can share them."""
+        return self._submit(key, request.canonical(), partial(self.preparer.prepare, request), send_now)
 
-def resend(work: Work, original_id: str, key: str | None, *, send_now: bool) -> Submitted:
-    def draft(id: str, fingerprint: str) -> Draft:
-        original = find_message(work, original_id).message
-        if not original.ended:
-            raise Conflict(
-                "not_ended", f"It is {original.state}. Only a message that has ended can be resent."
-            )
-        if original.sensitive:
-            raise Conflict("content_sensitive", "Sensitive content is never resent.")
-        content = content_of(work, original, with_files=True)
-        to, now = parse_address(original.to or "", "to", original.channel), work.now()
-        message = replace(
-            new_message(work, id, fingerprint, to, now),
-            resend_of=original.id,
-            template=original.template,
-            tags=original.tags,
-            metadata=original.metadata,
-            on_unknown=original.on_unknown,
-            pinned=original.pinned,
-            budget=original.budget,
-            retain_days=original.retain_days,
-        )
-        if original.fallback_of is None:  # A fallback's time to live is only what the first left over.
-            message = replace(
-                message, expires_at=after(now, elapsed(original.first_due_at, original.expires_at))
-            )
-        return checked(work, message, to, content)
+    def resend(self, original_id: str, key: str | None, *, send_now: bool) -> Submitted:
+        prepare = partial(self.preparer.prepare_resend, original_id)
+        return self._submit(key, f"resend {original_id}", prepare, send_now)
 
-    return _record(work, key, f"resend {original_id}", draft, send_now)
+    def _submit(
+        self, key: str | None, canonical: str, prepare: Callable[[str, str], Draft], send_now: bool
+    ) -> Submitted:
+        id, fingerprint = self.hasher.message_id(key), self.hasher.request(canonical)
+        try:
+            draft = prepare(id, fingerprint)
+        except Problem:
+            # A repeated request gets its first answer, even if a check that it passed then would now fail.
+            if key is not None and (known := self.store.messages.get(id, self.clock.now())):
+                return _already_known(known, fingerprint)
+            raise
 
-
-def _record(
-    work: Work, key: str | None, canonical: str, make: Callable[[str, str], Draft], send_now: bool
-) -> Submitted:
-    hasher = work.runtime.hasher
-    id, fingerprint = hasher.message_id(key), hasher.request(canonical)
-    try:
-        draft = make(id, fingerprint)
-    except Problem:
-        # A known key wins over checks whose answer may have changed since the first request.
-        if key is not None and (known := work.store.messages.get(id, work.now())):
-            return _replayed(known, fingerprint)
-        raise
-
-    staged = _stage(work, draft)
-    message = staged[0].noted("queued", draft.message.created_at)
-    if message.fallback:
-        message = replace(message, fallback=replace(message.fallback, draft=staged[1]))
-    providers = work.runtime.providers()
-    offers = offers_for(providers, message, draft.content)
-    send_now = send_now and message.first_due_at <= work.now()
-    if send_now and offers and not barred(work, message) and work.fits(work.settings.send_timeout_seconds):
+        staged = self._stage(draft)
+        message = replace(staged[0].noted("queued", draft.message.created_at), version=1)
+        if message.fallback:
+            message = replace(message, fallback=replace(message.fallback, draft=staged[1]))
+        send_now = send_now and message.first_due_at <= self.clock.now()
+        claim = self._claim(message, draft.content) if send_now else None
         # One write is the intent, the idempotency check and the first lease.
-        message = lease_send(message, offers[0], new_token(), work.lease_until, work.now())
-    try:
-        stored = work.store.messages.create(replace(message, version=1), work.now())
-    except Exception:
-        if message.lease:
-            abandon(work, id, message.lease)
-        raise
-    if stored.message.token != message.token:
-        with work.best_effort("removing a repeated request's content", message_id=id):
-            work.store.unstage(staged)
-        return _replayed(stored, fingerprint)
-    if not send_now:
-        return Submitted(stored.message)
+        with self.attempts.put_back_on_error(claim) if claim else nullcontext():
+            stored = self.store.messages.create(claim.message if claim else message, self.clock.now())
+        if stored.message.token != message.token:
+            with self.telemetry.best_effort("removing a repeated request's content", message_id=id):
+                self.store.unstage(staged)
+            return _already_known(stored, fingerprint)
+        return Submitted(self._send(stored, claim, draft.content) if send_now else stored.message)
 
-    with work.best_effort("first attempt", message_id=id), suppress(OutOfTime):
-        if message.lease:
-            stored = Attempt(work, providers, offers, draft.content, stored, message.lease).run()
-        return Submitted(advance(work, stored, draft.content, changed=True).message)
-    # It is recorded, so the answer is 202 whatever went wrong since. The drain takes it from here.
-    with work.best_effort("reading a message back", message_id=id):
-        stored = work.store.messages.get(id, work.now()) or stored
-    return Submitted(stored.message)
+    def _stage(self, draft: Draft) -> list[Message]:
+        return self.store.stage(
+            [
+                (one.message, one.content, first_content_lapse(one.message, one.content, self.settings))
+                for one in (draft, draft.fallback)
+                if one
+            ]
+        )
 
+    def _claim(self, message: Message, content: Content) -> Claim | None:
+        with suppress(OutOfTime):
+            decided = self.sender.claim(message, content)
+            return decided if isinstance(decided, Claim) else None
+        return None
 
-def _stage(work: Work, draft: Draft) -> list[Message]:
-    drafts = [draft, draft.fallback] if draft.fallback else [draft]
-    return work.store.stage([(one.message, one.content, _content_lapse(work, one)) for one in drafts])
-
-
-def _content_lapse(work: Work, draft: Draft) -> float:
-    """Past any work that could be pending, and already right for a message that ends in the usual time."""
-    message = draft.message
-    kept = min(work.settings.content_retention_days, message.retain_days) * DAY
-    if draft.content.attachments:  # The drain deletes these, files and all.
-        return message.expires_at + kept + 30 * DAY
-    return int(max(message.first_due_at + kept + CONTENT_SLACK, message.expires_at + LAST_TRY + DAY))
+    def _send(self, stored: Stored, claim: Claim | None, content: Content) -> Message:
+        """The message is recorded, so the caller gets a 202 whatever goes wrong here."""
+        id = stored.message.id
+        with self.telemetry.best_effort("first attempt", message_id=id), suppress(OutOfTime):
+            if claim:
+                stored = self.attempts.make(claim, stored)
+            return self.processor.process(stored, content, changed=True).message
+        with self.telemetry.best_effort("reading a message back", message_id=id):
+            stored = self.store.messages.get(id, self.clock.now()) or stored
+        return stored.message
 
 
-def _replayed(known: Stored, fingerprint: str) -> Submitted:
-    if known.message.fingerprint != fingerprint:
+def _already_known(known: Stored, fingerprint: str) -> Submitted:
+    if known.message.request.fingerprint != fingerprint:
         raise Conflict(
             "idempotency_conflict", "This key was used for a different request.", "Idempotency-Key"
         )
-    return Submitted(known.message, replayed=True)
+    return Submitted(known.message, already_known=True)

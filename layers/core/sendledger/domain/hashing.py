@@ -5,6 +5,7 @@ import hmac
 import re
 import secrets
 import unicodedata
+from collections.abc import Callable
 
 MESSAGE_ID = re.compile(r"msg_[a-z2-7]{22}")
 
@@ -14,11 +15,11 @@ def new_token() -> str:
 
 
 class Hasher:
-    def __init__(self, key: str) -> None:
-        self._key = key.encode()
+    def __init__(self, key: Callable[[], str]) -> None:
+        self._key = key  # Called only when needed, since most invocations of the drain hash nothing.
 
     def _digest(self, purpose: str, text: str, length: int) -> str:
-        digest = hmac.digest(self._key, f"{purpose}\0{text}".encode(), "sha256")
+        digest = hmac.digest(self._key().encode(), f"{purpose}\0{text}".encode(), "sha256")
         return base64.b32encode(digest).decode().lower()[:length]
 
     def message_id(self, idempotency_key: str | None) -> str:

@@ -1,38 +1,40 @@
-"""The record of one message. Its fields and their defaults are the stored format: add, never change."""
+"""One message: what was asked for, how sending and polling stand, and how long it is kept."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from sendledger.domain.reasons import Reason
 from sendledger.domain.states import END_STATES, Channel, OnUnknown, State, may_move
+from sendledger.domain.timeline import Timeline
 
-PROVIDER_EVENT = "provider_event"
-_MAX_OWN_ENTRIES = 50
-_OLDEST_KEPT = 10
-
-Halt = Literal["erased", "fallback_started", "expired", "suppressed", "not_allowed"]
-
-
-@dataclass(frozen=True)
-class Reason:
-    code: str
-    detail: str = ""
+# Why a message may not be sent again. `refused` still allows a replay, which makes no new copy.
+Stop = Literal[
+    "erased", "fallback_started", "expired", "suppressed", "recipient_not_allowed", "cancelled", "refused"
+]
 
 
-@dataclass(frozen=True)
-class Entry:
-    at: float
-    type: str
-    detail: dict[str, Any] = field(default_factory=dict)
-    key: str = ""  # Tells a provider event from those already seen.
+@dataclass(frozen=True, repr=False)
+class Request:
+    """What the caller asked for. Only an erasure changes it."""
 
-
-@dataclass(frozen=True)
-class ContentRef:
-    key: str
-    lapses_at: float  # When the table drops it unasked.
-    parts: int = 1
-    attachments: int = 0
-    drop_at: float | None = None  # When it should go; known once the message has ended.
+    fingerprint: str  # Tells a repeated request from another one under the same idempotency key.
+    channel: Channel
+    recipient_key: str  # A keyed hash of `to`, which outlives an erasure.
+    expires_at: float
+    to: str | None = None
+    region: str | None = None
+    text_hash: str | None = None
+    segments: int | None = None
+    template: tuple[str, int] | None = None
+    tags: dict[str, str] = field(default_factory=dict)
+    metadata: str = "{}"  # JSON text, so that it comes back as given.
+    send_at: float | None = None
+    on_unknown: OnUnknown = "verify"
+    pinned_provider: str | None = None
+    sensitive: bool = False
+    budget: str | None = None
+    resend_of: str | None = None
+    fallback_of: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,14 @@ class Send:
     sender: str | None = None
     options: dict[str, str] = field(default_factory=dict)
     key_suffix: str = ""
-    replay_until: float | None = None  # None where no key protects it.
+    replay_until: float | None = None  # None where no idempotency key protects it.
     paid: bool = False  # Its SMS spend is reserved.
 
 
 @dataclass(frozen=True)
 class Lease:
+    """One worker's sole right to call the provider for this message, until its function must have ended."""
+
     token: str
     until: float
     send: Send
@@ -65,9 +69,9 @@ class Doubt:
     """A send that may have gone out, and how far we have got in finding out."""
 
     send: Send
-    since: float  # When its first attempt was over.
-    last_at: float  # The same for its latest doubtful replay.
-    steps_from: float  # Where the resolve schedule counts from.
+    since: float  # When its first call was over.
+    last_at: float  # The same for its latest replay that ended in doubt.
+    steps_from: float  # Where the schedule of replays and searches counts from.
     due_at: float | None = None  # The next replay or search.
     misses: int = 0
     last_miss_at: float | None = None
@@ -75,7 +79,7 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Refusals:
-    """What one provider has refused, and when it may be asked again."""
+    """How often one provider has refused the message for now, and when it may be asked again."""
 
     count: int
     first_at: float
@@ -83,13 +87,51 @@ class Refusals:
 
 
 @dataclass(frozen=True)
-class Acceptance:
+class Sending:
+    provider: str | None = None  # The latest one tried, or the one that accepted it.
+    tried: tuple[str, ...] = ()  # Every provider that may have been given the message.
+    price: int = 0  # Of one copy, in millionths of a dollar.
+    attempts: int = 0
+    wait_until: float | None = None  # No send call before this.
+    paused: bool = False  # The wait is for a pause, and ends with it.
+    refusals: dict[str, Refusals] = field(default_factory=dict)
+    prepaid: bool = False  # Spend was reserved for a send that was then refused.
+    lease: Lease | None = None
+    doubts: tuple[Doubt, ...] = ()
+    stops: tuple[Stop, ...] = ()  # In the order in which they came.
+
+
+@dataclass(frozen=True)
+class Polling:
+    """The copy that a provider accepted, and our reads of its status."""
+
     ids: tuple[str, ...]
-    at: float
+    accepted_at: float
     sent_at: float
     sender: str | None = None
-    handle: str | None = None
-    failed_reads: int = 0  # In a row.
+    handle: str | None = None  # From the adapter, and passed back to it with the next poll.
+    extra_ids: tuple[str, ...] = ()  # Of further copies, which are not polled.
+    due_at: float | None = None
+    polls: int = 0
+    failures: int = 0  # In a row.
+    first_event_at: float | None = None  # When we first handled an event that the provider pushed.
+
+
+@dataclass(frozen=True)
+class ContentRef:
+    key: str
+    lapses_at: float  # Its time to live in the table.
+    parts: int = 1
+    attachments: int = 0
+    drop_at: float | None = None  # When it should go; known once the message has ended.
+
+
+@dataclass(frozen=True)
+class Retention:
+    days: int
+    content: ContentRef | None = None
+    to_delete: tuple[ContentRef, ...] = ()  # Content that must go now.
+    ended_at: float | None = None
 
 
 @dataclass(frozen=True)
@@ -104,57 +146,23 @@ class Fallback:
 class Message:
     id: str
     token: str  # Random, so that two stacks on one provider account never share a key.
-    fingerprint: str
-    channel: Channel
-    recipient_key: str
     state: State
     created_at: float
     serial: int  # Orders messages of the same millisecond.
     updated_at: float
-    expires_at: float
-    retain_days: int
-    version: int = 0
-
-    to: str | None = None
-    region: str | None = None
-    content: ContentRef | None = None
-    text_hash: str | None = None
-    segments: int | None = None
-    template: tuple[str, int] | None = None
-    tags: dict[str, str] = field(default_factory=dict)
-    metadata: str = "{}"  # JSON text, so that it comes back as given.
-    send_at: float | None = None
-    on_unknown: OnUnknown = "verify"
-    pinned: str | None = None
-    sensitive: bool = False
-    budget: str | None = None
-    resend_of: str | None = None
-    fallback_of: str | None = None
+    request: Request
+    retention: Retention
+    sending: Sending = field(default_factory=Sending)
+    polling: Polling | None = None  # From when a provider accepts it.
     fallback: Fallback | None = None
-    rebuilt: bool = False
-
     reason: Reason | None = None
-    provider: str | None = None
-    price: int = 0  # Of one copy, in millionths of a dollar.
-    attempts: int = 0
-    polls: int = 0
-    wait_until: float | None = None  # No send call before this.
-    parked: bool = False  # The wait is for a pause, and ends with it.
-    refusals: dict[str, Refusals] = field(default_factory=dict)
-    prepaid: bool = False  # Spend was reserved for a send that was then refused.
-    lease: Lease | None = None
-    doubts: tuple[Doubt, ...] = ()
-    halt: Halt | None = None  # Why there will be no more send calls.
-    cancel_requested: bool = False
-    repeats_barred: bool = False
-    acceptance: Acceptance | None = None
-    read_at: float | None = None
-    ended_at: float | None = None
-    litter: tuple[ContentRef, ...] = ()  # Content to delete now.
-    timeline: tuple[Entry, ...] = ()
+    timeline: Timeline = field(default_factory=Timeline)
+    version: int = 0
+    rebuilt: bool = False
 
     @property
     def reference(self) -> str:
+        """Our name for it at the provider."""
         return f"{self.id}-{self.token}"
 
     @property
@@ -163,11 +171,11 @@ class Message:
 
     @property
     def erased(self) -> bool:
-        return self.halt == "erased"
+        return "erased" in self.sending.stops
 
     @property
     def first_due_at(self) -> float:
-        return max(self.created_at, self.send_at or 0)
+        return max(self.created_at, self.request.send_at or 0)
 
     @property
     def position(self) -> str:
@@ -177,36 +185,42 @@ class Message:
     @property
     def cost(self) -> int:
         """What its copies may have cost, counting each one in doubt."""
-        return self.price * (len(self.doubts) + (self.acceptance is not None))
+        return self.sending.price * (len(self.sending.doubts) + (self.polling is not None))
+
+    def with_request(self, **changes: Any) -> "Message":
+        return replace(self, request=replace(self.request, **changes))
+
+    def with_sending(self, **changes: Any) -> "Message":
+        return replace(self, sending=replace(self.sending, **changes))
+
+    def with_polling(self, **changes: Any) -> "Message":
+        assert self.polling is not None
+        return replace(self, polling=replace(self.polling, **changes))
+
+    def with_retention(self, **changes: Any) -> "Message":
+        return replace(self, retention=replace(self.retention, **changes))
+
+    def with_stop(self, stop: Stop) -> "Message":
+        return self.with_sending(stops=tuple(dict.fromkeys((*self.sending.stops, stop))))
+
+    def with_doubt(self, doubt: Doubt) -> "Message":
+        """Adds it, or replaces the one about the same send."""
+        doubts = {one.send.id: one for one in (*self.sending.doubts, doubt)}
+        return self.with_sending(doubts=tuple(doubts.values()))
+
+    def doubt_about(self, send: Send) -> Doubt | None:
+        return next((doubt for doubt in self.sending.doubts if doubt.send.id == send.id), None)
 
     def noted(self, type: str, now: float, **detail: Any) -> "Message":
-        """Adds to the timeline. Past its limit, the oldest entries after the first few make room."""
-        timeline = [
-            *self.timeline,
-            Entry(now, type, {k: v for k, v in detail.items() if v not in (None, "")}),
-        ]
-        own = [index for index, entry in enumerate(timeline) if entry.type != PROVIDER_EVENT]
-        if len(own) > _MAX_OWN_ENTRIES:
-            del timeline[own[_OLDEST_KEPT]]
-        return replace(self, timeline=tuple(timeline))
+        return replace(self, timeline=self.timeline.add(type, now, **detail))
 
     def moved(self, state: State, now: float, reason: Reason | None = None, **detail: Any) -> "Message":
-        """The only way to another state, so a move that the state machine forbids is never stored."""
+        """Every change of state goes through here, so a move that `states.py` forbids is never stored."""
         if not may_move(self.state, state):
             raise ValueError(f"{self.state} cannot become {state}")
         if reason:
             detail |= {"code": reason.code, "detail": reason.detail}
-        return replace(self, state=state, reason=reason).noted(state, now, **detail)
-
-    def with_doubt(self, doubt: Doubt) -> "Message":
-        if any(known.send.id == doubt.send.id for known in self.doubts):
-            return replace(
-                self, doubts=tuple(doubt if d.send.id == doubt.send.id else d for d in self.doubts)
-            )
-        return replace(self, doubts=(*self.doubts, doubt))
-
-    def doubt_about(self, send: Send) -> Doubt | None:
-        return next((doubt for doubt in self.doubts if doubt.send.id == send.id), None)
+        return replace(self, state=state, reason=reason, timeline=self.timeline.add(state, now, **detail))
 
 
 def list_position(at: float, serial: int, tiebreak: str) -> str:

@@ -1,26 +1,22 @@
-"""What a status read means for a message, and when to read again."""
+"""What a poll's result means for a message, and when to poll again."""
 
-import json
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sendledger.domain.message import PROVIDER_EVENT, Acceptance, Entry, Message, Reason
+from sendledger.domain.message import Message, Polling
 from sendledger.domain.outcomes import EventKind, PollResult, ProviderEvent
+from sendledger.domain.reasons import Reason, ReasonCode
 from sendledger.domain.schedule import LAST_TRY, Ladder, next_rung, next_step
 from sendledger.domain.settings import Settings
 from sendledger.domain.states import State, may_move
-from sendledger.domain.times import DAY, MINUTE, after, elapsed
+from sendledger.domain.times import MINUTE, after, elapsed
 
 ORPHAN_AFTER = 15 * MINUTE
 LATE_RETRY_PACE = 15 * MINUTE
 LATE_RETRIES = 3
-MAX_EVENTS = 50
-MAX_RAW_BYTES = 1024
-_PLAUSIBLE_SPAN = 3650 * DAY
 
-# In order of precedence: a later success never hides a failure.
-_FINAL: dict[EventKind, tuple[State, str]] = {
+# In order of precedence, so that a later success does not hide one of these.
+_FINAL: dict[EventKind, tuple[State, ReasonCode]] = {
     "complained": ("complained", "complaint"),
     "hard_bounce": ("bounced", "hard_bounce"),
     "opted_out": ("failed", "opt_out"),
@@ -31,6 +27,7 @@ _SUPPRESSING: frozenset[EventKind] = frozenset({"complained", "hard_bounce", "op
 
 
 def verdict(events: Sequence[ProviderEvent]) -> ProviderEvent | None:
+    """The event that says what became of the message, if any does."""
     for kind in _FINAL:
         if found := next((event for event in events if event.kind == kind), None):
             return found
@@ -44,24 +41,39 @@ def suppression_reason(events: Sequence[ProviderEvent]) -> str | None:
     return _FINAL[decisive.kind][1] if decisive and decisive.kind in _SUPPRESSING else None
 
 
-def _with_events(message: Message, events: Sequence[ProviderEvent], now: float) -> Message:
-    seen = {entry.key for entry in message.timeline if entry.type == PROVIDER_EVENT}
-    decisive = verdict(events)
-    entries = []
-    for event in sorted(events, key=lambda event: event.at or now):
-        key = f"{zlib.crc32(f'{event.word}|{event.at}'.encode()):08x}"
-        if key in seen or len(seen) >= MAX_EVENTS + (10 if event is decisive else 0):
-            continue
-        seen.add(key)
-        text = json.dumps(event.raw)
-        raw = event.raw if len(text) <= MAX_RAW_BYTES else {"truncated": text[: MAX_RAW_BYTES // 2]}
-        # A time that makes no sense stays in the raw event only.
-        at = event.at if event.at and abs(event.at - now) < _PLAUSIBLE_SPAN else now
-        entries.append(Entry(round(at, 3), PROVIDER_EVENT, {"event": event.word[:100], "raw": raw}, key))
-    return replace(message, timeline=message.timeline + tuple(entries))
+def after_poll(
+    message: Message, result: PollResult, ladder: Ladder, settings: Settings, began: float, now: float
+) -> Message | None:
+    """`began` is when the poll was made: an answer from before the cutoff must not count as the last one."""
+    polling = message.polling
+    if polling is None or polling.due_at is None:
+        return None
+    failed = result.status in ("failed", "account")
+    if failed and message.ended and polling.due_at > began:
+        return None  # Another worker has made this poll since, so our failure needs no retry.
+    polling = replace(
+        polling,
+        handle=result.handle or polling.handle,
+        polls=polling.polls + 1,
+        failures=polling.failures + 1 if failed else 0,
+    )
+    if polling.failures == 1:
+        message = message.noted("read_failed", now, detail=result.detail)
+    message = with_events(message, result.events, now)
+    if message.state == "accepted":
+        message = _without_verdict(message, result, elapsed(polling.accepted_at, began), settings, now)
+    due_at = _next_poll(message, polling, ladder, settings, began)
+    if message.ended and polling.failures > LATE_RETRIES:
+        polling = replace(polling, failures=0)
+    return replace(message, polling=replace(polling, due_at=due_at))
 
 
-def _with_verdict(message: Message, event: ProviderEvent, now: float) -> Message:
+def with_events(message: Message, events: Sequence[ProviderEvent], now: float) -> Message:
+    """Lists the events, and moves the message to their verdict if the states allow that."""
+    event = verdict(events)
+    message = replace(message, timeline=message.timeline.add_events(events, event, now))
+    if event is None:
+        return message
     detail = f"{event.word} {event.code}".strip()[:200]
     state: State = "delivered"
     reason = None
@@ -72,63 +84,35 @@ def _with_verdict(message: Message, event: ProviderEvent, now: float) -> Message
     return message.moved(state, now, reason) if may_move(message.state, state) else message
 
 
-def _judged(message: Message, reading: PollResult, age: float, settings: Settings, now: float) -> Message:
-    if decisive := verdict(reading.events):
-        return _with_verdict(message, decisive, now)
-    if message.state != "accepted":
-        return message
-    if reading.status == "not_found" and age >= ORPHAN_AFTER:
-        return message.moved(
-            "orphaned", now, Reason("not_found", "The provider says that it has no such id.")
-        )
-    if reading.status in ("found", "not_found"):
+def _without_verdict(
+    message: Message, result: PollResult, age: float, settings: Settings, now: float
+) -> Message:
+    if result.status == "not_found" and age >= ORPHAN_AFTER:
+        reason = Reason("not_found", "The provider says that it has no such id.")
+        return message.moved("orphaned", now, reason)
+    if result.status in ("found", "not_found"):
         if age >= settings.poll_cutoff_seconds:
-            return message.moved(
-                "unknown", now, Reason("no_receipt", "The provider took it, but gave no receipt.")
-            )
+            reason = Reason("no_receipt", "The provider took it, but gave no receipt.")
+            return message.moved("unknown", now, reason)
         return replace(message, reason=None)
     if age >= max(LAST_TRY, settings.poll_cutoff_seconds):
-        return message.moved(
-            "unknown", now, Reason("no_receipt", f"Its status could not be read. {reading.detail}")
-        )
-    if reading.status == "account":
-        return replace(message, reason=Reason("provider_account", reading.detail))
+        reason = Reason("no_receipt", f"Its status could not be read. {result.detail}")
+        return message.moved("unknown", now, reason)
+    if result.status == "account":
+        return replace(message, reason=Reason("provider_account", result.detail))
     return message
 
 
-def _next_read(
-    message: Message, accepted: Acceptance, ladder: Ladder, settings: Settings, now: float
+def _next_poll(
+    message: Message, polling: Polling, ladder: Ladder, settings: Settings, now: float
 ) -> float | None:
-    age = elapsed(accepted.at, now)
+    age = elapsed(polling.accepted_at, now)
     if message.state == "accepted":
         limit = settings.poll_cutoff_seconds if age < settings.poll_cutoff_seconds else LAST_TRY
-        return after(accepted.at, min(next_rung(ladder, age), limit))
-    if message.state in ("unknown", "orphaned") or (message.state, message.channel) == ("delivered", "email"):
-        if 0 < accepted.failed_reads <= LATE_RETRIES:
+        return after(polling.accepted_at, min(next_rung(ladder, age), limit))
+    delivered_email = message.state == "delivered" and message.request.channel == "email"
+    if message.state in ("unknown", "orphaned") or delivered_email:
+        if 0 < polling.failures <= LATE_RETRIES:
             return after(now, LATE_RETRY_PACE)
-        return next_step(settings.late_check_seconds, accepted.at, now)
+        return next_step(settings.late_check_seconds, polling.accepted_at, now)
     return None
-
-
-def after_read(
-    message: Message, reading: PollResult, ladder: Ladder, settings: Settings, began: float, now: float
-) -> Message | None:
-    """`began` is when the read was made: an answer from before the cutoff is not the last one."""
-    if message.acceptance is None or message.read_at is None:
-        return None
-    failed = reading.status in ("failed", "account")
-    accepted = replace(
-        message.acceptance,
-        handle=reading.handle or message.acceptance.handle,
-        failed_reads=message.acceptance.failed_reads + 1 if failed else 0,
-    )
-    if failed and message.ended and message.read_at > began:
-        return None  # A stale worker's failure is no reason to read an ended message again.
-    if accepted.failed_reads == 1:
-        message = message.noted("read_failed", now, detail=reading.detail)
-    message = _with_events(message, reading.events, now)
-    message = _judged(message, reading, elapsed(accepted.at, began), settings, now)
-    read_at = _next_read(message, accepted, ladder, settings, began)
-    if message.ended and accepted.failed_reads > LATE_RETRIES:
-        accepted = replace(accepted, failed_reads=0)
-    return replace(message, acceptance=accepted, polls=message.polls + 1, read_at=read_at)

@@ -4,18 +4,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from sendledger.domain.message import Doubt, Message, Reason
-from sendledger.domain.next_action import VERIFY_AFTER, due_action, may_send_again
+from sendledger.domain import doubt_schedule
+from sendledger.domain.doubt_schedule import Finding
+from sendledger.domain.message import Doubt, Message
+from sendledger.domain.next_action import due_action
 from sendledger.domain.outcomes import Candidate
-from sendledger.domain.schedule import LAST_TRY, RESOLVE_STEPS, next_step
-from sendledger.domain.times import MINUTE, after, elapsed
+from sendledger.domain.reasons import Reason
+from sendledger.domain.times import MINUTE
 
 CLOCK_SKEW = 2  # Providers' times may be cut to whole seconds.
 GREY_ZONE = 30  # A row this little older than our send is neither ours nor certainly not.
 LATE_ARRIVAL = 10 * MINUTE  # How long after we gave up a provider might still record a request.
-FAILED_SEARCH_PACE = 30 * MINUTE
-
-Finding = Literal["miss", "ambiguous", "cut_short", "failed", "account"]
 
 
 @dataclass(frozen=True)
@@ -31,10 +30,6 @@ def window(doubt: Doubt) -> Window:
     return Window(doubt.send.at, doubt.last_at)
 
 
-def may_replay(message: Message, doubt: Doubt, now: float) -> bool:
-    return may_send_again(message) and now < message.expires_at and now <= (doubt.send.replay_until or 0)
-
-
 def _alike(ours: str | None, theirs: str | None) -> bool:
     """Whether two text hashes could be one text. An unknown text could be any."""
     return ours is None or theirs is None or ours.partition(".")[0] == theirs.partition(".")[0]
@@ -42,15 +37,15 @@ def _alike(ours: str | None, theirs: str | None) -> bool:
 
 def could_own(message: Message, provider: str, at: float | None, text_hash: str | None = None) -> bool:
     """Whether an archive row could be a send of this message that is in flight or in doubt."""
-    windows = [window(doubt) for doubt in message.doubts if doubt.send.provider == provider]
-    if message.lease and message.lease.send.provider == provider:
-        windows.append(Window(message.lease.send.at, message.lease.until))
-    return _alike(message.text_hash, text_hash) and any(span.holds(at) for span in windows)
+    windows = [window(doubt) for doubt in message.sending.doubts if doubt.send.provider == provider]
+    if message.sending.lease and message.sending.lease.send.provider == provider:
+        windows.append(Window(message.sending.lease.send.at, message.sending.lease.until))
+    return _alike(message.request.text_hash, text_hash) and any(span.holds(at) for span in windows)
 
 
 def held_ids(messages: Iterable[Message], provider: str) -> set[str]:
     return {
-        id for one in messages if one.acceptance and one.provider == provider for id in one.acceptance.ids
+        id for one in messages if one.polling and one.sending.provider == provider for id in one.polling.ids
     }
 
 
@@ -69,7 +64,7 @@ def match(
     possible = [
         (row, text)
         for row, text in hashed
-        if window(doubt).holds(row.created_at) and _alike(message.text_hash, text)
+        if window(doubt).holds(row.created_at) and _alike(message.request.text_hash, text)
     ]
     if not possible:
         return "miss"
@@ -82,7 +77,7 @@ def match(
         return "ambiguous" if free else "miss"
     [(row, text)] = free
     in_time = row.created_at is not None and row.created_at >= doubt.send.at - CLOCK_SKEW
-    same_text = row.text is None or text == message.text_hash
+    same_text = row.text is None or text == message.request.text_hash
     contested = any(could_own(other, provider, row.created_at, text) for other in others)
     return row if in_time and same_text and not contested else "ambiguous"
 
@@ -101,12 +96,7 @@ def searched(
 ) -> Message | None:
     if not _unchanged(message, doubt):
         return None  # Another worker made this search, and one search must not count as two misses.
-    due_at = next_step(RESOLVE_STEPS, doubt.steps_from, began)
-    if due_at is None and finding in ("failed", "account") and elapsed(doubt.since, now) < LAST_TRY:
-        due_at = min(after(now, FAILED_SEARCH_PACE), after(doubt.since, LAST_TRY))
-    if due_at is None and finding == "miss" and message.on_unknown == "verify" and not doubt.misses:
-        # The schedule ran out before the searches began, and one miss is not enough to send again.
-        due_at = max(after(now, RESOLVE_STEPS[1]), after(doubt.last_at, VERIFY_AFTER))
+    due_at = doubt_schedule.next_search(message, doubt, finding, began, now)
     doubt = replace(
         doubt,
         send=replace(doubt.send, replay_until=None),

@@ -1,4 +1,4 @@
-"""When to ask again: the poll ladder, the resolve schedule and the retry backoff."""
+"""When to ask again: the poll ladder and the retry backoff."""
 
 import zlib
 from collections.abc import Iterable
@@ -8,7 +8,6 @@ from sendledger.domain.times import HOUR, MINUTE, after, elapsed
 # Each rung is (until, every), in seconds since acceptance. The last pace holds from then on.
 Ladder = tuple[tuple[int, int], ...]
 
-RESOLVE_STEPS = (5, 30, 2 * MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 6 * HOUR)
 MAX_BACKOFF = 15 * MINUTE
 LAST_TRY = 72 * HOUR  # Reads and searches that keep failing are tried this long.
 
@@ -30,6 +29,6 @@ def next_step(steps: Iterable[int], start: float, now: float) -> float | None:
 
 
 def backoff(refusals: int, seed: str) -> float:
-    """2 s doubling to 15 min, less up to a quarter so that messages refused together part ways."""
+    """2 s doubling to 15 min, less up to a quarter so that retries are spread out."""
     jitter = zlib.crc32(f"{refusals}{seed}".encode()) / 0xFFFFFFFF
     return min(2.0 ** min(refusals, 10), MAX_BACKOFF) * (1 - jitter / 4)

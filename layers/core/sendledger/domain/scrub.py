@@ -83,9 +83,7 @@ def scrub_refusal(detail: str, secrets: list[str], content: Content | None, *, b
     return scrub_detail(detail.partition(":")[0] if blind else detail, secrets, content)
 
 
-def scrub_reading(
-    reading: PollResult, secrets: list[str], content: Content | None, *, blind: bool
-) -> PollResult:
+def scrub_poll(result: PollResult, secrets: list[str], content: Content | None, *, blind: bool) -> PollResult:
     def scrub(text: str) -> str:
         return _scrub_words(text, secrets, content, blind)
 
@@ -96,8 +94,6 @@ def scrub_reading(
             code=scrub_detail(scrub(str(event.code)), secrets),
             raw=_scrub_raw(without_content(event.raw), scrub),
         )
-        for event in reading.events
+        for event in result.events
     )
-    return replace(
-        reading, events=events, detail=scrub_refusal(reading.detail, secrets, content, blind=blind)
-    )
+    return replace(result, events=events, detail=scrub_refusal(result.detail, secrets, content, blind=blind))

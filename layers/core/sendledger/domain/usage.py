@@ -23,8 +23,8 @@ class Row(NamedTuple):
 
 def _rows(message: Message) -> list[Row]:
     day = datetime.fromtimestamp(message.created_at, UTC).date().isoformat()
-    tagged = [Row(f"tag:{name}", day, value) for name, value in message.tags.items()]
-    return [Row(ALL, day, f"{message.channel}#{message.provider or NO_PROVIDER}"), *tagged]
+    tagged = [Row(f"tag:{name}", day, value) for name, value in message.request.tags.items()]
+    return [Row(ALL, day, f"{message.request.channel}#{message.sending.provider or NO_PROVIDER}"), *tagged]
 
 
 def net_changes(changes: Iterable[tuple[Message | None, Message]]) -> dict[Row, Counter[str]]:

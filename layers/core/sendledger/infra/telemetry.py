@@ -5,6 +5,8 @@ import logging
 import sys
 import threading
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import PurePath
 from typing import IO, Any
 
@@ -50,6 +52,14 @@ class Telemetry:
         self._logger.error(
             event, extra={"error": type(error).__name__, "aws_code": aws_code, "where": where, **ids}
         )
+
+    @contextmanager
+    def best_effort(self, what: str, **ids: str) -> Iterator[None]:
+        """Logs an error and carries on. For a step that no promise rests on."""
+        try:
+            yield
+        except Exception as error:
+            self.error(f"{what} failed", error, **ids)
 
     def count(self, metric: str, amount: float = 1) -> None:
         with self._lock:

@@ -5,7 +5,7 @@ import threading
 from sendledger.infra.clock import Clock
 
 
-class Pacers:
+class RateLimits:
     def __init__(self) -> None:
         self._free_at: dict[str, float] = {}
         self._lock = threading.Lock()

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 
 import httpx
 
@@ -15,7 +15,7 @@ from sendledger.infra.messaging import Queue
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
 from sendledger.providers.http import new_client
-from sendledger.providers.rate_limits import Pacers
+from sendledger.providers.rate_limits import RateLimits
 from sendledger.runtime.secrets import ProvidersSecret, read_secret
 from sendledger.store import Store
 from sendledger.templating.renderer import Renderer
@@ -32,15 +32,15 @@ class Runtime:
     hash_key: Callable[[], str]
     http: httpx.Client  # new_client(), or new_client(transport)
     send_queue: Queue
-    sweep_queue: Queue
+    run_queue: Queue  # Asks for runs of the drain. It is SweepQueue in template.yaml.
     telemetry: Telemetry  # Telemetry(stack_name, stream=None): logs and metrics, as JSON lines.
     iam_api_id: str  # Requests through any other API need a bearer key.
     renderer: Renderer = field(default_factory=Renderer)  # Has a child process; `close()` ends it.
-    pacers: Pacers = field(default_factory=Pacers)
+    rate_limits: RateLimits = field(default_factory=RateLimits)
 
-    @cached_property
+    @property
     def hasher(self) -> Hasher:
-        return Hasher(self.hash_key())
+        return Hasher(self.hash_key)
 
 
 def runtime_from_environment() -> Runtime:
@@ -58,7 +58,7 @@ def runtime_from_environment() -> Runtime:
         hash_key=cache(lambda: read_secret(aws, named("HASH_KEY_SECRET"))),
         http=new_client(),
         send_queue=SqsQueue(aws, named("SEND_QUEUE_URL")),
-        sweep_queue=SqsQueue(aws, named("SWEEP_QUEUE_URL")),
+        run_queue=SqsQueue(aws, named("SWEEP_QUEUE_URL")),
         telemetry=telemetry,
         iam_api_id=os.environ.get(PREFIX + "IAM_API_ID", ""),
     )

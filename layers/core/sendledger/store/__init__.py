@@ -1,7 +1,7 @@
 """Every line of DynamoDB and S3 syntax."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sendledger.domain.content import Content
 from sendledger.domain.message import Message
@@ -23,7 +23,7 @@ from sendledger.store.usage import Usage
 
 
 @dataclass(frozen=True)
-class Clearance:
+class PreSendRead:
     """What must be known right before a send call, from one consistent read."""
 
     suppression: Suppression | None
@@ -57,29 +57,29 @@ class Store:
         for message, content, lapses_at in drafts:
             if content:
                 ref, parts = content_items(content, message.id[4:14] + message.token, lapses_at)
-                message = replace(message, content=ref)
+                message = message.with_retention(content=ref)
                 items += parts
             staged.append(message)
         self._table.write_many([*(pointer_item(message, staged) for message in staged), *items])
         for message, (_, content, _) in zip(staged, drafts, strict=True):
-            if message.content and content:
-                self.contents.put_attachments(message.content, content)
+            if message.retention.content and content:
+                self.contents.put_attachments(message.retention.content, content)
         return staged
 
     def unstage(self, drafts: Sequence[Message]) -> None:
         for message in drafts:
-            if message.content:
-                self.contents.delete(message.content)
+            if message.retention.content:
+                self.contents.delete(message.retention.content)
         self._table.write_many(deletes=[pointer_key(message) for message in drafts])
 
-    def clearance(self, stored: Stored, other_ids: Sequence[str] = ()) -> Clearance:
-        own, listed = record_key(stored.message.id), suppression_key(stored.message.recipient_key)
+    def read_before_send(self, stored: Stored, other_ids: Sequence[str] = ()) -> PreSendRead:
+        own, listed = record_key(stored.message.id), suppression_key(stored.message.request.recipient_key)
         others = [record_key(id) for id in other_ids]
         items = self._table.get_many([listed, CONTROLS_KEY, own, *others])
         current = None
         if own in items:  # Nearly always unchanged, and then not worth parsing again.
             current = stored if items[own]["rev"]["S"] == stored.writes[0] else from_item(items[own])
-        return Clearance(
+        return PreSendRead(
             entry_in(items.get(listed)),
             ControlsView(items.get(CONTROLS_KEY)),
             current,

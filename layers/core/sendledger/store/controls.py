@@ -7,8 +7,8 @@ from sendledger.domain.states import CHANNELS, Channel
 from sendledger.store.table import FORMAT, ConditionFailed, Item, Table, number
 
 CONTROLS_KEY = ("CONTROLS", "CONTROLS")
-FAILURES_TO_BENCH = 3
-BENCH_SECONDS = 60
+FAILURES_TO_PASS_OVER = 3
+PASS_OVER_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,10 @@ class Health:
 
     @property
     def failing(self) -> bool:
-        return self.failures >= FAILURES_TO_BENCH
+        return self.failures >= FAILURES_TO_PASS_OVER
 
-    def benched(self, now: float) -> bool:
-        return self.failing and now < self.last_at + BENCH_SECONDS
+    def passed_over(self, now: float) -> bool:
+        return self.failing and now < self.last_at + PASS_OVER_SECONDS
 
 
 class ControlsView:
@@ -65,10 +65,10 @@ class Controls:
         self._table.update(CONTROLS_KEY, "REMOVE #at, #failures", names=_names(provider, channel))
 
     def claim_probe(self, provider: str, channel: Channel, now: float) -> bool:
-        """One message tries a provider whose time on the bench is over; the rest keep passing it over."""
+        """One message tries a provider that has been passed over for a minute."""
         names, values = (
             {"at": _names(provider, channel)["at"]},
-            {"now": now, "over": round(now - BENCH_SECONDS, 3)},
+            {"now": now, "over": round(now - PASS_OVER_SECONDS, 3)},
         )
         try:
             self._table.update(CONTROLS_KEY, "SET #at = :now", values, names, "#at <= :over")

@@ -1,4 +1,4 @@
-"""The sparse index of rows with work pending. It is eventually consistent, so it only nominates."""
+"""The sparse index of rows with work pending. It may be stale, so the record is read before any work."""
 
 import sys
 from collections import Counter
@@ -14,7 +14,7 @@ _MAX_FOR_ONE_HINT = 1500
 _MAX_READ = 10_000
 
 
-class Nominee(NamedTuple):
+class DueRow(NamedTuple):
     lane: Lane
     at: float
     id: str
@@ -26,7 +26,7 @@ class DueIndex:
     def __init__(self, table: Table) -> None:
         self._table = table
 
-    def until(self, lane: Lane, shard: int, horizon: float) -> list[Nominee]:
+    def until(self, lane: Lane, shard: int, horizon: float) -> list[DueRow]:
         """Reads on past one provider's backlog, so that it cannot hide another's rows."""
         items = self._table.query(
             "due_pk = :partition AND due_at <= :horizon",
@@ -35,12 +35,10 @@ class DueIndex:
             page_size=250,
         )
         counts: Counter[str] = Counter()
-        nominees = []
+        rows = []
         for item in islice(items, _MAX_READ):
             hint = sys.intern(item["due_hint"]["S"])
             counts[hint] += 1
             if counts[hint] <= _MAX_FOR_ONE_HINT:
-                nominees.append(
-                    Nominee(lane, int(item["due_at"]["N"]) / 1000, id_of(key_of(item)), hint, shard)
-                )
-        return nominees
+                rows.append(DueRow(lane, int(item["due_at"]["N"]) / 1000, id_of(key_of(item)), hint, shard))
+        return rows

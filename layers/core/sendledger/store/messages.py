@@ -47,6 +47,7 @@ class Messages:
         """Returns the record under this id: ours if it has our token, else an earlier request's."""
         stored = Stored(message, (new_token(),))
         try:
+            # The id is free, or its record is past retention and only waiting for the table to delete it.
             condition = "attribute_not_exists(pk) OR #ttl <= :now"
             self._table.put(to_item(stored, notable=True), condition, {"now": int(now)}, {"ttl": "ttl"})
         except ConditionFailed as failed:
@@ -56,6 +57,7 @@ class Messages:
     def replace(self, old: Stored, message: Message, together_with: Message | None = None) -> Stored:
         stored = Stored(message, (new_token(), *old.writes)[:_WRITES_REMEMBERED])
         item = to_item(stored, notable=_public_facts(old.message) != _public_facts(message))
+        # Nobody has written the record since `old` was read.
         condition, values = "rev = :rev", {"rev": old.writes[0]}
         try:
             if together_with:
@@ -72,7 +74,7 @@ class Messages:
         return stored
 
     def claim_provider_ids(self, provider: str, ids: Sequence[str], message_id: str, now: float) -> bool:
-        """Of all the searches that find an id, one message's wins."""
+        """Says whether this message got the id. If two searches find the same id, only one does."""
         item = new_item(
             (f"CLAIM#{provider}#{ids[0]}", "CLAIM"), holder=message_id, ttl=int(now + _CLAIM_LIFE)
         )
@@ -95,4 +97,4 @@ class Messages:
 
 def _public_facts(message: Message) -> object:
     """What events and usage are made of. Other writes need not wake the stream's reader."""
-    return message.state, message.provider, message.cost, message.tags
+    return message.state, message.sending.provider, message.cost, message.request.tags

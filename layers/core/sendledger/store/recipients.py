@@ -34,7 +34,7 @@ def recipient_partition(recipient_key: str) -> str:
 
 def pointer_key(message: Message) -> Key:
     # The token keeps a repeated request from overwriting the first one's pointer.
-    return recipient_partition(message.recipient_key), f"{_PREFIX}{message.position}#{message.token}"
+    return recipient_partition(message.request.recipient_key), f"{_PREFIX}{message.position}#{message.token}"
 
 
 def _described(content: ContentRef | None) -> str | None:
@@ -54,12 +54,12 @@ def pointer_item(message: Message, staged: Sequence[Message]) -> Item:
         pointer_key(message),
         id=message.id,
         first_due_at=message.first_due_at,
-        expires_at=message.expires_at,
-        retain_days=message.retain_days,
-        content=_described(message.content),
-        partner=next((_described(other.content) for other in staged if other is not message), None),
-        fallback_of=message.fallback_of,
-        ttl=int(message.expires_at + message.retain_days * DAY + _OUTLIVES_RECORD_BY),
+        expires_at=message.request.expires_at,
+        retain_days=message.retention.days,
+        content=_described(message.retention.content),
+        partner=next((_described(other.retention.content) for other in staged if other is not message), None),
+        fallback_of=message.request.fallback_of,
+        ttl=int(message.request.expires_at + message.retention.days * DAY + _OUTLIVES_RECORD_BY),
     )
 
 

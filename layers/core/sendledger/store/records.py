@@ -3,18 +3,19 @@
 import math
 from dataclasses import dataclass
 
-from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
 
 from sendledger.domain.message import Message
 from sendledger.domain.next_action import Action, lapses_at, next_action
 from sendledger.domain.states import State
+from sendledger.store import format_1
 from sendledger.store.listing import list_partition, shard_of
-from sendledger.store.table import Item, Key, new_item, readable
+from sendledger.store.message_row import from_row, to_row
+from sendledger.store.table import Item, Key, new_item, number, readable
 
 DUE_SHARDS = 8
 MESSAGES = "MSG"
-PARKED = "paused:"
-_RECORD = TypeAdapter(Message)
+PAUSED = "paused:"
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,11 @@ def state_group(state: State) -> str | None:
 
 def _due_hint(message: Message, action: Action) -> str:
     """What the row will wait on, so that the drain can keep a slow provider from holding up the rest."""
-    if message.parked and not message.ended:
-        return PARKED + message.channel
+    if message.sending.paused and not message.ended:
+        return PAUSED + message.request.channel
     if action.doubt:
         return action.doubt.send.provider
-    return (message.provider if action.kind == "read" else None) or message.channel
+    return (message.sending.provider if action.kind == "poll" else None) or message.request.channel
 
 
 def to_item(stored: Stored, notable: bool) -> Item:
@@ -50,7 +51,7 @@ def to_item(stored: Stored, notable: bool) -> Item:
     action, lapse, group = next_action(message), lapses_at(message), state_group(message.state)
     return new_item(
         record_key(message.id),
-        record=_RECORD.dump_json(message, exclude_defaults=True).decode(),
+        record=to_json(to_row(message)).decode(),
         rev=stored.writes[0],
         earlier_revs=" ".join(stored.writes[1:]) or None,
         notable=notable or None,
@@ -60,11 +61,14 @@ def to_item(stored: Stored, notable: bool) -> Item:
         list_pk=list_partition(MESSAGES, message.id),
         list_at=message.position,
         state_pk=group and list_partition(group, message.id),
-        provider_id=message.acceptance and message.acceptance.ids[0],
+        provider_id=message.polling and message.polling.ids[0],
         ttl=lapse and math.floor(lapse),
     )
 
 
 def from_item(item: Item) -> Stored:
     earlier = item.get("earlier_revs", {}).get("S", "").split()
-    return Stored(_RECORD.validate_json(readable(item)["record"]["S"]), (item["rev"]["S"], *earlier))
+    row = from_json(readable(item)["record"]["S"])
+    if number(item, "format") == 1:
+        row = format_1.upgrade_message(row)
+    return Stored(from_row(row), (item["rev"]["S"], *earlier))

@@ -30,7 +30,7 @@ def read_batch(event: dict[str, Any]) -> Batch:
         try:
             new = from_item(images["NewImage"]).message
             old = from_item(images["OldImage"]).message if images.get("OldImage") else None
-        except (KeyError, ValueError, NewerFormat):
+        except (KeyError, TypeError, ValueError, NewerFormat):
             batch.unreadable.append(id_of(key_of(images["NewImage"])))
             continue
         # A key that is used again after its record lapsed makes a new message under the old id.

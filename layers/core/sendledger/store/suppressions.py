@@ -66,10 +66,12 @@ class Suppressions:
             if message.id in slot.causes:
                 return slot
             erased = slot.erased_at is not None and message.created_at <= slot.erased_at
-            entry = Suppression(reason, now, message.serial, None if erased else message.to, message.id)
+            entry = Suppression(
+                reason, now, message.serial, None if erased else message.request.to, message.id
+            )
             return replace(slot, entry=slot.entry or entry, causes=(*slot.causes, message.id)[-_MAX_CAUSES:])
 
-        self._change(message.recipient_key, added, now)
+        self._change(message.request.recipient_key, added, now)
 
     def put(self, recipient_key: str, entry: Suppression, keep_reason: bool, now: float) -> Suppression:
         """An address that is already listed keeps its earlier date. An old export undoes no erasure."""

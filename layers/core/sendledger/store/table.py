@@ -12,7 +12,7 @@ from sendledger.infra.aws import Aws
 Item = dict[str, dict[str, Any]]
 Key = tuple[str, str]
 
-FORMAT = 1  # Of every item. Raise it only together with a tested migration.
+FORMAT = 2  # Of every item. A new stored field needs a new format, with a tested upgrade from the old.
 _TRIES = 8
 
 

@@ -9,10 +9,10 @@ from sendledger.api.gateway import our_failure, problem_view
 from sendledger.api.operation import Answer, Call, Operations, validated
 from sendledger.api.requests import BatchItem, BatchRequest
 from sendledger.api.views import message_view
-from sendledger.delivery.submit import Submitted, resend, submit
-from sendledger.delivery.work import Work, in_parallel
+from sendledger.delivery.submit import Submitted
 from sendledger.domain.errors import Problem
 from sendledger.domain.request import MessageRequest
+from sendledger.infra.parallel import in_parallel
 
 operations = Operations()
 _HEADERS = ("Idempotency-Key", "Prefer")
@@ -34,12 +34,12 @@ def _prefers_async(call: Call) -> bool:
 
 
 def _answer(call: Call, submitted: Submitted) -> Answer:
-    message, work = submitted.message, call.work
+    message = submitted.message
     headers = {"Location": f"/v1/messages/{message.id}"}
-    if submitted.replayed:
+    if submitted.already_known:
         headers["Idempotent-Replayed"] = "true"
     elif message.version == 1:  # Nothing has been done about it yet.
-        work.wake([message])
+        call.delivery.wake_ups.request([message])
     if _prefers_async(call):
         headers["Preference-Applied"] = "respond-async"
     return Answer(message_view(message), headers, message.id)
@@ -56,13 +56,17 @@ def _answer(call: Call, submitted: Submitted) -> Answer:
 def send_message(call: Call) -> Answer:
     """Record a message, then make the first attempt."""
     request = call.body(MessageRequest)
-    return _answer(call, submit(call.work, request, _key(call), send_now=not _prefers_async(call)))
+    return _answer(
+        call, call.delivery.submitter.submit(request, _key(call), send_now=not _prefers_async(call))
+    )
 
 
 @operations.add("POST /v1/messages/{id}/resend", status=202, returns=responses.Message, headers=_HEADERS)
 def resend_message(call: Call) -> Answer:
     """Send an ended message's content again, as a new message."""
-    return _answer(call, resend(call.work, call.path["id"], _key(call), send_now=not _prefers_async(call)))
+    return _answer(
+        call, call.delivery.submitter.resend(call.path["id"], _key(call), send_now=not _prefers_async(call))
+    )
 
 
 @operations.add(
@@ -75,12 +79,12 @@ def resend_message(call: Call) -> Answer:
 )
 def send_batch(call: Call) -> Answer:
     """Record up to 100 messages, to be sent from the queue."""
-    work, items = call.work, call.body(BatchRequest).messages
+    items = call.body(BatchRequest).messages
     batch_key = _key(call)
 
     def take(index: int) -> Submitted | Problem:
         # The header's key stands in, with the item's place, for an item that has none of its own.
-        return _take(work, items[index], batch_key and f"{batch_key}\0{index}")
+        return _take(call, items[index], batch_key and f"{batch_key}\0{index}")
 
     # Items that share a key go in order, so that the first of them is the one recorded.
     by_key: dict[str | int, list[int]] = {}
@@ -90,14 +94,16 @@ def send_batch(call: Call) -> Answer:
         lambda group: {index: take(index) for index in group}, list(by_key.values()), _BATCH_THREADS
     )
     results = [result for _, result in sorted(pair for group in done for pair in group.items())]
-    work.wake(one.message for one in results if isinstance(one, Submitted) and not one.replayed)
+    call.delivery.wake_ups.request(
+        one.message for one in results if isinstance(one, Submitted) and not one.already_known
+    )
     return Answer(
         responses.Batch(
             items=[
                 message_view(one.message) if isinstance(one, Submitted) else problem_view(one)
                 for one in results
             ],
-            replayed=[isinstance(one, Submitted) and one.replayed for one in results],
+            replayed=[isinstance(one, Submitted) and one.already_known for one in results],
         )
     )
 
@@ -107,14 +113,14 @@ def _key_in(item: JsonValue) -> str | None:
     return key if isinstance(key, str) else None
 
 
-def _take(work: Work, item: JsonValue, spare_key: str | None) -> Submitted | Problem:
-    if not work.fits(_TIME_FOR_AN_ITEM):
+def _take(call: Call, item: JsonValue, spare_key: str | None) -> Submitted | Problem:
+    if not call.delivery.deadline.fits(_TIME_FOR_AN_ITEM):
         return our_failure()
     try:
         request = validated(BatchItem, item)
-        return submit(work, request, request.idempotency_key or spare_key, send_now=False)
+        return call.delivery.submitter.submit(request, request.idempotency_key or spare_key, send_now=False)
     except Problem as problem:
         return problem
     except Exception as error:
-        work.telemetry.error("batch item failed", error)
+        call.runtime.telemetry.error("batch item failed", error)
         return our_failure()

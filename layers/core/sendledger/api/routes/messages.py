@@ -1,15 +1,21 @@
 """Reading and cancelling messages."""
 
-from sendledger.admin.queries import Filters, content_of, find_message, list_messages
+from sendledger.admin.queries import Filters, list_messages
 from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import MessageQuery
 from sendledger.api.views import message_view
 from sendledger.delivery.cancel import cancel
+from sendledger.delivery.lookup import find_content, find_message
 from sendledger.domain.addresses import parse_address
+from sendledger.store.records import Stored
 
 operations = Operations()
 MessagePage = responses.Page[responses.Message]
+
+
+def _named(call: Call) -> Stored:
+    return find_message(call.store.messages, call.path["id"], call.now())
 
 
 def _recipient(typed: str) -> str:
@@ -32,26 +38,28 @@ def get_messages(call: Call) -> Answer:
         state=query.state,
         since=query.since.timestamp() if query.since else None,
     )
-    messages, cursor = list_messages(call.work, filters, query.cursor, query.limit)
+    messages, cursor = list_messages(
+        call.store, call.runtime.hasher, filters, query.cursor, query.limit, call.now()
+    )
     return Answer(MessagePage(items=[message_view(message) for message in messages], next_cursor=cursor))
 
 
 @operations.add("GET /v1/messages/{id}", "sender", "support", returns=responses.Message)
 def get_message(call: Call) -> Answer:
     """Get a message with its timeline."""
-    message = find_message(call.work, call.path["id"]).message
+    message = _named(call).message
     return Answer(message_view(message), message_id=message.id)
 
 
 @operations.add("GET /v1/messages/{id}/content", returns=responses.MessageContent)
 def get_content(call: Call) -> Answer:
     """Get what was sent, while it is retained."""
-    message = find_message(call.work, call.path["id"]).message
-    content = content_of(call.work, message)
-    sent = message.acceptance or (message.doubts[-1].send if message.doubts else None)
+    message = _named(call).message
+    content = find_content(call.store.contents, message, call.now())
+    sent = message.polling or (message.sending.doubts[-1].send if message.sending.doubts else None)
     sender = content.sender or (sent and sent.sender)
     view = responses.MessageContent.model_validate(
-        {**vars(content), "channel": message.channel, "to": message.to, "sender": sender},
+        {**vars(content), "channel": message.request.channel, "to": message.request.to, "sender": sender},
         from_attributes=True,
     )
     return Answer(view, message_id=message.id)
@@ -60,5 +68,5 @@ def get_content(call: Call) -> Answer:
 @operations.add("POST /v1/messages/{id}/cancel", "sender", returns=responses.Message)
 def cancel_message(call: Call) -> Answer:
     """Cancel a queued message."""
-    message = cancel(call.work, call.path["id"])
+    message = cancel(call.delivery.records, call.store.contents, call.runtime.telemetry, _named(call))
     return Answer(message_view(message), message_id=message.id)

@@ -5,7 +5,7 @@ from datetime import timedelta
 from importlib.resources import files
 
 from sendledger.admin.health import check_health
-from sendledger.admin.rebuild import rebuild_page
+from sendledger.admin.rebuild import Rebuilder
 from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import PageQuery, UsageQuery
@@ -15,6 +15,7 @@ from sendledger.delivery.drain import request_run
 from sendledger.domain.errors import Problem
 from sendledger.domain.states import CHANNELS, STATES
 from sendledger.domain.usage import ALL, COST, TOTAL, group_key
+from sendledger.providers.http import Session
 from sendledger.store.controls import ControlsView
 
 operations = Operations()
@@ -27,7 +28,7 @@ _MAX_USAGE_ITEMS = 50_000
 @operations.add("POST /v1/drain", status=202, returns=responses.DrainStarted)
 def start_drain(call: Call) -> Answer:
     """Start a drain run."""
-    request_run(call.work)
+    request_run(call.runtime.run_queue)
     return Answer(responses.DrainStarted())
 
 
@@ -35,7 +36,7 @@ def start_drain(call: Call) -> Answer:
 def get_runs(call: Call) -> Answer:
     """List drain runs, newest first."""
     query = call.query(PageQuery)
-    runs, cursor = call.work.store.runs.page(query.cursor, query.limit, call.work.now())
+    runs, cursor = call.store.runs.page(query.cursor, query.limit, call.now())
     items = [
         responses.DrainRun.model_validate({**vars(run), "started_at": moment(run.started_at)}) for run in runs
     ]
@@ -50,13 +51,13 @@ def _set_paused(call: Call, paused: bool) -> ControlsView:
     channels = [channel for channel in CHANNELS if call.path["channel"] in (channel, "all")]
     if not channels:
         raise Problem("invalid_field", "The channel is email, sms or all.", "channel")
-    return call.work.store.controls.set_paused(channels, paused, call.work.now())
+    return call.store.controls.set_paused(channels, paused, call.now())
 
 
 @operations.add("GET /v1/pauses", "support", returns=responses.Pauses)
 def get_pauses(call: Call) -> Answer:
     """See which channels are paused."""
-    return _pauses(call.work.store.controls.get())
+    return _pauses(call.store.controls.get())
 
 
 @operations.add("PUT /v1/pauses/{channel}", returns=responses.Pauses)
@@ -69,8 +70,8 @@ def pause(call: Call) -> Answer:
 def resume(call: Call) -> Answer:
     """Start sending again."""
     controls = _set_paused(call, False)
-    with call.work.best_effort("starting a run"):
-        request_run(call.work)
+    with call.runtime.telemetry.best_effort("starting a run"):
+        request_run(call.runtime.run_queue)
     return _pauses(controls)
 
 
@@ -78,14 +79,12 @@ def resume(call: Call) -> Answer:
 def get_usage(call: Call) -> Answer:
     """Count messages by state, with their estimated provider cost."""
     query = call.query(UsageQuery)
-    until = query.until or moment(call.work.now()).date()
+    until = query.until or moment(call.now()).date()
     since = query.since or until - timedelta(days=_USAGE_DAYS - 1)
     if since > until:
         raise Problem("invalid_field", "`since` is after `until`.", "since")
     groups: dict[str, Counter[str]] = defaultdict(Counter)
-    items = call.work.store.usage.between(
-        query.by if query.by.startswith("tag:") else ALL, str(since), str(until)
-    )
+    items = call.store.usage.between(query.by if query.by.startswith("tag:") else ALL, str(since), str(until))
     for count, (row, figures) in enumerate(items):
         if count == _MAX_USAGE_ITEMS:
             raise Problem("too_many_rows", "This tag has too many values. Ask for fewer days.", "since")
@@ -104,10 +103,15 @@ def get_usage(call: Call) -> Answer:
     return Answer(UsagePage(items=rows, next_cursor=str(end) if end < len(keys) else None))
 
 
+def _session(call: Call) -> Session:
+    return call.delivery.calls.session(call.runtime.settings.read_timeout_seconds)
+
+
 @operations.add("GET /v1/health", returns=responses.Health)
 def get_health(call: Call) -> Answer:
     """Check the providers, the drain and the pauses."""
-    checks = [responses.HealthCheck(**vars(check)) for check in check_health(call.work)]
+    found = check_health(call.runtime.providers(), lambda: _session(call), call.store, call.delivery.clock)
+    checks = [responses.HealthCheck(**vars(check)) for check in found]
     return Answer(responses.Health(ok=all(check.ok for check in checks), checks=checks))
 
 
@@ -115,7 +119,11 @@ def get_health(call: Call) -> Answer:
 def rebuild(call: Call) -> Answer:
     """Restore records from one page of a provider's archive."""
     request = call.body(RebuildRequest, optional=True)
-    counts, cursor = rebuild_page(call.work, request.provider, request.cursor)
+    delivery = call.delivery
+    rebuilder = Rebuilder(delivery.preparer, delivery.poller, call.store, call.runtime.hasher, delivery.clock)
+    counts, cursor = rebuilder.rebuild_page(
+        call.runtime.providers(), _session(call), request.provider, request.cursor
+    )
     return Answer(
         responses.Rebuilt(
             restored=counts["restored"], known=counts["known"], skipped=counts["skipped"], next_cursor=cursor

@@ -2,7 +2,7 @@
 
 from urllib.parse import unquote
 
-from sendledger.admin.erasure import erase_recipient
+from sendledger.admin.erasure import Eraser
 from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import PageQuery
@@ -24,7 +24,7 @@ def _address(call: Call) -> tuple[str, str]:
     while "@" not in typed and unquote(typed) != typed:
         typed = unquote(typed)
     address = parse_address(typed, "address").value
-    return address, call.work.runtime.hasher.recipient(address)
+    return address, call.runtime.hasher.recipient(address)
 
 
 def _view(address: str, entry: Suppression) -> responses.Suppression:
@@ -41,7 +41,7 @@ def _view(address: str, entry: Suppression) -> responses.Suppression:
 def get_suppressions(call: Call) -> Answer:
     """List suppressed addresses, newest first."""
     query = call.query(PageQuery)
-    entries, cursor = call.work.store.suppressions.page(query.cursor, query.limit)
+    entries, cursor = call.store.suppressions.page(query.cursor, query.limit)
     return Answer(
         SuppressionPage(items=[_view(one.address or "", one) for one in entries], next_cursor=cursor)
     )
@@ -51,7 +51,7 @@ def get_suppressions(call: Call) -> Answer:
 def get_suppression(call: Call) -> Answer:
     """Get an address's entry."""
     address, key = _address(call)
-    entry = call.work.store.suppressions.get(key)
+    entry = call.store.suppressions.get(key)
     if entry is None:
         raise NotFound("not_suppressed", "The address is not on the suppression list.", "address")
     return Answer(_view(address, entry))
@@ -60,24 +60,25 @@ def get_suppression(call: Call) -> Answer:
 @operations.add("PUT /v1/suppressions/{address}", returns=responses.Suppression, body=SuppressionRequest)
 def put_suppression(call: Call) -> Answer:
     """Suppress an address."""
-    (address, key), request, work = _address(call), call.body(SuppressionRequest, optional=True), call.work
-    now = work.now()
+    (address, key), request = _address(call), call.body(SuppressionRequest, optional=True)
+    now = call.now()
     since = min(max(request.created_at.timestamp(), 0), now) if request.created_at else now
-    entry = Suppression(request.reason or MANUAL, since, serial_from(work.runtime.clock.monotonic()), address)
-    return Answer(_view(address, work.store.suppressions.put(key, entry, request.reason is None, now)))
+    entry = Suppression(request.reason or MANUAL, since, serial_from(call.runtime.clock.monotonic()), address)
+    return Answer(_view(address, call.store.suppressions.put(key, entry, request.reason is None, now)))
 
 
 @operations.add("DELETE /v1/suppressions/{address}", status=204)
 def delete_suppression(call: Call) -> Answer:
     """Take an address off the list."""
-    call.work.store.suppressions.remove(_address(call)[1], call.work.now())
+    call.store.suppressions.remove(_address(call)[1], call.now())
     return Answer(None)
 
 
 @operations.add("DELETE /v1/recipients/{address}", returns=responses.Erasure)
 def erase(call: Call) -> Answer:
     """Erase a person's data."""
-    done = erase_recipient(call.work, _address(call)[0])
+    delivery = call.delivery
+    done = Eraser(call.store, delivery.records, delivery.deadline, delivery.clock).erase(_address(call)[1])
     return Answer(
         responses.Erasure(
             erased=len(done.messages),

@@ -8,6 +8,7 @@ from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import TemplatePageQuery, TemplateQuery
 from sendledger.api.requests import PreviewRequest, TemplateRequest
 from sendledger.api.views import moment
+from sendledger.delivery.render import find_template, render
 from sendledger.delivery.sms_guards import destination_fault
 from sendledger.domain.addresses import parse_address
 from sendledger.domain.compose import Parts, checked_parts, given_parts
@@ -38,24 +39,24 @@ def put_template(call: Call) -> Answer:
     """Store a template. A change makes a new version."""
     request = call.body(TemplateRequest)
     source = given_parts(request.subject, request.text, request.html)
-    template = templates.put_template(call.work, _name(call), request.channel, source)
+    template = templates.put_template(
+        call.store.templates, call.runtime.renderer, _name(call), request.channel, source, call.now()
+    )
     return Answer(responses.Template.model_validate(_fields(template, source)))
 
 
 @operations.add("GET /v1/templates/{name}", "support", returns=responses.Template, query=TemplateQuery)
 def get_template(call: Call) -> Answer:
     """Get a template's latest version, or the one asked for."""
-    template = templates.find_template(call.work, _name(call), call.query(TemplateQuery).version, NotFound)
-    return Answer(
-        responses.Template.model_validate(_fields(template, call.work.store.templates.source(template)))
-    )
+    template = find_template(call.store.templates, _name(call), call.query(TemplateQuery).version, NotFound)
+    return Answer(responses.Template.model_validate(_fields(template, call.store.templates.source(template))))
 
 
 @operations.add("GET /v1/templates", "support", returns=TemplatePage, query=TemplatePageQuery)
 def get_templates(call: Call) -> Answer:
     """List templates by name."""
     query = call.query(TemplatePageQuery)
-    found, cursor = call.work.store.templates.page(query.cursor or " ", query.limit)
+    found, cursor = call.store.templates.page(query.cursor or " ", query.limit)
     items = [responses.TemplateSummary.model_validate(_fields(template)) for template in found]
     return Answer(TemplatePage(items=items, next_cursor=cursor))
 
@@ -64,11 +65,13 @@ def get_templates(call: Call) -> Answer:
 def preview_template(call: Call) -> Answer:
     """Render a template without sending it."""
     request = call.body(PreviewRequest, optional=True)
-    template = templates.find_template(call.work, _name(call), request.template_version, NotFound)
+    template = find_template(call.store.templates, _name(call), request.template_version, NotFound)
     if request.to is not None:
         to = parse_address(request.to, "to", template.channel)
-        if to.channel == "sms" and (fault := destination_fault(call.work.settings, to)):
+        if to.channel == "sms" and (fault := destination_fault(call.runtime.settings, to)):
             raise fault
-    parts = checked_parts(template.channel, templates.render(call.work, template, request.variables))
+    parts = checked_parts(
+        template.channel, render(call.store.templates, call.runtime.renderer, template, request.variables)
+    )
     segments = count_segments(parts["text"]) if template.channel == "sms" else None
     return Answer(responses.Preview.model_validate({**_fields(template, parts), "segments": segments}))

@@ -1,0 +1,27 @@
+"""Finding a message or its content for a caller, or saying why it cannot be had."""
+
+from sendledger.domain.content import Content
+from sendledger.domain.errors import Forbidden, Gone, NotFound
+from sendledger.domain.hashing import MESSAGE_ID
+from sendledger.domain.message import Message
+from sendledger.store.contents import Contents
+from sendledger.store.messages import Messages
+from sendledger.store.records import Stored
+
+
+def find_message(messages: Messages, id: str, now: float) -> Stored:
+    stored = messages.get(id, now) if MESSAGE_ID.fullmatch(id) else None
+    if stored is None:
+        raise NotFound("message_not_found", "There is no such message, or it is past retention.", "id")
+    return stored
+
+
+def find_content(contents: Contents, message: Message, now: float, *, with_files: bool = False) -> Content:
+    if message.request.sensitive:
+        raise Forbidden("content_sensitive", "Sensitive content is never served.")
+    ref = message.retention.content
+    kept = ref is not None and (ref.drop_at is None or now < ref.drop_at)
+    content = contents.get(ref, with_files=with_files) if ref and kept else None
+    if content is None:
+        raise Gone("content_gone", "Its content is no longer stored.")
+    return content

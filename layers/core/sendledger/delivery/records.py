@@ -1,0 +1,52 @@
+"""The one way to change a stored message: apply a rule, and write only if nobody else wrote first."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sendledger.delivery.wake_ups import WakeUps
+from sendledger.domain.before_save import before_save
+from sendledger.domain.message import Message
+from sendledger.domain.settings import Settings
+from sendledger.infra.clock import Clock
+from sendledger.store.messages import Messages, Superseded
+from sendledger.store.records import Stored
+from sendledger.store.table import StoreBusy
+
+# Given a message and the time, the message to store, or None to leave it as it is.
+Rule = Callable[[Message, float], Message | None]
+
+
+class RecordGone(Exception):
+    """The record passed its retention while we worked on it."""
+
+
+@dataclass(frozen=True)
+class RecordWriter:
+    messages: Messages
+    wake_ups: WakeUps
+    settings: Settings
+    clock: Clock
+
+    def change(self, stored: Stored, rule: Rule) -> Stored:
+        """If another worker wrote first, applies the rule again to that. Returns what then stands."""
+        for _ in range(25):
+            now = self.clock.now()
+            changed = rule(stored.message, now)
+            if changed is None:
+                return stored
+            message, fallback = before_save(changed, self.settings, now)
+            try:
+                stored = self.messages.replace(stored, message, fallback)
+            except Superseded as lost:
+                if lost.current is None or lost.current.message.token != message.token:
+                    raise RecordGone from None
+                stored = lost.current
+                continue
+            if fallback:
+                self.wake_ups.request([fallback])
+            return stored
+        raise StoreBusy
+
+    def replace(self, stored: Stored, message: Message) -> Stored:
+        """Stores `message`, unless another worker wrote first. Returns what then stands."""
+        return self.change(stored, lambda current, _: message if current.version == message.version else None)

@@ -1,0 +1,48 @@
+"""Delayed queue messages that bring the drain to a message on time. The next run covers for a lost one."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sendledger.domain.message import Message
+from sendledger.domain.next_action import next_action
+from sendledger.infra.clock import Clock
+from sendledger.infra.messaging import Delayed, Queue
+from sendledger.infra.telemetry import Telemetry
+
+WAKE_HORIZON = 95  # What is due later than this gets its wake-up from a later run of the drain.
+MAX_HOPS = 14  # Lambda cuts a chain of 16 invocations. The next tick starts a new one.
+_IDS_IN_A_WAKE_UP = 10
+
+
+@dataclass(frozen=True)
+class WakeUps:
+    queue: Queue
+    clock: Clock
+    telemetry: Telemetry
+    hop: int = 0  # How many wake-ups in a row led to this invocation.
+
+    def request(self, messages: Iterable[Message]) -> None:
+        """For each message whose next send is too near to leave to the schedule."""
+        horizon = self.clock.now() + WAKE_HORIZON
+        actions = ((message.id, next_action(message)) for message in messages if not message.sending.paused)
+        self.request_at(
+            (id, action.at)
+            for id, action in actions
+            if action and action.lane == "send" and action.kind != "recover" and action.at <= horizon
+        )
+
+    def request_at(self, due: Iterable[tuple[str, float]]) -> None:
+        now = self.clock.now()
+        by_delay = defaultdict(list)
+        for id, at in due:
+            by_delay[max(0, math.ceil(round(at - now, 3)))].append(id)
+        wake_ups = [
+            Delayed({"ids": ids[start : start + _IDS_IN_A_WAKE_UP], "hop": self.hop + 1}, delay)
+            for delay, ids in by_delay.items()
+            for start in range(0, len(ids), _IDS_IN_A_WAKE_UP)
+        ]
+        if wake_ups and self.hop < MAX_HOPS:
+            with self.telemetry.best_effort("wake-up"):
+                self.queue.put(wake_ups)

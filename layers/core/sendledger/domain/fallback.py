@@ -1,0 +1,36 @@
+"""A second message, by the other channel, for when the first does not arrive."""
+
+from dataclasses import replace
+
+from sendledger.domain.message import Fallback, Message
+from sendledger.domain.retention import deleting
+from sendledger.domain.stops import end_unsent
+
+_NEEDS_NO_FALLBACK = frozenset({"delivered", "complained", "cancelled", "expired"})
+
+
+def start_fallback(message: Message, now: float) -> Message | None:
+    """No receipt came in time. Stops the first message; `apply_fallback` then makes the second."""
+    fallback = message.fallback
+    if not fallback or not fallback.draft or fallback.start_at is None or fallback.start_at > now:
+        return None
+    stopped = replace(message.with_stop("fallback_started"), fallback=replace(fallback, started=True))
+    return end_unsent(stopped, now) or stopped
+
+
+def apply_fallback(message: Message, now: float) -> tuple[Message, Message | None]:
+    """Drops a fallback that is not needed, or gives it as a message of its own if it starts now."""
+    fallback = message.fallback
+    if fallback is None or fallback.draft is None:
+        return message, None
+    draft = fallback.draft
+    if message.erased or (message.state in _NEEDS_NO_FALLBACK and not fallback.started):
+        return replace(deleting(message, draft.retention.content), fallback=None), None
+    if draft.retention.content and now >= draft.request.expires_at:  # It can now only expire.
+        message = deleting(message, draft.retention.content)
+        draft = draft.with_retention(content=None)
+        message = replace(message, fallback=replace(fallback, draft=draft))
+    if not (message.ended or fallback.started):
+        return message, None
+    message = replace(message, fallback=Fallback(fallback.id, started=True)).noted("fallback_started", now)
+    return message, replace(draft.with_request(send_at=now), updated_at=now, version=1).noted("queued", now)

@@ -1,0 +1,45 @@
+"""Why a message is in its state. docs/states.md says which code goes with which state."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+ReasonCode = Literal[
+    # It is waiting.
+    "provider_retry",
+    "provider_account",
+    "provider_not_configured",
+    "paused",
+    "internal_retry",
+    # It is in doubt.
+    "send_unresolved",
+    "lease_lapsed",
+    # It was refused.
+    "provider_refused",
+    "recipient_not_allowed",
+    "budget_exhausted",
+    "recipient_limit",
+    "max_attempts",
+    "content_gone",
+    "suppressed",
+    "provider_suppressed",
+    # It is no longer wanted.
+    "cancelled",
+    "fallback_started",
+    "erased",
+    "expired",
+    # The provider took it.
+    "hard_bounce",
+    "soft_bounce",
+    "complaint",
+    "undelivered",
+    "opt_out",
+    "provider_list",
+    "no_receipt",
+    "not_found",
+]
+
+
+@dataclass(frozen=True)
+class Reason:
+    code: ReasonCode
+    detail: str = ""

@@ -1,0 +1,43 @@
+"""Stopping a message: a cancel, an erasure, its expiry, or the start of its fallback."""
+
+from sendledger.domain.message import Message
+from sendledger.domain.reasons import Reason, ReasonCode
+
+
+def stop_reason(message: Message) -> ReasonCode | None:
+    """Why no send call at all may be made, if anything but the clock forbids one."""
+    if message.erased:
+        return "erased"
+    for stop in message.sending.stops:
+        if stop != "refused" and stop != "cancelled":
+            return stop
+    return "cancelled" if message.sending.doubts and "cancelled" in message.sending.stops else None
+
+
+def end_unsent(message: Message, now: float) -> Message | None:
+    """Ends a queued message that was stopped or has expired."""
+    if message.state != "queued":
+        return None
+    if code := stop_reason(message):
+        return message.moved("cancelled", now, Reason(code))
+    if message.request.expires_at > now:
+        return None
+    last = f" It last waited for: {message.reason.code}." if message.reason else ""
+    return message.moved("expired", now, Reason("expired", f"Its time to live ran out.{last}"))
+
+
+def cancel(message: Message, now: float) -> Message | None:
+    """It is too late for a message that may have gone out, but that one is never replayed or sent again."""
+    if message.state == "queued":
+        return message.moved("cancelled", now, Reason("cancelled", "Cancelled by the caller."))
+    if message.state in ("sending", "unresolved") and "cancelled" not in message.sending.stops:
+        return message.with_stop("cancelled").noted("cancel_requested", now)
+    return None
+
+
+def erase(message: Message, now: float) -> Message | None:
+    """`before_save` takes the personal data out, at this write and every later one."""
+    if message.erased:
+        return None
+    erased = message.with_stop("erased").noted("erased", now)
+    return end_unsent(erased, now) or erased

@@ -1,0 +1,77 @@
+"""A message's history, for people to read. It is trimmed, so no rule may depend on it."""
+
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sendledger.domain.outcomes import ProviderEvent
+from sendledger.domain.reasons import Reason
+from sendledger.domain.times import DAY
+
+PROVIDER_EVENT = "provider_event"
+_MAX_OWN_ENTRIES = 50
+_OLDEST_KEPT = 10
+_MAX_EVENTS = 50
+_ROOM_FOR_VERDICTS = 10
+_MAX_RAW_BYTES = 1024
+_PLAUSIBLE_SPAN = 3650 * DAY
+_IMPERSONAL_DETAILS = frozenset({"provider", "code", "event", "result", "replay", "passed_over", "id"})
+
+
+@dataclass(frozen=True)
+class Entry:
+    at: float
+    type: str
+    detail: dict[str, Any] = field(default_factory=dict)
+    key: str = ""  # Of a provider event, so that it is listed once however often it is read.
+
+
+@dataclass(frozen=True)
+class Timeline:
+    entries: tuple[Entry, ...] = ()
+
+    def add(self, type: str, now: float, **detail: Any) -> "Timeline":
+        """Past the limit, the oldest entry after the first few is dropped."""
+        entries = [*self.entries, Entry(now, type, {k: v for k, v in detail.items() if v not in (None, "")})]
+        own = [index for index, entry in enumerate(entries) if entry.type != PROVIDER_EVENT]
+        if len(own) > _MAX_OWN_ENTRIES:
+            del entries[own[_OLDEST_KEPT]]
+        return Timeline(tuple(entries))
+
+    def add_wait(self, state: str, reason: Reason, now: float) -> "Timeline":
+        """Adds nothing if the message was already waiting for this reason."""
+        last = next((entry for entry in reversed(self.entries) if entry.type == state), None)
+        if last and last.detail.get("code") == reason.code:
+            return self
+        return self.add(state, now, code=reason.code, detail=reason.detail)
+
+    def add_events(
+        self, events: Sequence[ProviderEvent], verdict: ProviderEvent | None, now: float
+    ) -> "Timeline":
+        seen = {entry.key for entry in self.entries if entry.type == PROVIDER_EVENT}
+        added = []
+        for event in sorted(events, key=lambda event: event.at or now):
+            key = f"{zlib.crc32(f'{event.word}|{event.at}'.encode()):08x}"
+            if key in seen or len(seen) >= _MAX_EVENTS + (_ROOM_FOR_VERDICTS if event is verdict else 0):
+                continue
+            seen.add(key)
+            text = json.dumps(event.raw)
+            raw = event.raw if len(text) <= _MAX_RAW_BYTES else {"truncated": text[: _MAX_RAW_BYTES // 2]}
+            # A time that makes no sense stays in the raw event only.
+            at = event.at if event.at and abs(event.at - now) < _PLAUSIBLE_SPAN else now
+            added.append(Entry(round(at, 3), PROVIDER_EVENT, {"event": event.word[:100], "raw": raw}, key))
+        return Timeline((*self.entries, *added))
+
+    def without_last(self, type: str) -> "Timeline":
+        last = max((index for index, entry in enumerate(self.entries) if entry.type == type), default=None)
+        return Timeline(tuple(entry for index, entry in enumerate(self.entries) if index != last))
+
+    def without_personal_data(self) -> "Timeline":
+        return Timeline(
+            tuple(
+                replace(entry, detail={k: v for k, v in entry.detail.items() if k in _IMPERSONAL_DETAILS})
+                for entry in self.entries
+            )
+        )

@@ -1,0 +1,79 @@
+"""Builds one invocation's use cases, giving each the parts that it needs."""
+
+from dataclasses import dataclass
+
+from sendledger.delivery.attempt import Attempts
+from sendledger.delivery.bounce_check import BounceCheck
+from sendledger.delivery.deadline import Deadline
+from sendledger.delivery.drain import Drain
+from sendledger.delivery.due_work import Counts, DueWork
+from sendledger.delivery.poll import Poller
+from sendledger.delivery.prepare import Preparer
+from sendledger.delivery.process import Processor
+from sendledger.delivery.provider_calls import Pace, ProviderCalls
+from sendledger.delivery.records import RecordWriter
+from sendledger.delivery.resolve import Resolver
+from sendledger.delivery.send import Sender
+from sendledger.delivery.submit import Submitter
+from sendledger.delivery.wake_ups import WakeUps
+from sendledger.infra.clock import Clock, MillisecondClock
+from sendledger.runtime.environment import Runtime
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """For handlers and routes to pick from. Nothing below them is given the whole."""
+
+    clock: Clock
+    deadline: Deadline
+    wake_ups: WakeUps
+    records: RecordWriter
+    calls: ProviderCalls
+    poller: Poller
+    processor: Processor
+    preparer: Preparer
+    submitter: Submitter
+
+
+def wire_request(runtime: Runtime, seconds_left: float) -> Delivery:
+    clock = MillisecondClock(runtime.clock)
+    wake_ups = WakeUps(runtime.send_queue, clock, runtime.telemetry)
+    return _wire(runtime, clock, Deadline(clock, seconds_left), wake_ups, Pace(clock.monotonic()))
+
+
+def wire_drain(runtime: Runtime, seconds_left: float, hop: int = 0) -> Drain:
+    clock, settings, telemetry = MillisecondClock(runtime.clock), runtime.settings, runtime.telemetry
+    deadline, wake_ups = Deadline(clock, seconds_left), WakeUps(runtime.send_queue, clock, telemetry, hop)
+
+    def due_work(pace: Pace, counts: Counts) -> DueWork:
+        delivery = _wire(runtime, clock, deadline, wake_ups, pace)
+        return DueWork(
+            delivery.processor,
+            delivery.poller,
+            delivery.records,
+            runtime.store.messages,
+            runtime.providers,
+            settings.drain_concurrency,
+            pace.stop_at,
+            counts,
+            clock,
+            telemetry,
+        )
+
+    return Drain(due_work, runtime.store, runtime.run_queue, wake_ups, deadline, settings, clock, telemetry)
+
+
+def _wire(runtime: Runtime, clock: Clock, deadline: Deadline, wake_ups: WakeUps, pace: Pace) -> Delivery:
+    store, providers, hasher = runtime.store, runtime.providers, runtime.hasher
+    common = (runtime.settings, clock, runtime.telemetry)
+    records = RecordWriter(store.messages, wake_ups, runtime.settings, clock)
+    calls = ProviderCalls(runtime.http, runtime.rate_limits, pace, deadline, clock)
+    poller = Poller(providers, calls, records, store, *common)
+    bounce_check = BounceCheck(store.recipients, poller, deadline, *common)
+    attempts = Attempts(store, records, calls, bounce_check, wake_ups, *common)
+    sender = Sender(attempts, providers, calls, records, store.contents, *common)
+    resolver = Resolver(sender, providers, calls, records, store, hasher, *common)
+    processor = Processor(sender, resolver, poller, records, store.contents, wake_ups, clock)
+    preparer = Preparer(providers, store, runtime.renderer, hasher, *common)
+    submitter = Submitter(preparer, sender, attempts, processor, store, hasher, *common)
+    return Delivery(clock, deadline, wake_ups, records, calls, poller, processor, preparer, submitter)

@@ -1,0 +1,272 @@
+"""A message as it is stored: flat JSON with empty values left out.
+
+These names are the stored format, whatever the code calls them. Adding one needs a new `FORMAT`, because
+older code would drop it at its next write.
+"""
+
+from typing import Any
+
+from sendledger.domain.message import (
+    ContentRef,
+    Doubt,
+    Fallback,
+    Lease,
+    Message,
+    Polling,
+    Refusals,
+    Request,
+    Retention,
+    Send,
+    Sending,
+)
+from sendledger.domain.reasons import Reason
+from sendledger.domain.timeline import Entry, Timeline
+
+Row = dict[str, Any]
+
+
+def _row(**values: Any) -> Row:
+    return {name: value for name, value in values.items() if value}
+
+
+def to_row(message: Message) -> Row:
+    request, sending, retention = message.request, message.sending, message.retention
+    reason, fallback, lease = message.reason, message.fallback, message.sending.lease
+    return _row(
+        id=message.id,
+        token=message.token,
+        state=message.state,
+        reason=reason and _row(code=reason.code, detail=reason.detail),
+        created_at=message.created_at,
+        serial=message.serial,
+        updated_at=message.updated_at,
+        version=message.version,
+        rebuilt=message.rebuilt,
+        fingerprint=request.fingerprint,
+        channel=request.channel,
+        recipient_key=request.recipient_key,
+        expires_at=request.expires_at,
+        to=request.to,
+        region=request.region,
+        text_hash=request.text_hash,
+        segments=request.segments,
+        template=request.template,
+        tags=request.tags,
+        metadata=request.metadata != "{}" and request.metadata,
+        send_at=request.send_at,
+        on_unknown=request.on_unknown != "verify" and request.on_unknown,
+        pinned=request.pinned_provider,
+        sensitive=request.sensitive,
+        budget=request.budget,
+        resend_of=request.resend_of,
+        fallback_of=request.fallback_of,
+        provider=sending.provider,
+        tried=sending.tried,
+        price=sending.price,
+        attempts=sending.attempts,
+        wait_until=sending.wait_until,
+        paused=sending.paused,
+        refusals={
+            provider: _row(count=one.count, first_at=one.first_at, until=one.until)
+            for provider, one in sending.refusals.items()
+        },
+        prepaid=sending.prepaid,
+        lease=lease and _row(token=lease.token, until=lease.until, send=_send_row(lease.send)),
+        doubts=[_doubt_row(doubt) for doubt in sending.doubts],
+        stops=sending.stops,
+        acceptance=message.polling and _polling_row(message.polling),
+        retain_days=retention.days,
+        content=retention.content and _content_row(retention.content),
+        to_delete=[_content_row(content) for content in retention.to_delete],
+        ended_at=retention.ended_at,
+        fallback=fallback and _fallback_row(fallback),
+        timeline=[
+            _row(at=entry.at, type=entry.type, detail=entry.detail, key=entry.key)
+            for entry in message.timeline.entries
+        ],
+    )
+
+
+def from_row(row: Row) -> Message:
+    reason, accepted, fallback = row.get("reason"), row.get("acceptance"), row.get("fallback")
+    return Message(
+        id=row["id"],
+        token=row["token"],
+        state=row["state"],
+        reason=reason and Reason(reason["code"], reason.get("detail", "")),
+        created_at=row["created_at"],
+        serial=row.get("serial", 0),
+        updated_at=row["updated_at"],
+        version=row.get("version", 0),
+        rebuilt=row.get("rebuilt", False),
+        request=_request(row),
+        sending=_sending(row),
+        polling=accepted and _polling(accepted),
+        retention=Retention(
+            days=row["retain_days"],
+            content=_content(row["content"]) if "content" in row else None,
+            to_delete=tuple(map(_content, row.get("to_delete", ()))),
+            ended_at=row.get("ended_at"),
+        ),
+        fallback=fallback and _fallback(fallback),
+        timeline=Timeline(
+            tuple(
+                Entry(entry["at"], entry["type"], entry.get("detail", {}), entry.get("key", ""))
+                for entry in row.get("timeline", ())
+            )
+        ),
+    )
+
+
+def _request(row: Row) -> Request:
+    template = row.get("template")
+    return Request(
+        fingerprint=row.get("fingerprint", ""),
+        channel=row["channel"],
+        recipient_key=row["recipient_key"],
+        expires_at=row["expires_at"],
+        to=row.get("to"),
+        region=row.get("region"),
+        text_hash=row.get("text_hash"),
+        segments=row.get("segments"),
+        template=template and (template[0], template[1]),
+        tags=row.get("tags", {}),
+        metadata=row.get("metadata", "{}"),
+        send_at=row.get("send_at"),
+        on_unknown=row.get("on_unknown", "verify"),
+        pinned_provider=row.get("pinned"),
+        sensitive=row.get("sensitive", False),
+        budget=row.get("budget"),
+        resend_of=row.get("resend_of"),
+        fallback_of=row.get("fallback_of"),
+    )
+
+
+def _sending(row: Row) -> Sending:
+    lease = row.get("lease")
+    return Sending(
+        provider=row.get("provider"),
+        tried=tuple(row.get("tried", ())),
+        price=row.get("price", 0),
+        attempts=row.get("attempts", 0),
+        wait_until=row.get("wait_until"),
+        paused=row.get("paused", False),
+        refusals={
+            provider: Refusals(one["count"], one["first_at"], one["until"])
+            for provider, one in row.get("refusals", {}).items()
+        },
+        prepaid=row.get("prepaid", False),
+        lease=lease and Lease(lease["token"], lease["until"], _send(lease["send"])),
+        doubts=tuple(map(_doubt, row.get("doubts", ()))),
+        stops=tuple(row.get("stops", ())),
+    )
+
+
+def _send_row(send: Send) -> Row:
+    return _row(
+        id=send.id,
+        provider=send.provider,
+        at=send.at,
+        sender=send.sender,
+        options=send.options,
+        key_suffix=send.key_suffix,
+        replay_until=send.replay_until,
+        paid=send.paid,
+    )
+
+
+def _send(row: Row) -> Send:
+    return Send(
+        id=row["id"],
+        provider=row["provider"],
+        at=row["at"],
+        sender=row.get("sender"),
+        options=row.get("options", {}),
+        key_suffix=row.get("key_suffix", ""),
+        replay_until=row.get("replay_until"),
+        paid=row.get("paid", False),
+    )
+
+
+def _doubt_row(doubt: Doubt) -> Row:
+    return _row(
+        send=_send_row(doubt.send),
+        since=doubt.since,
+        last_at=doubt.last_at,
+        steps_from=doubt.steps_from,
+        due_at=doubt.due_at,
+        misses=doubt.misses,
+        last_miss_at=doubt.last_miss_at,
+    )
+
+
+def _doubt(row: Row) -> Doubt:
+    return Doubt(
+        send=_send(row["send"]),
+        since=row["since"],
+        last_at=row["last_at"],
+        steps_from=row["steps_from"],
+        due_at=row.get("due_at"),
+        misses=row.get("misses", 0),
+        last_miss_at=row.get("last_miss_at"),
+    )
+
+
+def _polling_row(polling: Polling) -> Row:
+    return _row(
+        ids=polling.ids,
+        at=polling.accepted_at,
+        sent_at=polling.sent_at,
+        sender=polling.sender,
+        handle=polling.handle,
+        extra_ids=polling.extra_ids,
+        poll_at=polling.due_at,
+        polls=polling.polls,
+        failed_reads=polling.failures,
+        event_at=polling.first_event_at,
+    )
+
+
+def _polling(row: Row) -> Polling:
+    return Polling(
+        ids=tuple(row["ids"]),
+        accepted_at=row["at"],
+        sent_at=row["sent_at"],
+        sender=row.get("sender"),
+        handle=row.get("handle"),
+        extra_ids=tuple(row.get("extra_ids", ())),
+        due_at=row.get("poll_at"),
+        polls=row.get("polls", 0),
+        failures=row.get("failed_reads", 0),
+        first_event_at=row.get("event_at"),
+    )
+
+
+def _content_row(content: ContentRef) -> Row:
+    return _row(
+        key=content.key,
+        lapses_at=content.lapses_at,
+        parts=content.parts != 1 and content.parts,
+        attachments=content.attachments,
+        drop_at=content.drop_at,
+    )
+
+
+def _content(row: Row) -> ContentRef:
+    return ContentRef(
+        key=row["key"],
+        lapses_at=row["lapses_at"],
+        parts=row.get("parts", 1),
+        attachments=row.get("attachments", 0),
+        drop_at=row.get("drop_at"),
+    )
+
+
+def _fallback_row(fallback: Fallback) -> Row:
+    draft = fallback.draft and to_row(fallback.draft)
+    return _row(id=fallback.id, draft=draft, start_at=fallback.start_at, started=fallback.started)
+
+
+def _fallback(row: Row) -> Fallback:
+    draft = from_row(row["draft"]) if "draft" in row else None
+    return Fallback(row["id"], draft, row.get("start_at"), row.get("started", False))
