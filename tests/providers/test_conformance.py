@@ -77,7 +77,7 @@ def test_a_text_arrives_as_written(rig, text):
 @on(EVERY)
 def test_a_refusal_says_whose_fault_it_is_and_sends_nothing(rig):
     expected = {
-        "rate_limit": "retry",
+        "rate_limit": "throttled",
         "revoked_key": "account",
         "no_credit": "account",
         "refuse": "permanent",
@@ -178,7 +178,7 @@ def test_an_adapter_declares_only_the_recovery_it_has(rig, route):
 def test_each_fate_of_an_email_is_read_back_without_its_content(rig, out_of_order):
     expected = {
         "hard_bounce": "hard_bounce",
-        "soft_bounce": "hard_bounce" if rig.name == "resend" else "soft_bounce",
+        "soft_bounce": "soft_bounce",
         "late_bounce": "hard_bounce",
         "complained": "complained",
         "failed": "failed",
@@ -187,6 +187,7 @@ def test_each_fate_of_an_email_is_read_back_without_its_content(rig, out_of_orde
     }
     for fate, verdict in expected.items():
         rig.sim.set_fate(fate, out_of_order=out_of_order)
+        rig.to = f"{fate}@example.org"
         sent = rig.send(fate)
         rig.clock.sleep(24 * 3600)
         polled = rig.poll(sent.ids)

@@ -35,6 +35,39 @@ def test_via_gives_the_order_and_a_pin_may_name_any_provider_of_the_channel():
     assert providers.route("email", "twilio") == providers.route("email", "ses") == []
 
 
+def test_an_entry_may_have_any_name_and_a_type():
+    entries = {
+        "postmark": {"api_key": KEY},
+        "Bulk.eu-2": {"type": " Postmark", "api_key": KEY, "message_stream": "news"},
+    }
+    route = parse(providers=entries, email={"via": ["Bulk.eu-2", "postmark"]}).route("email")
+    assert [(one.name, one.type, one.adapter.wire_options()["stream"]) for one in route] == [
+        ("Bulk.eu-2", "postmark", "news"),
+        ("postmark", "postmark", "outbound"),
+    ]
+
+
+def identity(name="main", **entry):
+    return parse(providers={name: entry}).by_name[name].identity
+
+
+def test_an_identity_follows_the_vendor_the_url_and_the_credentials_and_nothing_else():
+    postmark = {"type": "postmark", "api_key": KEY}
+    tuned = {"message_stream": "news", "send_rate": 1, "from": "a@example.com", "trust_idempotency": False}
+    assert identity(**postmark) == identity("renamed", **postmark, **tuned)
+    different = [
+        postmark,
+        postmark | {"api_key": "other"},
+        postmark | {"base_url": "https://eu.example.com"},
+        postmark | {"type": "resend"},
+        {"type": "twilio", **TWILIO},
+        {"type": "twilio", **TWILIO, "account_sid": "AC2"},
+        {"type": "vonage", "api_key": "one", "api_secret": KEY},
+        {"type": "vonage", "api_key": "two", "api_secret": KEY},
+    ]
+    assert len({identity(**entry) for entry in different}) == len(different)
+
+
 def test_a_document_saved_with_a_byte_order_mark_and_a_pasted_newline_reads_the_same():
     assert parse_document("\ufeff" + json.dumps(infrai(api_key=f" {KEY}\r\n"))).secrets == [KEY]
 
@@ -76,6 +109,9 @@ def test_a_base_url_is_https_or_loopback(url):
         ([KEY], "document"),
         ({"provider": {}}, "provider"),
         ({"providers": {KEY: {}}}, "providers"),
+        ({"providers": {"main": {"type": KEY, "api_key": KEY}}}, "providers"),
+        ({"providers": {f"{KEY} 2": {"type": "infrai", "api_key": KEY}}}, "providers"),
+        ({"providers": {"main": {"type": "twilio", "auth_token": KEY}}}, "providers.main.account_sid"),
         ({"providers": {"infrai": KEY}}, "providers.infrai"),
         ({"providers": {"twilio": {"auth_token": KEY}}}, "providers.twilio.account_sid"),
         ({"providers": {"ses": {"secret_access_key": KEY}}}, "providers.ses"),

@@ -59,9 +59,14 @@ def test_the_id_is_read_under_each_name(rig, field):
     ("reply", "outcome"),
     [
         (error(500, "UNKNOWN_ERROR"), "unknown"),
-        (error(503, "VENDOR_NOT_CONFIGURED"), "unknown"),
+        (error(503, "VENDOR_NOT_CONFIGURED"), "account"),
+        (error(200, "VENDOR_NOT_CONFIGURED"), "account"),
+        (error(503, "MAINTENANCE"), "retry"),
+        (error(503, "VENDOR_DOWN"), "unknown"),
+        (error(503, "VENDOR_TIMEOUT"), "unknown"),
+        (error(422, "RECIPIENT_DOMAIN_NOT_FOUND"), "permanent"),
         (error(200, "VENDOR_DOWN"), "unknown"),
-        (error(429, "VENDOR_QUOTA_EXCEEDED"), "retry"),
+        (error(429, "VENDOR_QUOTA_EXCEEDED"), "throttled"),
         (error(400, "VENDOR_NOT_CONFIGURED"), "account"),
         (error(422, "DOMAIN_NOT_VERIFIED"), "account"),
         (error(400, "INVALID_ARGUMENT"), "permanent"),
@@ -105,11 +110,12 @@ def test_events_are_paged_sorted_kept_once_and_only_our_own(rig):
     ("meta", "kind"),
     [
         (None, "hard_bounce"),
-        ({"bounce_type": "Undetermined"}, "hard_bounce"),
+        ({"bounce_type": "Undetermined"}, "soft_bounce"),
+        ({"bounce_type": "Permanent"}, "hard_bounce"),
         ({"bounce": {"type": "Transient"}}, "soft_bounce"),
     ],
 )
-def test_a_bounce_is_hard_unless_it_is_called_soft(rig, meta, kind):
+def test_a_bounce_is_hard_unless_its_type_says_otherwise(rig, meta, kind):
     rig.answer_with(ok(items=[{"type": "bounced", "meta": meta}]))
     assert verdicts(rig.poll()) == [kind]
 

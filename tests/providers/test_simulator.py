@@ -7,7 +7,7 @@ import pytest
 
 from sendledger.domain.addresses import parse_address
 from sendledger_local.simulator import MAGIC_RECIPIENTS, Fate, Fault, Simulator
-from tests.providers.rig import Clock, Rig, verdicts
+from tests.providers.rig import EVERY, Clock, Rig, verdicts
 
 # Two calls for one message, then its verdict.
 MAGIC = {
@@ -19,7 +19,7 @@ MAGIC = {
     "optout": ("accepted", "accepted", "blocked"),
     "noreceipt": ("accepted", "accepted"),
     "timeout": ("unknown", "accepted", "delivered"),
-    "ratelimit": ("retry", "accepted", "delivered"),
+    "ratelimit": ("throttled", "accepted", "delivered"),
     "refuse": ("permanent", "permanent"),
 }
 
@@ -84,6 +84,54 @@ def test_a_key_is_forgotten_after_a_day_or_when_idempotency_is_off(rig):
     rig.sim.ignores_keys.add("infrai")
     rig.send()
     assert len({copy.ids for copy in rig.sim.inbox}) == 3
+
+
+def other_credential(rig, value, **options):
+    """The same simulator, reached with another credential."""
+    field = {"twilio": "auth_token", "ses": "access_key_id"}.get(rig.name, "api_key")
+    return Rig(f"{rig.name}:{rig.channel}", rig.sim, **{field: value}, **options)
+
+
+@pytest.mark.parametrize("route", EVERY)
+def test_a_rotated_key_reads_what_the_old_one_sent_and_another_account_does_not(route):
+    rig = Rig(route)
+    rig.sim.assign_account(rig.name, "THEIRS", "second")
+    rotated, swapped = other_credential(rig, "ROTATED"), other_credential(rig, "THEIRS")
+    sent = rig.send()
+    assert (rotated.poll(sent.ids).status, swapped.poll(sent.ids).status) == ("found", "not_found")
+    if rig.channel in rig.provider.abilities.searchable:
+        assert (len(rotated.search().candidates), swapped.search().candidates) == (1, ())
+    swapped.send()  # Under the same idempotency key, where there are keys.
+    assert [copy.account for copy in rig.sim.inbox] == ["default", "second"]
+
+
+def test_a_key_holds_across_a_rotation_and_a_fault_can_meet_one_account(rig):
+    rig.sim.assign_account("infrai", "THEIRS", "second")
+    rig.sim.fail_next("no_credit", account="second", times=None)
+    assert other_credential(rig, "ROTATED").send().ids == rig.send().ids != ()
+    assert other_credential(rig, "THEIRS").send().outcome == "account"
+
+
+@pytest.mark.parametrize(
+    ("fate", "first", "last"),
+    [
+        ("delivered", "alive", "alive"),
+        ("hard_bounce", "dead", "dead"),
+        ("soft_bounce", "alive", "alive"),
+        ("unclassified_bounce", "alive", "alive"),
+        ("soft_then_hard", "alive", "dead"),
+        ("late_bounce", "alive", "dead"),
+        ("blocked", "unknown", "unknown"),
+        ("no_receipt", "unknown", "unknown"),
+    ],
+)
+def test_a_copy_says_whether_its_address_is_dead(fate, first, last):
+    rig = Rig("postmark:email")
+    rig.sim.set_fate(fate)
+    rig.send()
+    (copy,) = rig.sim.inbox
+    states = [copy.address_state(rig.began), copy.address_state(rig.began + 60), copy.address_state()]
+    assert states == ["unknown", first, last]
 
 
 def test_racing_calls_with_one_key_make_one_copy(rig):

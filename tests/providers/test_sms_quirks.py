@@ -48,7 +48,7 @@ def test_twilio_takes_a_messaging_service_as_the_sender(twilio):
 
 @pytest.mark.parametrize(
     ("status", "code", "outcome"),
-    [(400, 21606, "account"), (400, 21408, "account"), (400, 29999, "permanent"), (500, 21610, "unknown")],
+    [(400, 21606, "account"), (400, 21408, "declined"), (400, 29999, "permanent"), (500, 21610, "unknown")],
 )
 def test_twilios_code_refines_its_http_status(twilio, status, code, outcome):
     twilio.answer_with(httpx.Response(status, json={"code": code, "message": "No"}))

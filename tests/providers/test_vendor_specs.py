@@ -8,6 +8,7 @@ import json
 import os
 import re
 from pathlib import Path
+from typing import get_args
 
 import botocore.session
 import httpx
@@ -16,6 +17,7 @@ from jsonschema import Draft202012Validator
 
 from sendledger.domain.content import Content
 from sendledger.providers.http import new_client
+from sendledger_local.simulator import FateKind
 from sendledger_local.simulator.service import form
 from tests.providers.rig import RICH, Rig
 
@@ -30,6 +32,7 @@ KNOWN_GAPS = {
         "The spec has no error responses": [
             *(f"POST /emails {status}: status unknown" for status in (400, 422, 429, 500)),
             *(f"GET /emails/{{email_id}} {status}: status unknown" for status in (401, 404, 429)),
+            "GET /suppressions/{suppression} 404: status unknown",
         ],
         "Only Resend's SDK types have tags and null bodies on a read": [
             "GET /emails/{email_id} 200: tags unknown",
@@ -50,6 +53,9 @@ KNOWN_GAPS = {
         "The spec has no error responses": [
             *(f"POST Messages.json {status}: status unknown" for status in (400, 401, 429, 500)),
             *(f"GET Messages/{{Sid}}.json {status}: status unknown" for status in (403, 404, 429)),
+        ],
+        "Our copy of the spec leaves out the check's route": [
+            f"GET /2010-04-01/Accounts/AC{'0' * 32}.json unknown"
         ],
     },
     "vonage": {
@@ -220,13 +226,13 @@ def exercise(name):
         return exchanges[-1][1]
 
     rig.client = new_client(httpx.MockTransport(record))
-    for fate in ["delivered", "hard_bounce", "soft_bounce", "complained", "failed", "opted_out"]:
-        rig.sim.set_fate(fate, then_after=1)
+    for fate in sorted(get_args(FateKind), reverse=True):  # Soft bounces before the address is listed.
+        rig.sim.set_fate(fate, then_after=10)
         sent = rig.send(f"msg_{fate}", content=RICH if rig.channel == "email" else Content(text="€ü🎉" * 40))
-        rig.poll(sent.ids)
-        rig.clock.sleep(10)
-        rig.poll(sent.ids)
-    rig.send(content=Content(subject="Plain", text="Plain"), validity_seconds=10**7)
+        for _ in range(3):
+            rig.poll(sent.ids)
+            rig.clock.sleep(10)
+    rig.poll(rig.send(content=Content(subject="Plain", text="Plain"), validity_seconds=10**7).ids)
     rig.search(until=rig.clock.now())
     assert rig.failed_checks() == {}
     for fault in ["error_before", "rate_limit", "revoked_key", "no_credit", "refuse", "suppressed"]:

@@ -3,6 +3,7 @@
 from sendledger_local.simulator.core import Simulator
 from sendledger_local.simulator.magic import MAGIC_RECIPIENTS, MagicRecipient
 from sendledger_local.simulator.records import (
+    DEFAULT_ACCOUNT,
     Call,
     CallKind,
     Copy,
@@ -11,9 +12,11 @@ from sendledger_local.simulator.records import (
     Fault,
     FaultKind,
     Receipt,
+    ReceiptKind,
 )
 
 __all__ = [
+    "DEFAULT_ACCOUNT",
     "MAGIC_RECIPIENTS",
     "Call",
     "CallKind",
@@ -24,5 +27,6 @@ __all__ = [
     "FaultKind",
     "MagicRecipient",
     "Receipt",
+    "ReceiptKind",
     "Simulator",
 ]

@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -12,9 +13,19 @@ import httpx
 from sendledger.domain.times import DAY
 from sendledger.infra.clock import Clock
 from sendledger_local.simulator.magic import magic_for
-from sendledger_local.simulator.records import Call, CallKind, Copy, Draft, Fate, FateKind, Fault, FaultKind
+from sendledger_local.simulator.records import (
+    DEFAULT_ACCOUNT,
+    Call,
+    CallKind,
+    Copy,
+    Draft,
+    Fate,
+    FateKind,
+    Fault,
+    FaultKind,
+)
 from sendledger_local.simulator.server import Trickle, serve
-from sendledger_local.simulator.service import Archive, Query, Refusal, View
+from sendledger_local.simulator.service import Archive, Query, Refusal, View, credentials_in
 from sendledger_local.simulator.services import SERVICES
 
 _UNLIMITED_RATE = 1_000_000
@@ -26,6 +37,7 @@ class _Planned:
     kind: str
     to: str | None
     provider: str | None
+    account: str | None
     times: float
 
     def meets(self, call: Call) -> bool:
@@ -33,6 +45,7 @@ class _Planned:
             self.kind in (call.kind, "any")
             and self.to in (call.to, *call.others, None)
             and self.provider in (call.provider, None)
+            and self.account in (call.account, None)
         )
 
 
@@ -52,11 +65,20 @@ class Simulator:
         self.choose_fate: Callable[[Copy], Fate | FateKind | None] = lambda copy: None
         self.before_reply: Callable[[Call], object] = lambda call: None
         self._lock = threading.RLock()
-        self._archives = {name: Archive() for name in SERVICES}
-        self._keys: dict[tuple[str, str], tuple[bytes, Copy]] = {}
+        self._accounts: dict[tuple[str, str], str] = {}  # By provider and credential.
+        self._archives: dict[tuple[str, str], Archive] = defaultdict(Archive)  # By provider and account.
+        self._keys: dict[tuple[str, str, str], tuple[bytes, Copy]] = {}  # By those two and the key.
         self._planned: list[_Planned] = []
         self._fates: dict[str | None, Fate] = {}
         self._met_magic: set[tuple[str, str | None]] = set()
+
+    def assign_account(self, provider: str, credential: str, account: str) -> None:
+        """Makes a credential lead to `account`, which has its own archive and idempotency keys.
+
+        Any other credential leads to the default account, as a rotated key would. `credential` is an API
+        key, Twilio's account SID or auth token, Vonage's key or secret, or SES's access key id.
+        """
+        self._accounts[provider, credential] = account
 
     def fail_next(
         self,
@@ -64,6 +86,7 @@ class Simulator:
         *,
         to: str | None = None,
         provider: str | None = None,
+        account: str | None = None,
         kind: CallKind | Literal["any"] | None = None,
         times: int | None = 1,
         retry_after: float | str | None = None,
@@ -72,7 +95,7 @@ class Simulator:
         kind = kind or ("read" if fault in ("no_plan", "not_found", "stale") else "send")
         count = float("inf") if times is None else times
         with self._lock:
-            self._planned.append(_Planned(Fault(fault, retry_after), kind, to, provider, count))
+            self._planned.append(_Planned(Fault(fault, retry_after), kind, to, provider, account, count))
 
     def mend(self) -> None:
         with self._lock:
@@ -94,14 +117,19 @@ class Simulator:
         sms: Sequence[str] = ("infrai",),
         **options: dict[str, Any],
     ) -> dict[str, Any]:
-        """A providers document. The default URL suits `transport`; `options` are by provider name."""
-        rates = {"send_rate": _UNLIMITED_RATE, "read_rate": _UNLIMITED_RATE}
+        """A providers document. The default URL suits `transport`; `options` are by entry name.
+
+        An entry that is not named after its vendor needs a `type`: `bulk={"type": "postmark"}`.
+        """
+
+        def entry(name: str) -> dict[str, Any]:
+            given = options.get(name, {})
+            vendor = given.get("type", name)
+            rates = {"send_rate": _UNLIMITED_RATE, "read_rate": _UNLIMITED_RATE}
+            return {**SERVICES[vendor].credentials, "base_url": f"{base_url}/{vendor}", **rates, **given}
+
         return {
-            "providers": {
-                name: {**SERVICES[name].credentials, "base_url": f"{base_url}/{name}", **rates}
-                | options.get(name, {})
-                for name in (*email, *sms, *options)
-            },
+            "providers": {name: entry(name) for name in (*email, *sms, *options)},
             "email": {"via": list(email), "from": "Shop <hello@example.com>"},
             "sms": {"via": list(sms), "from": "+12025550100"},
         }
@@ -131,10 +159,11 @@ class Simulator:
             return SERVICES[name].refusal("refuse", call)
         if asked is None:
             return httpx.Response(404, html="<h1>Not Found</h1>")
+        call.account = self._account(call)
         if isinstance(asked, Draft):
             call.to, call.draft = asked.to, asked
         else:
-            known = self._archives[name].by_id
+            known = self._archive(call).by_id
             about = [known[each].to for each in asked.ids if each in known]
             call.kind, call.to, call.others = asked.kind, about[0] if about else asked.to, tuple(about[1:])
         self.calls.append(call)
@@ -146,6 +175,15 @@ class Simulator:
         if call.fault and call.fault.retry_after is not None:
             response.headers["Retry-After"] = str(call.fault.retry_after)
         return response
+
+    def _account(self, call: Call) -> str:
+        header = call.request.headers.get(SERVICES[call.provider].credential_header, "")
+        assigned = (self._accounts.get((call.provider, each)) for each in credentials_in(header))
+        return next(filter(None, assigned), DEFAULT_ACCOUNT)
+
+    def _archive(self, call: Call) -> Archive:
+        with self._lock:
+            return self._archives[call.provider, call.account]
 
     def _fault(self, call: Call) -> Fault | None:
         if not call.request.headers.get(SERVICES[call.provider].credential_header):
@@ -201,13 +239,13 @@ class Simulator:
         with self._lock:
             if isinstance(asked, Draft):
                 return self._send(call, asked)
-            archive = Archive() if fault == "not_found" else self._archives[call.provider]
+            archive = Archive() if fault == "not_found" else self._archive(call)
             return asked.answer(View(archive, self.clock.now(), self.search_lag, stale=fault == "stale"))
 
     def _send(self, call: Call, draft: Draft) -> httpx.Response:
         service, now = SERVICES[call.provider], self.clock.now()
         keyed = draft.idempotency_key and call.provider not in self.ignores_keys
-        key = (call.provider, draft.idempotency_key or "")
+        key = (call.provider, call.account, draft.idempotency_key or "")
         if keyed and key in self._keys and now - self._keys[key][1].accepted_at < DAY:
             first_bytes, first = self._keys[key]
             if call.raw != first_bytes:
@@ -216,13 +254,12 @@ class Simulator:
             return service.accepted(first)
         # Ids repeat from run to run of a seeded soak, but not after a restart of the local stack.
         digits = hashlib.sha256(f"{len(self.inbox)} {now} {draft.to}".encode()).hexdigest()[:32]
-        copy = Copy(
-            **vars(draft), provider=call.provider, ids=service.new_ids(draft, digits), accepted_at=now
-        )
+        ids = service.new_ids(draft, digits)
+        copy = Copy(**vars(draft), provider=call.provider, account=call.account, ids=ids, accepted_at=now)
         fate = Fate("blocked") if call.fault and call.fault.kind == "suppressed" else self._fate(copy)
         copy.fate = replace(fate, kind=service.possible_fate(fate.kind, copy.channel))
         self.inbox.append(copy)
-        self._archives[call.provider].add(copy, service.aliases(copy))
+        self._archive(call).add(copy, service.aliases(copy))
         if keyed:
             self._keys[key] = call.raw, copy
         call.copy = copy

@@ -1,13 +1,15 @@
 """What the simulator can be told to do, and what it writes down."""
 
+import math
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 import httpx
 
 from sendledger.domain.content import Attachment
-from sendledger.domain.outcomes import EventKind
 from sendledger.domain.states import Channel
+
+DEFAULT_ACCOUNT = "default"
 
 CallKind = Literal["send", "read", "search", "account"]
 
@@ -39,15 +41,48 @@ FaultKind = Literal[
 
 FateKind = Literal[
     "delivered",
+    "delayed",  # A notice of a delay, then delivered.
+    "auto_reply",  # Delivered, then an out-of-office reply.
     "hard_bounce",
-    "soft_bounce",
+    "soft_bounce",  # A full mailbox.
+    "unclassified_bounce",  # The provider cannot tell why. The address is alive.
+    "soft_then_hard",
+    "soft_then_delivered",
     "complained",  # Delivered first.
     "late_bounce",  # Delivered first, then a hard bounce.
     "failed",
+    "unregistered_sender",  # A text that fails because its sender is not registered for the US.
     "opted_out",
     "blocked",
     "no_receipt",
 ]
+
+# What really happened to a copy, whatever words its provider has for that.
+ReceiptKind = Literal[
+    "pending",  # The provider's own "sent". Only a `View` shows it.
+    "delayed",
+    "delivered",
+    "auto_reply",
+    "hard_bounce",
+    "soft_bounce",
+    "unclassified_bounce",
+    "complained",
+    "failed",
+    "unregistered_sender",
+    "opted_out",
+    "blocked",
+]
+
+# Any other fate is one receipt of the same name.
+_RECEIPTS: dict[FateKind, tuple[ReceiptKind, ...]] = {
+    "delayed": ("delayed", "delivered"),
+    "auto_reply": ("delivered", "auto_reply"),
+    "soft_then_hard": ("soft_bounce", "hard_bounce"),
+    "soft_then_delivered": ("soft_bounce", "delivered"),
+    "complained": ("delivered", "complained"),
+    "late_bounce": ("delivered", "hard_bounce"),
+    "no_receipt": (),
+}
 
 
 @dataclass(frozen=True)
@@ -62,7 +97,7 @@ class Fault:
 
 @dataclass(frozen=True)
 class Receipt:
-    kind: EventKind
+    kind: ReceiptKind
     at: float  # When it first shows.
 
 
@@ -70,7 +105,7 @@ class Receipt:
 class Fate:
     kind: FateKind = "delivered"
     after: float = 3  # Seconds from acceptance to the first receipt.
-    then_after: float = 7200  # Seconds from delivery to a complaint or a late bounce.
+    then_after: float = 7200  # Seconds from the first receipt to the second, where there are two.
     out_of_order: bool = False  # The provider's "sent" event comes after the verdict.
 
     def __post_init__(self) -> None:
@@ -79,13 +114,8 @@ class Fate:
 
     def receipts(self, accepted_at: float) -> tuple[Receipt, ...]:
         first = accepted_at + self.after
-        if self.kind == "no_receipt":
-            return ()
-        if self.kind == "complained":
-            return Receipt("delivered", first), Receipt("complained", first + self.then_after)
-        if self.kind == "late_bounce":
-            return Receipt("delivered", first), Receipt("hard_bounce", first + self.then_after)
-        return (Receipt(self.kind, first),)
+        kinds = _RECEIPTS.get(self.kind, (cast(ReceiptKind, self.kind),))
+        return tuple(map(Receipt, kinds, (first, first + self.then_after)))
 
 
 @dataclass(kw_only=True)
@@ -105,13 +135,15 @@ class Draft:
     reference: str | None = None
     idempotency_key: str | None = None
     validity_seconds: int | None = None
+    stream: str | None = None  # Postmark's message stream.
 
 
 @dataclass(kw_only=True)
 class Copy(Draft):
     """One accepted send. Two copies of a message are a duplicate."""
 
-    provider: str
+    provider: str  # The vendor, whatever its entry in the providers document is named.
+    account: str = DEFAULT_ACCOUNT
     ids: tuple[str, ...]
     accepted_at: float
     fate: Fate = Fate()
@@ -119,6 +151,14 @@ class Copy(Draft):
     @property
     def receipts(self) -> tuple[Receipt, ...]:
         return self.fate.receipts(self.accepted_at)
+
+    def address_state(self, by: float = math.inf) -> Literal["dead", "alive", "unknown"]:
+        """What this copy had shown of its address by then. A person who complains has a live one."""
+        kinds = {receipt.kind for receipt in self.receipts if receipt.at <= by}
+        if "hard_bounce" in kinds:
+            return "dead"
+        alive = kinds & {"delayed", "delivered", "soft_bounce", "unclassified_bounce"}
+        return "alive" if alive else "unknown"
 
 
 @dataclass
@@ -128,6 +168,7 @@ class Call:
     to: str | None  # None where the request does not show whom it is about.
     at: float
     request: httpx.Request
+    account: str = DEFAULT_ACCOUNT
     others: tuple[str, ...] = ()  # The further recipients of a batch read.
     draft: Draft | None = None  # For a send.
     fault: Fault | None = None

@@ -23,7 +23,7 @@ Refusal = Literal[
 
 @dataclass
 class Archive:
-    """One provider's copies."""
+    """One account's copies."""
 
     copies: list[Copy] = field(default_factory=list)
     by_id: dict[str, Copy] = field(default_factory=dict)
@@ -59,9 +59,11 @@ class View:
             return [*receipts, Receipt("pending", receipts[-1].at + 0.001)]
         return [Receipt("pending", copy.accepted_at), *receipts]
 
-    def latest(self, copy: Copy) -> Receipt:
-        history = self.history(copy)
-        return next((receipt for receipt in reversed(history) if receipt.kind != "pending"), history[0])
+    def latest(self, copy: Copy, *, or_delay: bool = False) -> Receipt:
+        """The last verdict, or else `pending`. `or_delay` is for a provider that has a status for delays."""
+        skipped = ("pending", "auto_reply") if or_delay else ("pending", "auto_reply", "delayed")
+        shown = (receipt for receipt in reversed(self.history(copy)) if receipt.kind not in skipped)
+        return next(shown, Receipt("pending", copy.accepted_at))
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Service(ABC):
     credentials: ClassVar[dict[str, str]]  # Its entry in a providers document.
     credential_header: ClassVar[str] = "Authorization"
     refuses_suppressed: ClassVar[bool] = True
-    stand_ins: ClassVar[dict[FateKind, FateKind]] = {}  # For fates that this provider has no word for.
+    stand_ins: ClassVar[dict[FateKind, FateKind]] = {}  # For fates that this provider cannot show.
 
     @abstractmethod
     def understand(self, request: httpx.Request, path: str) -> Draft | Query | None:
@@ -105,14 +107,23 @@ class Service(ABC):
 
 
 _CHANNEL_STAND_INS: dict[Channel, dict[FateKind, FateKind]] = {
-    "email": {"opted_out": "blocked"},
+    "email": {"opted_out": "blocked", "unregistered_sender": "failed"},
     "sms": {
-        "hard_bounce": "failed",
-        "soft_bounce": "failed",
-        "late_bounce": "failed",
-        "complained": "delivered",
+        **dict.fromkeys(("hard_bounce", "soft_bounce", "unclassified_bounce"), "failed"),
+        **dict.fromkeys(("late_bounce", "soft_then_hard"), "failed"),
+        **dict.fromkeys(("complained", "auto_reply"), "delivered"),
+        "soft_then_delivered": "delayed",
     },
 }
+
+
+def credentials_in(header: str) -> list[str]:
+    scheme, _, value = header.partition(" ")
+    if scheme == "Basic":
+        return b64decode(value).decode().split(":", 1)
+    if scheme.startswith("AWS4"):
+        return [value.removeprefix("Credential=").partition("/")[0]]
+    return [value if scheme == "Bearer" else header]
 
 
 def timestamp(seconds: float) -> str:

@@ -1,4 +1,4 @@
-"""Infrai. The codes for bad input, suppression and an unknown email, and the bounce type, are guesses."""
+"""Infrai. Its words for bad input, suppression, an unknown email, a delay and a soft bounce are guesses."""
 
 import json
 from typing import Any, ClassVar
@@ -12,6 +12,7 @@ from sendledger_local.simulator.service import Query, Refusal, Service, View, at
 _EVENTS_PAGE = 3  # Small, so that paging is in everyday use.
 _EMAIL_WORDS = {
     "pending": "sent",
+    "delayed": "delivery_delayed",
     "hard_bounce": "bounced",
     "soft_bounce": "bounced",
     "blocked": "suppressed",
@@ -35,7 +36,12 @@ _REFUSALS: dict[Refusal, tuple[int, str, str]] = {
 
 class Infrai(Service):
     credentials: ClassVar = {"api_key": "ifr_pk_proj_simulated"}
-    stand_ins: ClassVar = {"opted_out": "blocked"}
+    stand_ins: ClassVar = {
+        "opted_out": "blocked",
+        "unregistered_sender": "failed",
+        "auto_reply": "delivered",
+        "unclassified_bounce": "hard_bounce",  # A hard bounce has no type either, so the two look the same.
+    }
 
     def understand(self, request: httpx.Request, path: str) -> Draft | Query | None:
         params = request.url.params
@@ -113,7 +119,7 @@ def _events(view: View, params: httpx.QueryParams) -> httpx.Response:
         return _error(404, "EMAIL_NOT_FOUND", "No such message")
     events = [("queued", copy.accepted_at, {"vendor": "resend"})]
     for receipt in view.history(copy):
-        meta = {"bounce_type": receipt.kind.removesuffix("_bounce")} if "bounce" in receipt.kind else {}
+        meta = {"bounce_type": "soft"} if receipt.kind == "soft_bounce" else {}
         events.append((_EMAIL_WORDS.get(receipt.kind, receipt.kind), receipt.at, meta))
     start = int(params.get("cursor", 0))
     items = [

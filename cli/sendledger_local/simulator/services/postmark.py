@@ -10,8 +10,13 @@ from sendledger.providers.wire import REFERENCE_FIELD
 from sendledger_local.simulator.records import Call, Copy, Draft, Receipt
 from sendledger_local.simulator.service import Query, Refusal, Service, View, addressee, attachment, timestamp
 
+_DEFAULT_STREAM = "outbound"
 _EVENT_TYPES = {"delivered": "Delivered", "complained": "SubscriptionChanged", "pending": "Transient"}
+# A delay and an auto-reply are filed as bounces too.
 _BOUNCE_TYPES = {
+    "delayed": "Transient",
+    "auto_reply": "AutoResponder",
+    "unclassified_bounce": "Unknown",
     "hard_bounce": "HardBounce",
     "soft_bounce": "SoftBounce",
     "complained": "SpamComplaint",
@@ -58,7 +63,7 @@ class Postmark(Service):
         return (str(UUID(digits)),)
 
     def aliases(self, copy: Copy) -> tuple[str, ...]:
-        return str(_bounce_id(copy)), copy.reference or ""
+        return *(str(_bounce_id(copy, receipt)) for receipt in copy.receipts), copy.reference or ""
 
     def accepted(self, copy: Copy) -> httpx.Response:
         receipt = {"To": copy.to, "SubmittedAt": timestamp(copy.accepted_at), "MessageID": copy.ids[0]}
@@ -81,6 +86,7 @@ def _draft(body: dict[str, Any]) -> Draft:
         headers={header["Name"]: header["Value"] for header in body.get("Headers", ())},
         attachments=tuple(attachment(f["Name"], f["ContentType"], f["Content"]) for f in files),
         reference=body["Metadata"][REFERENCE_FIELD],
+        stream=body.get("MessageStream", _DEFAULT_STREAM),
     )
 
 
@@ -88,8 +94,13 @@ def _error(status: int, code: int, message: str) -> httpx.Response:
     return httpx.Response(status, json={"ErrorCode": code, "Message": message})
 
 
-def _bounce_id(copy: Copy) -> int:
-    return int(copy.ids[0][-12:], 16)
+def _bounce_id(copy: Copy, receipt: Receipt) -> int:
+    return int(copy.ids[0][-12:], 16) * 10 + copy.receipts.index(receipt)
+
+
+def _in_stream(copy: Copy | None, params: httpx.QueryParams) -> bool:
+    """A list reads one stream."""
+    return copy is not None and copy.stream == params.get("messagestream", _DEFAULT_STREAM)
 
 
 def _row(copy: Copy) -> dict[str, Any]:
@@ -99,6 +110,7 @@ def _row(copy: Copy) -> dict[str, Any]:
         "ReceivedAt": timestamp(copy.accepted_at),
         "Subject": copy.subject,
         "Status": "Sent",
+        "MessageStream": copy.stream,
         "Metadata": {REFERENCE_FIELD: copy.reference},
     }
 
@@ -106,7 +118,8 @@ def _row(copy: Copy) -> dict[str, Any]:
 def _search(view: View, params: httpx.QueryParams) -> httpx.Response:
     reference = params[f"metadata_{REFERENCE_FIELD}"]
     latest = None if params.get("status") == "queued" else view.find(reference)
-    rows = [_row(copy) for copy in view.listed(latest.to) if copy.reference == reference] if latest else []
+    copies = view.listed(latest.to) if latest else []
+    rows = [_row(copy) for copy in copies if copy.reference == reference and _in_stream(copy, params)]
     return httpx.Response(200, json={"TotalCount": len(rows), "Messages": rows[: int(params["count"])]})
 
 
@@ -124,7 +137,7 @@ def _details(view: View, message_id: str) -> httpx.Response:
 
 def _event(copy: Copy, receipt: Receipt) -> dict[str, Any]:
     word = _EVENT_TYPES.get(receipt.kind, "Bounced")
-    details = {"BounceID": str(_bounce_id(copy))} if word == "Bounced" else {}
+    details = {"BounceID": str(_bounce_id(copy, receipt))} if word == "Bounced" else {}
     return {"Recipient": copy.to, "Type": word, "ReceivedAt": timestamp(receipt.at), "Details": details}
 
 
@@ -133,12 +146,12 @@ def _bounces(view: View, key: str) -> list[dict[str, Any]]:
         return []
     return [
         {
-            "ID": _bounce_id(copy),
+            "ID": _bounce_id(copy, receipt),
             "Type": _BOUNCE_TYPES[receipt.kind],
             "MessageID": copy.ids[0],
             "Email": copy.to,
             "BouncedAt": timestamp(receipt.at),
-            "Inactive": receipt.kind not in ("soft_bounce", "failed"),
+            "Inactive": receipt.kind in ("hard_bounce", "complained", "blocked"),
             "Subject": copy.subject,
             "Content": copy.text,
         }
@@ -148,10 +161,12 @@ def _bounces(view: View, key: str) -> list[dict[str, Any]]:
 
 
 def _one_bounce(view: View, bounce_id: str) -> httpx.Response:
-    found = _bounces(view, bounce_id)
+    found = [bounce for bounce in _bounces(view, bounce_id) if str(bounce["ID"]) == bounce_id]
     return httpx.Response(200, json=found[0]) if found else _error(422, 1001, "The bounce was not found.")
 
 
 def _bounce_list(view: View, params: httpx.QueryParams) -> httpx.Response:
-    found = [bounce for bounce in _bounces(view, params["messageID"]) if bounce["Type"] == params.get("type")]
+    message_id = params["messageID"]
+    bounces = _bounces(view, message_id) if _in_stream(view.find(message_id), params) else []
+    found = [bounce for bounce in bounces if bounce["Type"] == params.get("type")]
     return httpx.Response(200, json={"TotalCount": len(found), "Bounces": found})

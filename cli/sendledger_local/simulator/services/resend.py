@@ -1,8 +1,8 @@
-"""Resend."""
+"""Resend. Every bounce reads as `bounced`, and only a hard one puts the address on its suppression list."""
 
 import json
 from typing import Any, ClassVar
-from uuid import UUID
+from uuid import NAMESPACE_URL, UUID, uuid5
 
 import httpx
 
@@ -10,7 +10,13 @@ from sendledger.providers.wire import REFERENCE_FIELD
 from sendledger_local.simulator.records import Call, Copy, Draft
 from sendledger_local.simulator.service import Query, Refusal, Service, View, addressee, attachment, timestamp
 
-_WORDS = {"pending": "sent", "hard_bounce": "bounced", "blocked": "suppressed"}
+_WORDS = {
+    "pending": "sent",
+    "delayed": "delivery_delayed",
+    "blocked": "suppressed",
+    **dict.fromkeys(("hard_bounce", "soft_bounce", "unclassified_bounce"), "bounced"),
+}
+_ORIGINS = {"hard_bounce": "bounce", "complained": "complaint", "blocked": "manual"}
 _REFUSALS: dict[Refusal, tuple[int, str, str]] = {
     "error": (500, "application_error", "An unexpected error occurred"),
     "rate_limit": (429, "rate_limit_exceeded", "Too many requests"),
@@ -25,7 +31,7 @@ _REFUSALS: dict[Refusal, tuple[int, str, str]] = {
 class Resend(Service):
     credentials: ClassVar = {"api_key": "re_simulated"}
     refuses_suppressed = False
-    stand_ins: ClassVar = {"soft_bounce": "hard_bounce"}
+    stand_ins: ClassVar = {"soft_then_delivered": "delayed", "auto_reply": "delivered"}
 
     def understand(self, request: httpx.Request, path: str) -> Draft | Query | None:
         match request.method, path.split("/")[1:]:
@@ -35,6 +41,9 @@ class Resend(Service):
                 return Query("search", lambda view: _list(view, request.url.params))
             case "GET", ["emails", email_id]:
                 return Query("read", lambda view: _get(view, email_id), [email_id])
+            case "GET", ["suppressions", *parts]:
+                address = "/".join(parts).lower()  # A local part may hold a slash.
+                return Query("read", lambda view: _suppression(view, address), to=address)
         return None
 
     def new_ids(self, draft: Draft, digits: str) -> tuple[str, ...]:
@@ -69,14 +78,18 @@ def _error(status: int, name: str, message: str) -> httpx.Response:
     return httpx.Response(status, json={"statusCode": status, "name": name, "message": message})
 
 
+def _time(seconds: float) -> str:
+    return timestamp(seconds).replace("T", " ").replace("Z", "+00")
+
+
 def _row(view: View, copy: Copy) -> dict[str, Any]:
-    kind = view.latest(copy).kind
+    kind = view.latest(copy, or_delay=True).kind
     return {
         "id": copy.ids[0],
         "to": [copy.to],
         "from": copy.sender,
         "subject": copy.subject,
-        "created_at": timestamp(copy.accepted_at).replace("T", " ").replace("Z", "+00"),
+        "created_at": _time(copy.accepted_at),
         "last_event": _WORDS.get(kind, kind),
     }
 
@@ -87,6 +100,22 @@ def _get(view: View, email_id: str) -> httpx.Response:
     tags = [{"name": REFERENCE_FIELD, "value": copy.reference}]
     more = {"object": "email", "text": copy.text, "html": copy.html, "tags": tags}
     return httpx.Response(200, json=_row(view, copy) | more)
+
+
+def _suppression(view: View, address: str) -> httpx.Response:
+    for copy in reversed(view.archive.by_recipient.get(address, [])):
+        receipt = view.latest(copy)
+        if origin := _ORIGINS.get(receipt.kind):
+            entry = {
+                "object": "suppression",
+                "id": str(uuid5(NAMESPACE_URL, address)),
+                "email": address,
+                "origin": origin,
+                "source_id": None if origin == "manual" else copy.ids[0],
+                "created_at": _time(receipt.at),
+            }
+            return httpx.Response(200, json=entry)
+    return _error(404, "not_found", "Suppression not found")
 
 
 def _list(view: View, params: httpx.QueryParams) -> httpx.Response:

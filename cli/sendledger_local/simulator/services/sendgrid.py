@@ -19,6 +19,11 @@ _EVENTS: dict[str, tuple[str, dict[str, str]]] = {
     "delivered": ("delivered", {"event": "delivered", "ip": "192.0.2.1", "response": "250 OK"}),
     "hard_bounce": ("bounced", {"event": "bounce", "type": "bounce", "status": "5.1.1"}),
     "soft_bounce": ("blocked", {"event": "bounce", "type": "blocked", "status": "4.2.2"}),
+    "unclassified_bounce": (
+        "blocked",
+        {"event": "bounce", "type": "blocked", "status": "550", "bounce_classification": "Unclassified"},
+    ),
+    "delayed": ("deferred", {"event": "deferred", "response": "451 Try again later", "attempt": "1"}),
     "complained": ("delivered", {"event": "spamreport"}),
     "failed": ("dropped", {"event": "dropped", "reason": "Spam Content"}),
     "blocked": ("dropped", {"event": "dropped", "reason": "Bounced Address"}),
@@ -36,6 +41,12 @@ _REFUSALS: dict[Refusal, tuple[int, str]] = {
 class SendGrid(Service):
     credentials: ClassVar = {"api_key": "SG.simulated"}
     refuses_suppressed = False
+    # SendGrid defers while it still tries, so a block is its last word. It does not report auto-replies.
+    stand_ins: ClassVar = {
+        "soft_then_delivered": "delayed",
+        "soft_then_hard": "hard_bounce",
+        "auto_reply": "delivered",
+    }
 
     def understand(self, request: httpx.Request, path: str) -> Draft | Query | None:
         match request.method, path.split("/")[1:]:
@@ -113,7 +124,7 @@ def _row(view: View, copy: Copy) -> dict[str, Any]:
         "from_email": copy.sender,
         "to_email": copy.to,
         "subject": copy.subject,
-        "status": _EVENTS[view.latest(copy).kind][0],
+        "status": _EVENTS[view.latest(copy, or_delay=True).kind][0],
     }
 
 

@@ -14,6 +14,7 @@ _STATES = {
     "pending": ("sent", None),
     "delivered": ("delivered", None),
     "failed": ("undelivered", 30003),
+    "unregistered_sender": ("undelivered", 30034),
     "opted_out": ("failed", 21610),
 }
 _REFUSALS: dict[Refusal, tuple[int, int, str]] = {
@@ -40,6 +41,9 @@ class Twilio(Service):
                 return Query("search", lambda view: _list(view, path, params), to=params.get("To"))
             case "GET", ["2010-04-01", "Accounts", _, "Messages", sid]:
                 return Query("read", lambda view: _fetch(view, sid), [sid])
+            case "GET", ["2010-04-01", "Accounts", sid]:
+                account = {"sid": sid, "status": "active", "type": "Full"}
+                return Query("account", lambda view: httpx.Response(200, json=account))
         return None
 
     def new_ids(self, draft: Draft, digits: str) -> tuple[str, ...]:

@@ -11,8 +11,10 @@ from sendledger.domain.times import DAY
 from sendledger_local.simulator.records import Call, Copy, Draft
 from sendledger_local.simulator.service import Query, Refusal, Service, View, form, timestamp
 
+_STOPS_WAITING = 3 * DAY  # With no receipt by then, Vonage writes `expired` itself.
 _STATES = {
     "pending": ("accepted", "0"),
+    "delayed": ("buffered", "0"),
     "delivered": ("delivered", "0"),
     "failed": ("failed", "3"),
     "opted_out": ("rejected", "9"),
@@ -31,7 +33,7 @@ _REFUSALS: dict[Refusal, tuple[str, int, str]] = {
 
 class Vonage(Service):
     credentials: ClassVar = {"api_key": "5131a7ed", "api_secret": "vonage-simulated"}
-    stand_ins: ClassVar = {"blocked": "opted_out"}
+    stand_ins: ClassVar = {"blocked": "opted_out", "unregistered_sender": "failed"}
 
     def understand(self, request: httpx.Request, path: str) -> Draft | Query | None:
         params = request.url.params
@@ -89,9 +91,11 @@ def _sent(parts: list[dict[str, Any]]) -> httpx.Response:
 
 
 def _record(view: View, copy: Copy, part: str) -> dict[str, Any]:
-    receipt = view.latest(copy)
-    done = receipt.kind != "pending"
-    status, code = _STATES["delivered" if done and part != copy.ids[-1] else receipt.kind]
+    receipt = view.latest(copy, or_delay=True)
+    done_at = None if receipt.kind in ("pending", "delayed") else receipt.at
+    status, code = _STATES["delivered" if done_at and part != copy.ids[-1] else receipt.kind]
+    if (done_at or view.now) >= copy.accepted_at + _STOPS_WAITING:
+        status, code, done_at = "expired", "0", copy.accepted_at + _STOPS_WAITING
     return {
         "message_id": part,
         "client_ref": copy.reference,
@@ -100,7 +104,7 @@ def _record(view: View, copy: Copy, part: str) -> dict[str, Any]:
         "status": status,
         "error_code": code,
         "date_received": timestamp(copy.accepted_at),
-        "date_finalized": timestamp(receipt.at) if done else "",
+        "date_finalized": timestamp(done_at) if done_at else "",
     }
 
 

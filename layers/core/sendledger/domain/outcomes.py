@@ -5,18 +5,21 @@ from typing import Any, Literal
 
 Outcome = Literal[
     "accepted",  # It gave an id.
-    "retry",  # Certainly not sent; the fault will pass.
-    "account",  # Certainly not sent; a person must mend the account.
+    "retry",  # Certainly not sent; the provider is failing, and that will pass.
+    "throttled",  # Certainly not sent; a rate limit or a full queue. The provider is healthy.
+    "account",  # Certainly not sent; a person must mend the account, or its configured sender.
+    "declined",  # Certainly not sent; this provider will not take this message, but another might.
     "permanent",  # Certainly not sent; this message can never go as written.
     "suppressed",  # Certainly not sent; the provider blocks the recipient.
     "unknown",  # It may have gone out.
 ]
 
 EventKind = Literal[
-    "pending",  # Includes every word that we do not know.
+    "pending",  # Includes a delay, an auto-reply, and every word that we do not know.
     "delivered",  # Includes opens and clicks.
-    "soft_bounce",  # Only where the provider calls it soft.
-    "hard_bounce",
+    "soft_bounce",  # The provider calls it soft, or cannot classify it.
+    "bounce_or_auto_reply",  # A soft bounce, unless the message is known to be delivered.
+    "hard_bounce",  # The provider says that the address is dead: by the type, or by listing it.
     "complained",
     "failed",
     "blocked",  # Dropped because of the provider's own suppression list.
@@ -39,6 +42,7 @@ class ProviderEvent:
     at: float | None = None  # None where the provider gives only the latest state.
     raw: dict[str, Any] = field(default_factory=dict)
     code: str = ""  # The provider's error code for a failure.
+    account_fault: bool = False  # It failed because of the account or its sender, so others will too.
 
 
 @dataclass(frozen=True)

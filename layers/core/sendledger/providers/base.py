@@ -1,5 +1,6 @@
 """What an adapter is given, what it declares and what it must do. Adapters hold no policy."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -155,6 +156,10 @@ class Adapter(ABC, Generic[ConfigT]):
 
     def __init__(self, config: ConfigT) -> None:
         self.config = config
+
+    def identity(self) -> str:
+        """Text that changes when the entry may lead to another account. It holds the credentials."""
+        return json.dumps([self.config.base_url, *self.config.secrets])
 
     def wire_options(self) -> dict[str, str]:
         """The settings that change a send's bytes. They are stored, so that a replay ignores later edits."""

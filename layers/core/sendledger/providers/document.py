@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from sendledger.domain.addresses import parse_sender
 from sendledger.domain.errors import Problem
+from sendledger.domain.request import NAME_PATTERN
 from sendledger.domain.states import Channel
 from sendledger.providers.base import Adapter
 from sendledger.providers.provider import Provider
@@ -25,6 +26,7 @@ ADAPTERS = {
     "twilio": "sendledger.providers.twilio:Twilio",
     "vonage": "sendledger.providers.vonage:Vonage",
 }
+_NAME_RULE = "up to 100 letters, digits, dots, hyphens and underscores, and start with a letter or a digit"
 
 
 class InvalidDocument(ValueError):
@@ -66,8 +68,8 @@ class Providers:
         return [secret for provider in self.by_name.values() for secret in provider.secrets]
 
 
-def adapter_class(name: str) -> type[Adapter[Any]]:
-    module, attribute = ADAPTERS[name].split(":")
+def adapter_class(vendor: str) -> type[Adapter[Any]]:
+    module, attribute = ADAPTERS[vendor].split(":")
     found: type[Adapter[Any]] = getattr(importlib.import_module(module), attribute)
     return found
 
@@ -75,7 +77,8 @@ def adapter_class(name: str) -> type[Adapter[Any]]:
 def parse_document(text: str) -> Providers:
     with _faults_under():
         document = _Document.model_validate_json(text.removeprefix("\ufeff"))
-    by_name = {name: _provider(name, entry) for name, entry in document.providers.items()}
+    entries = enumerate(document.providers.items(), 1)
+    by_name = {name: _provider(number, name, entry) for number, (name, entry) in entries}
     routes: dict[Channel, _Route] = {"email": document.email, "sms": document.sms}
     senders: dict[Channel, str] = {}
     for channel, route in routes.items():
@@ -91,13 +94,20 @@ def parse_document(text: str) -> Providers:
     return Providers(by_name, via, senders)
 
 
-def _provider(name: str, entry: dict[str, Any]) -> Provider:
-    if name not in ADAPTERS:
-        raise InvalidDocument(f"providers: each name must be one of {', '.join(ADAPTERS)}")
-    adapter = adapter_class(name)
+def _provider(number: int, name: str, entry: dict[str, Any]) -> Provider:
+    # These errors give the entry's number, since a bad name may be a credential pasted in the wrong place.
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise InvalidDocument(f"providers: the name of entry {number} must be {_NAME_RULE}")
+    vendor = str(entry.get("type") or name).strip().lower()
+    if vendor not in ADAPTERS:
+        raise InvalidDocument(
+            f"providers: entry {number} needs a `type`, or a name, that is one of {', '.join(ADAPTERS)}"
+        )
+    adapter = adapter_class(vendor)
     with _faults_under("providers", name):
-        config = adapter.config_model.model_validate(entry)
-        return Provider(name, adapter(config), _own_senders(config.sender, adapter.abilities.channels))
+        config = adapter.config_model.model_validate({key: entry[key] for key in entry if key != "type"})
+        senders = _own_senders(config.sender, adapter.abilities.channels)
+        return Provider(name, vendor, adapter(config), senders)
 
 
 def _own_senders(given: str | dict[str, str] | None, channels: frozenset[Channel]) -> dict[str, str]:

@@ -11,9 +11,14 @@ from typing import Any
 
 import httpcore
 import httpx
+from httpcore._backends.sync import SyncStream
+
+from sendledger.providers.connect import connect
 
 _deadline: ContextVar[float] = ContextVar("deadline")
 _WRITE_CHUNK = 16 * 1024
+# Of the time left. A request begun at the last moment would only end in doubt.
+_CONNECT_SHARE = 0.75
 
 
 class NotSent(Exception):
@@ -64,12 +69,13 @@ class _DeadlineBackend(httpcore.SyncBackend):
         local_address: str | None = None,
         socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
     ) -> httpcore.NetworkStream:
-        # Each of a host's addresses gets this long, so leave time for a second one.
-        stream = super().connect_tcp(host, port, _left(httpcore.ConnectTimeout) / 2)
-        if _deadline.get() <= time.monotonic():
-            stream.close()
-            raise httpcore.ConnectTimeout
-        return _DeadlineStream(stream)
+        try:
+            sock = connect(host, port, _left(httpcore.ConnectTimeout) * _CONNECT_SHARE)
+        except TimeoutError as error:
+            raise httpcore.ConnectTimeout from error
+        except (OSError, UnicodeError) as error:  # The second is for a host name that cannot exist.
+            raise httpcore.ConnectError from error
+        return _DeadlineStream(SyncStream(sock))
 
 
 class _Pool(httpx.HTTPTransport):
@@ -131,10 +137,11 @@ class Session:
         if (wait := min(self._next_start, self._deadline) - time.monotonic()) > 0:
             time.sleep(wait)
         self._next_start = time.monotonic() + self.spacing
-        self.requests += 1
         token = _deadline.set(self._deadline)
         try:
-            return self._client.request(method, url, **options)
+            request = self._client.build_request(method, url, **options)
+            self.requests += 1  # Only now: a request that could not be built was certainly not sent.
+            return self._client.send(request)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.InvalidURL) as error:
             raise NotSent(f"Could not connect ({type(error).__name__})") from None
         except httpx.HTTPError as error:

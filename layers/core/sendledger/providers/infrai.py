@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 from sendledger.domain.outcomes import (
     Candidate,
     EventKind,
+    Outcome,
     PollResult,
     ProviderEvent,
     SearchResult,
@@ -43,13 +44,16 @@ from sendledger.providers.wire import (
     parse_time,
     present,
     segment,
+    sender_fault,
 )
 
 _PAGE = 100
 _MAX_PAGES = 20
 _EMAIL_FIELDS = {"to", "from", "subject", "html", "attachments", "idempotency_key"}
 _SMS_FIELDS = {"to", "from", "body", "idempotency_key"}
-_ACCOUNT_CODE = re.compile(r"NOT_CONFIGURED|KEY_REQUIRED|DOMAIN_NOT|SENDER|VERIFIED|CREDIT|QUOTA")
+_SENDER_CODE = re.compile(r"DOMAIN_NOT|SENDER|FROM")
+_ACCOUNT_CODE = re.compile(r"NOT_CONFIGURED|KEY_REQUIRED|VERIFIED|CREDIT|QUOTA")
+_NOT_PERMANENT = ("soft", "transient", "temporary", "undetermined", "unknown")
 _NO_SUCH_MESSAGE = re.compile(r"(MESSAGE|EMAIL|SMS)_NOT_FOUND$")
 _KINDS: dict[str, EventKind] = {
     **dict.fromkeys(("delivered", "opened", "open", "clicked", "click"), "delivered"),
@@ -96,14 +100,9 @@ class Infrai(Adapter[InfraiConfig]):
     def send(self, http: Session, envelope: Envelope) -> SendResult:
         key = {"Idempotency-Key": envelope.idempotency_key}
         reply = self._api.post(http, f"/v1/{envelope.channel}/send", _payload(envelope), key)
-        if reply.ok:
-            return reply.accepted(None if reply.body.get("ok") is False else _id(reply.body.get("data")))
-        if reply.refused and reply.status != 429:
-            if "SUPPRESSED" in _code(reply):
-                return reply.result("suppressed")
-            if _ACCOUNT_CODE.search(_code(reply)):
-                return reply.result("account")
-        return reply.result()
+        if reply.ok and reply.body.get("ok") is not False:
+            return reply.accepted(_id(reply.body.get("data")))
+        return reply.result(_refusal(reply, envelope))
 
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         (query,) = queries
@@ -223,6 +222,24 @@ def _payload(envelope: Envelope) -> Json:
     return present({**text, **common, "subject": content.subject, "html": html, "attachments": files})
 
 
+def _refusal(reply: Reply, envelope: Envelope) -> Outcome | None:
+    """None leaves it to the HTTP status."""
+    code = _code(reply)
+    if code == "VENDOR_NOT_CONFIGURED":  # Under any status: there was no vendor to hand it to.
+        return "account"
+    if (reply.status, code) == (503, "MAINTENANCE"):
+        return "retry"
+    if not reply.refused or reply.status == 429:
+        return None
+    if "SUPPRESSED" in code:
+        return "suppressed"
+    if "RECIPIENT" in code:
+        return "permanent"
+    if _SENDER_CODE.search(code):
+        return sender_fault(envelope)
+    return "account" if _ACCOUNT_CODE.search(code) else None
+
+
 def _explain(body: Json) -> str:
     error = body.get("error")
     return joined(error.get("code"), error.get("message")) if isinstance(error, dict) else ""
@@ -262,18 +279,19 @@ def _state(row: Json) -> ProviderEvent:
 
 def _event(word: str, raw: Json, at: object) -> ProviderEvent:
     kind = _KINDS.get(word.lower(), "pending")
-    if kind == "hard_bounce" and "hard" not in word.lower() and _called_soft(raw):
+    if kind == "hard_bounce" and "hard" not in word.lower() and _is_not_permanent(raw):
         kind = "soft_bounce"
     return ProviderEvent(
         kind, word, parse_time(at), without_content(raw), str(raw.get("failed_reason") or "")
     )
 
 
-def _called_soft(event: Json) -> bool:
+def _is_not_permanent(event: Json) -> bool:
+    """No source shows a type on Infrai's bounces, and one with none is hard."""
     meta = event.get("meta") or {}
     nested = meta["bounce"] if isinstance(meta.get("bounce"), dict) else {}  # As Resend, a vendor, has it.
     types = (event.get("bounce_type"), meta.get("bounce_type"), meta.get("type"), nested.get("type"))
-    return any(str(name).lower() in ("soft", "transient", "temporary") for name in types)
+    return any(str(name).lower() in _NOT_PERMANENT for name in types)
 
 
 def _archived(row: Json) -> ArchivedMessage | None:

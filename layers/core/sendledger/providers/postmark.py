@@ -1,5 +1,6 @@
 """Postmark: email. Nearly every refusal is a 422, told apart by its `ErrorCode`."""
 
+import re
 from collections.abc import Sequence
 
 from pydantic import Field
@@ -37,26 +38,31 @@ from sendledger.providers.wire import (
     parse_time,
     present,
     segment,
+    sender_fault,
 )
 
 _NOT_FOUND = 701
 _PAGE = 50
 _LATE = 6 * HOUR  # Reads this long after a send are few, so each can afford to ask for a complaint.
-# Any other code is about the account, the sender or the stream.
-_OUTCOMES: dict[int, Outcome] = {
-    **dict.fromkeys((300, 402, 403, 409, 411), "permanent"),
+# Any other code is about the account or the stream. For None, the HTTP status and the words decide.
+_OUTCOMES: dict[int, Outcome | None] = {
+    **dict.fromkeys((300, 402, 403, 409), None),
     100: "retry",
     406: "suppressed",
-    429: "retry",
+    411: "declined",  # A type of file that Postmark forbids.
+    429: "throttled",
 }
+_SENDER_CODES = (400, 401)
+_ABOUT_SENDER = re.compile(r"(?i)sender signature|'From'")  # A bad sender can come as code 300 too.
 _NOTICES = ("AutoResponder", "AddressChange", "ChallengeVerification", "Subscribe", "OpenRelayTest")
 _POLICY_REFUSALS = ("Blocked", "DMARCPolicy", "SpamNotification", "VirusNotification")
-# Any other type is a hard bounce.
+_DELAYS = ("Transient", "DnsError")
+# Any other type, such as `SoftBounce` or `Unknown`, is a soft bounce.
 _BOUNCES: dict[str, EventKind] = {
-    **dict.fromkeys(("SoftBounce", "Transient", "DnsError"), "soft_bounce"),
+    **dict.fromkeys(("HardBounce", "BadEmailAddress"), "hard_bounce"),
     **dict.fromkeys(("ManuallyDeactivated", "Unsubscribe"), "blocked"),
     **dict.fromkeys((*_POLICY_REFUSALS, "SMTPApiError", "TemplateRenderingFailed"), "failed"),
-    **dict.fromkeys(_NOTICES, "pending"),
+    **dict.fromkeys(_NOTICES + _DELAYS, "pending"),
     "SpamComplaint": "complained",
 }
 _OPEN = ("pending", "soft_bounce", "delivered")  # A complaint can still follow these.
@@ -90,10 +96,12 @@ class Postmark(Adapter[PostmarkConfig]):
         code = reply.body.get("ErrorCode")
         if reply.ok:  # During delays an acceptance has come with no `ErrorCode` at all.
             return reply.accepted(None if code else reply.body.get("MessageID"))
+        if reply.status == 503 and code:  # A planned outage. A proxy's 503 has no such body.
+            return reply.result("retry")
         if reply.status != 422 or not code:
             return reply.result()
-        if "sender signature" in reply.words.lower():  # An unverified sender can come as code 300.
-            return reply.result("account")
+        if code in _SENDER_CODES or (code == 300 and _ABOUT_SENDER.search(reply.words)):
+            return reply.result(sender_fault(envelope))
         return reply.result(_OUTCOMES.get(code, "account"))
 
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
@@ -108,7 +116,13 @@ class Postmark(Adapter[PostmarkConfig]):
         # A complaint has no event of its own. The suppression that it causes may show, but need not.
         hinted = any(event["Type"] == "SubscriptionChanged" for event in listed)
         if (hinted or http.now - query.sent_at > _LATE) and all(each.kind in _OPEN for each in events):
-            params = {"type": "SpamComplaint", "messageID": query.ids[0], "count": 1, "offset": 0}
+            params = {
+                "type": "SpamComplaint",
+                "messageID": query.ids[0],
+                "messagestream": reply.body.get("MessageStream") or self.config.message_stream,
+                "count": 1,
+                "offset": 0,
+            }
             complaints = self._api.get(http, "/bounces", params)
             if hinted or complaints.ok:  # A question asked on the off chance must not cost a receipt.
                 events += map(_bounce, complaints.need("Bounces"))
@@ -133,7 +147,7 @@ class Postmark(Adapter[PostmarkConfig]):
             event = {name: value for name, value in event.items() if name != "Details"}
         if word in ("Delivered", "Opened", "LinkClicked"):
             return ProviderEvent("delivered", word, at, event)
-        return ProviderEvent("hard_bounce" if word == "Bounced" else "pending", word, at, event)
+        return ProviderEvent("soft_bounce" if word == "Bounced" else "pending", word, at, event)
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         # No date filter: Postmark reads dates as US Eastern, and the reference is exact anyway.
@@ -149,7 +163,7 @@ class Postmark(Adapter[PostmarkConfig]):
         for status in ({"status": "queued"}, {}):
             reply = self._api.get(http, "/messages/outbound", params | status)
             rows = reply.need("Messages")
-            whole = whole and len(rows) < _PAGE and reply.body.get("TotalCount", 0) <= len(rows)
+            whole = whole and len(rows) < _PAGE and int(reply.body.get("TotalCount") or 0) <= len(rows)
             # The reference alone decides: Postmark may spell the recipient another way.
             for row in rows:
                 message_id, metadata = row["MessageID"], row.get("Metadata")
@@ -196,8 +210,11 @@ def _explain(body: Json) -> str:
 
 def _bounce(bounce: Json) -> ProviderEvent:
     word = bounce.get("Type") or "Bounced"
-    kind = _BOUNCES.get(word, "hard_bounce")
-    if kind == "failed" and bounce.get("Inactive"):
-        kind = "blocked"
+    kind = _BOUNCES.get(word, "soft_bounce")
+    if bounce.get("Inactive"):  # Postmark has put the address on its own list.
+        if kind == "failed":
+            kind = "blocked"
+        elif kind == "soft_bounce" or word in _DELAYS:
+            kind = "hard_bounce"
     at = parse_time(bounce.get("BouncedAt"))
     return ProviderEvent(kind, word, at, without_content(bounce), str(bounce.get("TypeCode") or ""))

@@ -18,8 +18,9 @@ def describe(error: Exception) -> str:
 
 
 class Provider:
-    def __init__(self, name: str, adapter: Adapter[Any], senders: dict[str, str]) -> None:
-        self.name = name
+    def __init__(self, name: str, type: str, adapter: Adapter[Any], senders: dict[str, str]) -> None:
+        self.name = name  # Its entry in the providers document.
+        self.type = type  # Its vendor.
         self.adapter = adapter
         self._senders = senders
         config, declared = adapter.config, adapter.abilities
@@ -31,6 +32,11 @@ class Provider:
         }
         window = declared.idempotency_window if config.trust_idempotency else 0
         self.abilities = replace(declared, idempotency_window=window, **chosen)
+
+    @property
+    def identity(self) -> str:
+        """Which account this is, whatever the entry is named. It is secret: never log or store it."""
+        return f"{self.type} {self.adapter.identity()}"
 
     def own_sender(self, channel: Channel, region: str | None) -> str | None:
         if channel == "email":
@@ -47,9 +53,12 @@ class Provider:
         except NotSent as error:
             return SendResult("retry", detail=str(error))
         except Exception as error:
-            if http.requests == 0:
-                return SendResult("retry", detail=f"The request could not be built ({type(error).__name__})")
-            return SendResult("unknown", detail=describe(error))
+            if http.requests:
+                return SendResult("unknown", detail=describe(error))
+            # These come from the message's own data. Any other error, such as lack of memory, may pass.
+            own_fault = isinstance(error, ValueError | TypeError | LookupError)
+            detail = f"The request could not be built ({type(error).__name__})"
+            return SendResult("declined" if own_fault else "retry", detail=detail)
 
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         http.spacing = 1 / self.abilities.read_rate

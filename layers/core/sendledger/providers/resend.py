@@ -1,5 +1,6 @@
 """Resend: email. A read gives only the latest event, with no time and no kind of bounce."""
 
+import re
 from collections.abc import Sequence
 
 from sendledger.domain.addresses import format_mailbox
@@ -37,14 +38,18 @@ from sendledger.providers.wire import (
     parse_time,
     present,
     segment,
+    sender_fault,
 )
 
 _PAGE = 100
 _MAX_PAGES = 10
+_ABOUT_SENDER = re.compile(
+    r"invalid_from_address|`from`|domain is not verified|verify a domain|not authorized to send emails from"
+)
 _KINDS: dict[str, EventKind] = {
     **dict.fromkeys(("delivered", "opened", "clicked"), "delivered"),
     **dict.fromkeys(("failed", "canceled"), "failed"),
-    "bounced": "hard_bounce",
+    "bounced": "soft_bounce",  # Unless Resend's own list shows that it was hard.
     "complained": "complained",
     "suppressed": "blocked",
 }
@@ -72,6 +77,8 @@ class Resend(Adapter[KeyConfig]):
         reply = self._api.post(http, "/emails", _payload(envelope), key)
         if reply.ok:
             return reply.accepted(reply.body.get("id"))
+        if reply.refused and _ABOUT_SENDER.search(reply.words):
+            return reply.result(sender_fault(envelope))
         if reply.refused and (_blames_key(reply) or "quota_exceeded" in reply.words):
             return reply.result("account")
         # Both kinds of 409 stay in doubt: the key's first request is still running, or had other bytes.
@@ -84,8 +91,17 @@ class Resend(Adapter[KeyConfig]):
         if reply.status == 404 and reply.body.get("name") == "not_found" and "endpoint" not in reply.words:
             return [PollResult("not_found", detail=reply.detail)]
         word = reply.need("last_event")
-        event = ProviderEvent(_KINDS.get(word, "pending"), word, raw=without_content(reply.body))
-        return [PollResult("found", (event,))]
+        kind = _KINDS.get(word, "pending")
+        if word == "bounced" and self._lists_as_dead(http, query.to or bare_addresses(reply.need("to"))[0]):
+            kind = "hard_bounce"
+        return [PollResult("found", (ProviderEvent(kind, word, raw=without_content(reply.body)),))]
+
+    def _lists_as_dead(self, http: Session, address: str) -> bool:
+        """A full mailbox is `bounced` too, but only a hard bounce puts the address on Resend's list."""
+        reply = self._api.get(http, f"/suppressions/{segment(address)}")
+        if reply.refused and reply.status != 429:
+            return False  # Not listed, or the account has no access to the list.
+        return bool(reply.need("origin") == "bounce")
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         rows: list[Candidate] = []

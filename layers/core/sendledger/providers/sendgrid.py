@@ -39,11 +39,14 @@ from sendledger.providers.wire import (
     parse_time,
     present,
     segment,
+    sender_fault,
 )
 
 _MAX_ROWS = 1000  # There is no paging.
 _RESERVED_HEADERS = frozenset({"x-sg-id", "x-sg-eid", "received", "dkim-signature"})
 _ON_A_LIST = frozenset({"Bounced Address", "Spam Reporting Address", "Unsubscribed Address", "Invalid"})
+_OVER_QUOTA = "Recipient List over Package Quota"
+_ABOUT_SENDER = re.compile(r"(?i)sender identity|(^|; )from(\.\w+)?:|the from (address|email)")
 _KINDS: dict[str, EventKind] = {
     **dict.fromkeys(("delivered", "open", "click"), "delivered"),
     **dict.fromkeys(("dropped", "cancel_drop"), "failed"),
@@ -80,7 +83,11 @@ class SendGrid(Adapter[KeyConfig]):
 
     def send(self, http: Session, envelope: Envelope) -> SendResult:
         reply = self._api.post(http, "/v3/mail/send", _payload(envelope))
-        return reply.accepted(reply.headers.get("X-Message-Id")) if reply.ok else reply.result()
+        if reply.ok:
+            return reply.accepted(reply.headers.get("X-Message-Id"))
+        if reply.refused and _ABOUT_SENDER.search(reply.words):
+            return reply.result(sender_fault(envelope))
+        return reply.result()
 
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         (query,) = queries
@@ -95,9 +102,10 @@ class SendGrid(Adapter[KeyConfig]):
         reply = self._details(http, full_id)
         if reply.status == 404 and reply.words:
             return [PollResult("not_found", detail=reply.detail)]
-        events = sorted(map(_event, reply.need("events")), key=lambda event: event.at or 0)
+        word = reply.body.get("status")
+        events = sorted((_event(each, word) for each in reply.need("events")), key=lambda each: each.at or 0)
         # The events say more, but they are only the latest 100, and need not hold the verdict.
-        if (word := reply.body.get("status")) in _STATUSES and all(each.kind == "pending" for each in events):
+        if word in _STATUSES and all(each.kind == "pending" for each in events):
             events.append(ProviderEvent(_STATUSES[word], str(word)))
         return [PollResult("found", tuple(events), handle=full_id)]
 
@@ -178,12 +186,13 @@ def _explain(body: Json) -> str:
     return "; ".join(joined(error.get("field"), error.get("message")) for error in errors)
 
 
-def _event(event: Json) -> ProviderEvent:
-    kind = _KINDS.get(event["event"], "pending")
-    if kind == "hard_bounce" and event.get("type") == "blocked":
+def _event(event: Json, message_status: object) -> ProviderEvent:
+    word, reason = event["event"], (event.get("reason") or "").strip()
+    kind = _KINDS.get(word, "pending")
+    # A soft bounce has the type `blocked`, `block` or `expired`. With no type, the message's status tells.
+    if kind == "hard_bounce" and (event.get("type") or message_status) not in ("bounce", "bounced"):
         kind = "soft_bounce"
-    elif kind == "failed" and event.get("reason", "").strip() in _ON_A_LIST:
+    elif kind == "failed" and reason in _ON_A_LIST:
         kind = "blocked"
-    return ProviderEvent(
-        kind, event["event"], event["timestamp"], without_content(event), event.get("status", "")
-    )
+    raw, code = without_content(event), event.get("status", "")
+    return ProviderEvent(kind, word, event["timestamp"], raw, code, account_fault=reason == _OVER_QUOTA)

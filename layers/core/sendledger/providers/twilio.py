@@ -1,5 +1,6 @@
 """Twilio: SMS. It has no field for our reference, so a lost send is known only by its text and time."""
 
+import json
 import re
 from collections.abc import Sequence
 from email.utils import parsedate_to_datetime
@@ -16,6 +17,7 @@ from sendledger.domain.outcomes import (
     SendResult,
 )
 from sendledger.domain.scrub import without_content
+from sendledger.domain.times import DAY
 from sendledger.providers.base import (
     KEY_WORKS,
     Abilities,
@@ -29,20 +31,40 @@ from sendledger.providers.base import (
 )
 from sendledger.providers.http import Session
 from sendledger.providers.search import is_near
-from sendledger.providers.wire import Api, Json, basic, joined, link_params, present, segment
+from sendledger.providers.wire import Api, Json, basic, joined, link_params, present, segment, sender_fault
 
 _MAX_PAGES = 5
 _MAX_VALIDITY = 36_000
 _NOT_FOUND = 20404
 _OPTED_OUT = 21610
 _TRIAL_PREFIX = "Sent from your Twilio trial account - "
-_ACCOUNT_CODES = (10001, 20003, 20005, 20403, 21408, 21608, 30002, 63038)
-_SENDER_CODES = (21212, 21603, 21606, 21659, 21660, 21701, 21703, 21704)
+_RECENT_TEXTS = 100  # The check looks through this many for a fault of the account.
+_UPGRADE = "Upgrade the account in Twilio's console: a trial account cannot send your own texts to anyone."
+_REACTIVATE = "See the account's status and balance in Twilio's console."
+# Twilio takes the text, and then fails it with one of these. Each has its cause and its fix.
+_LATE_ACCOUNT_FAULTS: dict[object, tuple[str, str]] = {
+    30002: ("the account is suspended", _REACTIVATE),
+    30032: (
+        "the toll-free sender is not verified",
+        "Complete toll-free verification in Twilio's console, or set `from` to a verified number.",
+    ),
+    30034: (
+        "the sender is not registered for US A2P 10DLC",
+        "Register a 10DLC brand and campaign in Twilio's console, and add the number to that campaign's "
+        "Messaging Service. Until then, put another provider first in sms.via.",
+    ),
+    **dict.fromkeys((21608, 30044), ("the account is a trial", _UPGRADE)),
+}
+_TRIAL_CODES = (10002, 21608, *range(572001, 572010))
+_ACCOUNT_CODES = (10001, 20003, 20005, 20403, 30002, 63038)
+_SENDER_CODES = (21212, 21603, 21606, 21659, 21660, 21701, 21703, 21704, 30032, 30034)
 # Twilio says that codes change, so for any other the HTTP status decides.
 _OUTCOMES: dict[object, Outcome] = {
-    **dict.fromkeys(_ACCOUNT_CODES + _SENDER_CODES, "account"),
+    **dict.fromkeys(_ACCOUNT_CODES + _TRIAL_CODES, "account"),
+    # The country is not enabled, or this sender cannot reach it. Texts to other countries still go.
+    **dict.fromkeys((21408, 21612), "declined"),
     _OPTED_OUT: "suppressed",
-    21611: "retry",  # The sender's queue is full.
+    21611: "throttled",  # The sender's queue is full.
 }
 _KINDS: dict[str, EventKind] = {
     **dict.fromkeys(("delivered", "read"), "delivered"),
@@ -68,6 +90,9 @@ class Twilio(Adapter[TwilioConfig]):
         url = f"{config.base_url or 'https://api.twilio.com'}/2010-04-01/Accounts/{config.account_sid}"
         return Api(url, basic(config.api_key_sid or config.account_sid, config.auth_token), _explain)
 
+    def identity(self) -> str:
+        return json.dumps([self.config.account_sid, super().identity()])
+
     def send(self, http: Session, envelope: Envelope) -> SendResult:
         is_service = re.fullmatch(r"MG[0-9a-fA-F]{32}", envelope.sender or "")
         form = {
@@ -79,7 +104,8 @@ class Twilio(Adapter[TwilioConfig]):
         reply = self._api.post_form(http, "/Messages.json", present(form))
         if reply.ok:
             return reply.accepted(reply.body.get("sid"))
-        return reply.result(_OUTCOMES.get(reply.body.get("code")) if reply.refused else None)
+        code = reply.body.get("code") if reply.refused else None
+        return reply.result(sender_fault(envelope) if code in _SENDER_CODES else _OUTCOMES.get(code))
 
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         (query,) = queries
@@ -88,11 +114,8 @@ class Twilio(Adapter[TwilioConfig]):
             return [PollResult("not_found", detail=reply.detail)]
         word, code = reply.need("status"), reply.body.get("error_code")
         kind = "opted_out" if code == _OPTED_OUT else _KINDS.get(word, "pending")
-        return [
-            PollResult(
-                "found", (ProviderEvent(kind, word, None, without_content(reply.body), str(code or "")),)
-            )
-        ]
+        raw, account_fault = without_content(reply.body), code in _LATE_ACCOUNT_FAULTS
+        return [PollResult("found", (ProviderEvent(kind, word, None, raw, str(code or ""), account_fault),))]
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         # No date filter: it goes by `date_sent`, which is null while a message is queued.
@@ -109,17 +132,43 @@ class Twilio(Adapter[TwilioConfig]):
         return SearchResult("cut_short", tuple(found))
 
     def check(self, http: Session) -> list[Check]:
-        self._api.get(http, "/Messages.json", {"PageSize": 1}).need("messages")
-        return [KEY_WORKS]
+        rows = self._api.get(http, "/Messages.json", {"PageSize": _RECENT_TEXTS}).need("messages")
+        account = self._api.get(http, ".json")
+        # Only the auth token and a main API key may read the account, and sending needs neither.
+        standing = [_check_account(account.body)] if account.ok else []
+        return [KEY_WORKS, *standing, _check_recent_texts(rows, http.now - DAY)]
+
+
+def _check_account(account: Json) -> Check:
+    if account.get("type") == "Trial":
+        return Check("account", False, "It is a trial account.", _UPGRADE)
+    status = account.get("status") or "active"
+    return Check.of("account", status == "active", f"It is {status}.", _REACTIVATE)
+
+
+def _check_recent_texts(rows: list[Json], since: float) -> Check:
+    """The rows are newest first. A fault is mended once its sender has delivered to that region again."""
+    working = set()
+    for row in rows:
+        route, code = (row.get("from"), row["to"][:2]), row.get("error_code")
+        if row.get("status") == "delivered":
+            working.add(route)
+        elif code in _LATE_ACCOUNT_FAULTS and route not in working and (_created_at(row) or since) >= since:
+            cause, fix = _LATE_ACCOUNT_FAULTS[code]
+            return Check("recent texts", False, f"A text failed with error {code}: {cause}.", fix)
+    return Check("recent texts", True, "None shows a fault of the account or its sender.")
 
 
 def _explain(body: Json) -> str:
     return joined(body.get("code"), body.get("message") or body.get("detail"))
 
 
+def _created_at(row: Json) -> float | None:
+    return parsedate_to_datetime(row["date_created"]).timestamp() if row.get("date_created") else None
+
+
 def _candidate(row: Json) -> Candidate:
-    created_at = parsedate_to_datetime(row["date_created"]).timestamp() if row.get("date_created") else None
     # A redacted body is empty, which must not read as another text.
     return Candidate(
-        (row["sid"],), created_at, text=(row.get("body") or "").removeprefix(_TRIAL_PREFIX) or None
+        (row["sid"],), _created_at(row), text=(row.get("body") or "").removeprefix(_TRIAL_PREFIX) or None
     )

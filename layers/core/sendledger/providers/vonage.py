@@ -1,5 +1,6 @@
 """Vonage: SMS, read back from Reports. Errors come as 200, and each part of a text has its own id."""
 
+import re
 from collections.abc import Sequence
 
 from sendledger.domain.outcomes import (
@@ -37,24 +38,30 @@ from sendledger.providers.wire import (
     link_params,
     parse_time,
     present,
+    sender_fault,
 )
 
 _IDS_A_READ = 20
 _MAX_PAGES = 5
 _PARTS_ARRIVE_WITHIN = 30  # Seconds. A later row with the same reference is another send.
 _OPTED_OUT = "9"
+_UNREGISTERED_US_SENDER = "39"
+_BAD_SENDER = "15"
+# With no word from the carrier in 72 hours, Vonage writes `expired` itself. The rest is slack for clocks.
+_STOPS_WAITING = 71 * HOUR
 # Stands in the id of a part that Vonage did not take, so that the rest is never called delivered.
 _NOT_TAKEN = ".not-taken."
 # Any other status, 5 (internal error) among them, leaves the send in doubt.
 _OUTCOMES: dict[str, Outcome] = {
-    **dict.fromkeys(("1", "10"), "retry"),
-    **dict.fromkeys(("2", "3", "6", "12", "22", "23"), "permanent"),
+    **dict.fromkeys(("1", "10"), "throttled"),
+    **dict.fromkeys(("2", "3", "22", "23"), "permanent"),
+    **dict.fromkeys(("6", "12"), "declined"),  # Vonage has no route for it, or finds it too long.
     **dict.fromkeys(("7", "33"), "suppressed"),
-    **dict.fromkeys(("4", "8", "9", "11", "14", "15", "29", "32"), "account"),
+    **dict.fromkeys(("4", "8", "9", "11", "14", _BAD_SENDER, "29", "32"), "account"),
 }
 _KINDS: dict[str, EventKind] = {
     "delivered": "delivered",
-    **dict.fromkeys(("failed", "rejected", "expired"), "failed"),
+    **dict.fromkeys(("failed", "rejected", "expired", "deleted"), "failed"),
 }
 _WORST_FIRST = ("opted_out", "failed", "pending", "delivered")
 
@@ -99,7 +106,7 @@ class Vonage(Adapter[VonageConfig]):
         if ids and all(ids):
             missing = [f"{ids[0]}{_NOT_TAKEN}{status}" for status in sorted(set(statuses) - {"0"})]
             return SendResult("accepted", (*ids, *missing))
-        outcomes = [_OUTCOMES.get(status, "unknown") for status in statuses]
+        outcomes = [_refusal(part, envelope) for part in parts]
         detail = f"{reply.detail} {joined(statuses[0], parts[0].get('error-text'))}"
         return SendResult("unknown" if "unknown" in outcomes else outcomes[0], (), detail, reply.retry_after)
 
@@ -113,7 +120,7 @@ class Vonage(Adapter[VonageConfig]):
                 raise reply.error()
             records |= {record["message_id"]: record for record in reply.body.get("records") or ()}
             absent |= {each.strip() for each in (reply.body.get("ids_not_found") or "").split(",")}
-        return [_result(query.ids, records, absent) for query in queries]
+        return [_result(query, records, absent, http.now) for query in queries]
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         to = query.to.removeprefix("+")
@@ -162,28 +169,38 @@ def _explain(body: Json) -> str:
     return joined(body.get("title"), body.get("detail"))
 
 
-def _result(ids: tuple[str, ...], records: dict[str, Json], absent: set[str]) -> PollResult:
-    taken = {each for each in ids if _NOT_TAKEN not in each}
+def _refusal(part: Json, envelope: Envelope) -> Outcome:
+    status = str(part["status"])
+    outcome = _OUTCOMES.get(status, "unknown")
+    names_sender = re.search(r"(?i)\bfrom\b|sender", part.get("error-text") or "")
+    if status == _BAD_SENDER or (outcome == "permanent" and names_sender):
+        return sender_fault(envelope)
+    return outcome
+
+
+def _result(query: PollQuery, records: dict[str, Json], absent: set[str], now: float) -> PollResult:
+    taken = {each for each in query.ids if _NOT_TAKEN not in each}
     if taken <= absent:
         return PollResult("not_found", detail="HTTP 200 ids_not_found")
     if not taken <= absent | records.keys():
         return PollResult("failed", detail="HTTP 200, with no word of this message")
-    parts = [_part(each, records.get(each)) for each in ids]
+    parts = [_part(each, records.get(each), query.sent_at, now) for each in query.ids]
     worst = min(parts, key=lambda part: (_WORST_FIRST.index(part.kind), -(part.at or 0)))
     return PollResult("found", (worst,))
 
 
-def _part(part_id: str, record: Json | None) -> ProviderEvent:
+def _part(part_id: str, record: Json | None, sent_at: float, now: float) -> ProviderEvent:
     if status := part_id.partition(_NOT_TAKEN)[2]:
         return ProviderEvent("failed" if status in _OUTCOMES else "pending", "part_not_taken", code=status)
     if record is None or not record.get("status"):
         return ProviderEvent("pending", "part_not_listed")
-    kind = _KINDS.get(record["status"], "pending")
-    code = str(record.get("error_code") or "") if kind == "failed" else ""
-    at = None if kind == "pending" else parse_time(record.get("date_finalized"))
-    return ProviderEvent(
-        "opted_out" if code == _OPTED_OUT else kind, record["status"], at, without_content(record), code
-    )
+    word, raw, at = record["status"], without_content(record), parse_time(record.get("date_finalized"))
+    waited = (at or now) - (parse_time(record.get("date_received")) or sent_at)
+    if word not in _KINDS or (word == "expired" and waited >= _STOPS_WAITING):
+        return ProviderEvent("pending", word, raw=raw)
+    code = str(record.get("error_code") or "") if _KINDS[word] == "failed" else ""
+    kind = "opted_out" if code == _OPTED_OUT else _KINDS[word]
+    return ProviderEvent(kind, word, at, raw, code, account_fault=code == _UNREGISTERED_US_SENDER)
 
 
 def _sends(records: list[Json]) -> tuple[Candidate, ...]:

@@ -13,7 +13,7 @@ import httpx
 from pydantic import SecretStr
 
 from sendledger.domain.outcomes import Outcome, SendResult
-from sendledger.providers.base import ProviderError
+from sendledger.providers.base import Envelope, ProviderError
 from sendledger.providers.http import Session
 
 Json = dict[str, Any]
@@ -62,9 +62,12 @@ class Reply:
         if not self.refused:
             return "unknown"
         if self.status == 429:
-            return "retry"
-        if self.status == 413 or (self.status in (400, 422) and self.words):
-            return "permanent"
+            return "throttled"
+        if self.status == 413:
+            return "declined"
+        if self.status in (400, 422) and self.words:
+            # Providers differ in the files and sizes that they take.
+            return "declined" if "attachment" in self.words.lower() else "permanent"
         # Credentials, or a base_url that leads somewhere else. The message is not at fault.
         return "account"
 
@@ -102,6 +105,11 @@ class Api:
     def _call(self, http: Session, method: str, path: str, headers: dict[str, str], **options: Any) -> Reply:
         response = http.request(method, self.base_url + path, headers=self.headers | headers, **options)
         return Reply(http, response, self.explain)
+
+
+def sender_fault(envelope: Envelope) -> Outcome:
+    """For a refused `from`. The caller's own is this message's fault, and must not hold up the others."""
+    return "declined" if envelope.content.sender else "account"
 
 
 def bearer(key: SecretStr) -> dict[str, str]:
