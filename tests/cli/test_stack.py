@@ -76,6 +76,17 @@ def test_configure_asks_again_after_a_wrong_answer(aws):
     assert "hush" not in asked.out + asked.err
 
 
+def test_configure_asks_for_each_account_of_one_vendor(aws):
+    wrong = ["a=resend a=postmark", "a/b=resend"]
+    answers = [*wrong, "infrai, Backup = Infrai", "one", "two", "", "Backup=twilio", "Backup", ""]
+    sendledger("configure", "--stack", STACK, input="\n".join(answers) + "\n")
+    assert aws.stored() == {
+        "providers": {"infrai": {"api_key": "one"}, "Backup": {"type": "infrai", "api_key": "two"}},
+        "email": {"via": ["infrai", "Backup"], "from": None},
+        "sms": {"via": ["Backup"], "from": None},
+    }
+
+
 def test_keys_are_shown_once_listed_and_revoked(aws, service):
     def keys(*arguments, **options):
         return sendledger("keys", *arguments, "--stack", STACK, **options)

@@ -66,6 +66,19 @@ def test_an_erased_person_does_not_come_back_even_after_a_lost_table(service):
     assert service.is_suppressed(GONE)
 
 
+def test_a_vendors_only_entry_is_rebuilt_whatever_its_name_and_one_of_several_must_be_named(service):
+    service.configure(email=["main"], sms=[], main={"type": "infrai"})
+    service.send(email())
+    lose_table(service)
+    assert rebuild(service) == {"restored": 1}
+    service.advance(30)
+    assert [(one["provider"], one["state"]) for one in service.items(to=ADA)] == [("main", "delivered")]
+
+    service.configure(email=["main", "spare"], sms=[], main={"type": "infrai"}, spare={"type": "infrai"})
+    assert "main, spare" in body(service.http.post("/v1/rebuild"), 422)["detail"]
+    assert body(service.http.post("/v1/rebuild", json={"provider": "spare"}))["known"] == 1
+
+
 def test_a_refusal_and_a_provider_with_no_archive_are_named(start_service):
     service = start_service(email=["infrai", "resend"])
     assert service.http.post("/v1/rebuild", json={"provider": "resend"}).json()["code"] == "no_archive"

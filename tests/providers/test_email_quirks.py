@@ -194,6 +194,13 @@ def test_a_postmark_sandbox_server_fails_the_check():
     assert rig.failed_checks().keys() == {"server"}
 
 
+def test_a_postmark_stream_that_does_not_exist_fails_the_check():
+    rig = Rig("postmark:email", message_stream="reciepts")
+    assert rig.failed_checks() == {}
+    rig.answer_with({"ID": 1}, postmark_error(1226, "The message stream was not found."))
+    assert "message_stream" in rig.failed_checks()["stream"].fix
+
+
 @pytest.mark.parametrize(
     ("name", "reply"),
     [

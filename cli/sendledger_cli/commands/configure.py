@@ -1,6 +1,7 @@
 """Filling in the providers secret."""
 
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,6 +9,7 @@ import typer
 
 from sendledger.domain.addresses import parse_sender
 from sendledger.domain.errors import Problem
+from sendledger.domain.request import NAME_PATTERN
 from sendledger.domain.states import Channel
 from sendledger_cli.errors import InputError
 from sendledger_cli.files import read_text
@@ -65,31 +67,53 @@ def _check(text: str) -> "Providers":
 def _ask(out: Output) -> dict[str, Any]:
     from sendledger.providers.document import ADAPTERS, adapter_class
 
-    document: dict[str, Any] = {"providers": {}}
+    entries: dict[str, dict[str, Any]] = {}
+    vendors: dict[str, str] = {}  # By entry name.
+    document: dict[str, Any] = {"providers": entries}
     for channel in _SENDER_EXAMPLES:
         able = [name for name in ADAPTERS if channel in adapter_class(name).abilities.channels]
-        via = _ask_providers(out, channel, able)
-        for name in via:
-            if name not in document["providers"]:
-                document["providers"][name] = {
-                    field: typer.prompt(f"{name} {field} (hidden)", hide_input=True, err=True)
-                    for field, about in adapter_class(name).config_model.model_fields.items()
-                    if about.is_required()
-                }
+        via = _ask_providers(out, channel, able, vendors)
+        vendors |= via
+        entries |= {name: _ask_entry(name, vendor) for name, vendor in via.items() if name not in entries}
         if via:
-            needed = any(adapter_class(name).abilities.needs_sender for name in via)
-            document[channel] = {"via": via, "from": _ask_sender(out, channel, needed)}
+            needed = any(adapter_class(vendor).abilities.needs_sender for vendor in via.values())
+            document[channel] = {"via": list(via), "from": _ask_sender(out, channel, needed)}
     return document
 
 
-def _ask_providers(out: Output, channel: Channel, able: list[str]) -> list[str]:
-    question = f"Providers for {channel}, best first ({', '.join(able)}), or none"
+def _ask_providers(out: Output, channel: Channel, able: list[str], earlier: dict[str, str]) -> dict[str, str]:
+    """Each entry's vendor, by its name. An answer holds vendors, earlier names and NAME=VENDOR pairs."""
+    question = f"Providers for {channel}, best first ({', '.join(able)}, or NAME=PROVIDER), or none"
     while True:
         answer = typer.prompt(question, default="infrai" if channel == "email" else "none", err=True)
-        names = [name for name in answer.lower().replace(",", " ").split() if name != "none"]
-        if set(names) <= set(able):
-            return names
-        out.note(f"Choose from: {', '.join(able)}.")
+        via: dict[str, str] = {}
+        for word in re.sub(r"\s*=\s*", "=", answer).replace(",", " ").split():
+            name, _, vendor = word.partition("=")
+            if not vendor and name not in earlier:
+                name = name.lower()
+            if name == "none":
+                continue
+            vendor = vendor.lower() or earlier.get(name, name)
+            taken = (earlier | via).get(name, vendor) != vendor
+            if vendor not in able or taken or not re.fullmatch(NAME_PATTERN, name):
+                break
+            via[name] = vendor
+        else:
+            return via
+        out.note(
+            f"Choose from: {', '.join(able)}. Give a second account a name of its own: backup={able[0]}."
+        )
+
+
+def _ask_entry(name: str, vendor: str) -> dict[str, Any]:
+    from sendledger.providers.document import adapter_class
+
+    credentials = {
+        field: typer.prompt(f"{name} {field} (hidden)", hide_input=True, err=True)
+        for field, about in adapter_class(vendor).config_model.model_fields.items()
+        if about.is_required()
+    }
+    return credentials if name == vendor else {"type": vendor, **credentials}
 
 
 def _ask_sender(out: Output, channel: Channel, needed: bool) -> str | None:

@@ -53,6 +53,8 @@ class Postmark(Service):
                 return Query("read", lambda view: _one_bounce(view, bounce_id), [bounce_id])
             case "GET", ["bounces"]:
                 return Query("read", lambda view: _bounce_list(view, params), [params["messageID"]])
+            case "GET", ["message-streams", stream]:
+                return Query("account", lambda view: httpx.Response(200, json={"ID": stream}))
             case "GET", ["server"]:
                 return Query(
                     "account", lambda view: httpx.Response(200, json={"ID": 1, "DeliveryType": "Live"})

@@ -22,7 +22,7 @@ from sendledger.infra.parallel import in_parallel
 from sendledger.providers.base import ArchivedMessage, ProviderError
 from sendledger.providers.document import Providers
 from sendledger.providers.http import Session
-from sendledger.providers.provider import describe
+from sendledger.providers.provider import Provider, describe
 from sendledger.store import Store
 
 Result = Literal["restored", "known", "skipped"]
@@ -40,11 +40,7 @@ class Rebuilder:
     def rebuild_page(
         self, providers: Providers, http: Session, name: str, cursor: str | None
     ) -> tuple[Counter[Result], str | None]:
-        provider = providers.by_name.get(name)
-        if provider is None:
-            raise Problem(
-                "unknown_provider", f"The providers document has no provider named {name}.", "provider"
-            )
+        provider = _entry(providers, name)
         try:
             page = provider.adapter.archive(http, cursor)
         except Exception as error:
@@ -57,7 +53,7 @@ class Rebuilder:
         if page is None:
             raise Problem("no_archive", f"{name} has no archive to rebuild from.", "provider")
         rows, next_cursor = page
-        return Counter(in_parallel(lambda row: self._restore(name, row), rows, 8)), next_cursor
+        return Counter(in_parallel(lambda row: self._restore(provider.name, row), rows, 8)), next_cursor
 
     def _restore(self, provider: str, row: ArchivedMessage) -> Result:
         store, now, at = self.store, self.clock.now(), round(row.created_at, 3)
@@ -97,3 +93,15 @@ class Rebuilder:
         if verdict([row.state]):
             self.poller.record(stored, PollResult("found", (row.state,)), now)
         return "restored"
+
+
+def _entry(providers: Providers, name: str) -> Provider:
+    """A vendor's name, such as the default, also means its only entry."""
+    if name in providers.by_name:
+        return providers.by_name[name]
+    of_type = [provider for provider in providers.by_name.values() if provider.type == name]
+    if len(of_type) == 1:
+        return of_type[0]
+    choice = f" Name one of: {', '.join(provider.name for provider in of_type)}." if of_type else ""
+    detail = f"The providers document has no provider named {name}.{choice}"
+    raise Problem("unknown_provider", detail, "provider")

@@ -203,7 +203,7 @@ class Infrai(Adapter[InfraiConfig]):
             return Check(name, True, "Discovery lists every field that we send.")
         fix = "Infrai has changed its API: upgrade Sendledger, or report this."
         if channel == "email" and self.config.text_field not in known and (other := known & {"text", "body"}):
-            fix = f'Set "text_field": "{min(other)}" on infrai in the providers document.'
+            fix = f'Set "text_field": "{min(other)}" on its entry in the providers document.'
         return Check(name, False, f"Discovery {' and '.join(faults)}.", fix)
 
 

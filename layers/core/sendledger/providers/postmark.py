@@ -41,6 +41,7 @@ from sendledger.providers.wire import (
     sender_fault,
 )
 
+_DEFAULT_STREAM = "outbound"
 _NOT_FOUND = 701
 _PAGE = 50
 _LATE = 6 * HOUR  # Reads this long after a send are few, so each can afford to ask for a complaint.
@@ -69,7 +70,7 @@ _OPEN = ("pending", "soft_bounce", "delivered")  # A complaint can still follow 
 
 
 class PostmarkConfig(KeyConfig):
-    message_stream: str = Field("outbound", min_length=1)
+    message_stream: str = Field(_DEFAULT_STREAM, min_length=1)
 
 
 class Postmark(Adapter[PostmarkConfig]):
@@ -177,10 +178,15 @@ class Postmark(Adapter[PostmarkConfig]):
     def check(self, http: Session) -> list[Check]:
         reply = self._api.get(http, "/server")
         reply.need("ID")
+        checks = [KEY_WORKS]
         if reply.body.get("DeliveryType") == "Sandbox":
             fix = "Use the token of a live server."
-            return [KEY_WORKS, Check("server", False, "A sandbox server delivers nothing.", fix)]
-        return [KEY_WORKS]
+            checks.append(Check("server", False, "A sandbox server delivers nothing.", fix))
+        if self.config.message_stream != _DEFAULT_STREAM:  # Every server has that one.
+            stream = self._api.get(http, f"/message-streams/{segment(self.config.message_stream)}")
+            fix = "Set `message_stream` to the ID of one of this server's streams."
+            checks.append(Check.of("stream", stream.ok, "It exists." if stream.ok else stream.detail, fix))
+        return checks
 
 
 def _payload(envelope: Envelope, stream: str) -> Json:
