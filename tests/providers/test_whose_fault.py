@@ -76,6 +76,7 @@ def test_a_bad_sender_is_the_fault_of_whoever_chose_it(refusal):
         (twilio(20003, 401), "account"),
         (twilio(21612), "declined"),
         (twilio(21408), "declined"),
+        (twilio(21703), "declined"),
         (twilio(21611), "throttled"),
         (twilio(20429, 429), "throttled"),
         (twilio(21211), "permanent"),
@@ -97,6 +98,9 @@ def test_a_bad_sender_is_the_fault_of_whoever_chose_it(refusal):
         (sendgrid(400, "attachments.0.type", "The type cannot contain ';'"), "declined"),
         (sendgrid(400, "reply_to.email", "Invalid"), "permanent"),
         (sendgrid(403, None, "access forbidden"), "account"),
+        (resend(451, "security_error", "We may have found a security issue"), "declined"),
+        (infrai(403, "RECIPIENT_NOT_VERIFIED"), "account"),
+        (infrai(403, "REQUEST_FROM_BLOCKED_REGION"), "account"),
         (infrai(402, "INSUFFICIENT_CREDIT"), "account"),
     ],
 )

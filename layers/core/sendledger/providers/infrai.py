@@ -51,7 +51,7 @@ _PAGE = 100
 _MAX_PAGES = 20
 _EMAIL_FIELDS = {"to", "from", "subject", "html", "attachments", "idempotency_key"}
 _SMS_FIELDS = {"to", "from", "body", "idempotency_key"}
-_SENDER_CODE = re.compile(r"DOMAIN_NOT|SENDER|FROM")
+_SENDER_CODE = re.compile(r"DOMAIN_NOT|SENDER|^FROM_|INVALID_FROM")
 _ACCOUNT_CODE = re.compile(r"NOT_CONFIGURED|KEY_REQUIRED|VERIFIED|CREDIT|QUOTA")
 _NOT_PERMANENT = ("soft", "transient", "temporary", "undetermined", "unknown")
 _NO_SUCH_MESSAGE = re.compile(r"(MESSAGE|EMAIL|SMS)_NOT_FOUND$")
@@ -233,9 +233,7 @@ def _refusal(reply: Reply, envelope: Envelope) -> Outcome | None:
         return None
     if "SUPPRESSED" in code:
         return "suppressed"
-    if "RECIPIENT" in code:
-        return "permanent"
-    if _SENDER_CODE.search(code):
+    if _SENDER_CODE.search(code) and "RECIPIENT" not in code:
         return sender_fault(envelope)
     return "account" if _ACCOUNT_CODE.search(code) else None
 

@@ -81,6 +81,8 @@ class Resend(Adapter[KeyConfig]):
             return reply.result(sender_fault(envelope))
         if reply.refused and (_blames_key(reply) or "quota_exceeded" in reply.words):
             return reply.result("account")
+        if reply.refused and reply.body.get("name") == "security_error":  # About this request alone.
+            return reply.result("declined")
         # Both kinds of 409 stay in doubt: the key's first request is still running, or had other bytes.
         return reply.result()
 

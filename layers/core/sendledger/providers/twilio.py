@@ -57,12 +57,12 @@ _LATE_ACCOUNT_FAULTS: dict[object, tuple[str, str]] = {
 }
 _TRIAL_CODES = (10002, 21608, *range(572001, 572010))
 _ACCOUNT_CODES = (10001, 20003, 20005, 20403, 30002, 63038)
-_SENDER_CODES = (21212, 21603, 21606, 21659, 21660, 21701, 21703, 21704, 30032, 30034)
+_SENDER_CODES = (21212, 21603, 21606, 21659, 21660, 21701, 21704, 30032, 30034)
 # Twilio says that codes change, so for any other the HTTP status decides.
 _OUTCOMES: dict[object, Outcome] = {
     **dict.fromkeys(_ACCOUNT_CODES + _TRIAL_CODES, "account"),
     # The country is not enabled, or this sender cannot reach it. Texts to other countries still go.
-    **dict.fromkeys((21408, 21612), "declined"),
+    **dict.fromkeys((21408, 21612, 21703), "declined"),
     _OPTED_OUT: "suppressed",
     21611: "throttled",  # The sender's queue is full.
 }
