@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sendledger.delivery import routing, sms_guards
 from sendledger.delivery.bounce_check import BounceCheck
@@ -35,7 +35,7 @@ _RETRY_SECONDS = 2
 _WRITE_TRIES = 3
 
 
-@dataclass(frozen=True)
+@dataclass
 class Claim:
     """A message with a new lease, and what its send call needs."""
 
@@ -43,11 +43,11 @@ class Claim:
     content: Content
     providers: Providers
     offers: list[Offer]
+    lease: Lease = field(init=False)  # Kept up to date as it is paid for or moved to another provider.
 
-    @property
-    def lease(self) -> Lease:
+    def __post_init__(self) -> None:
         assert self.message.sending.lease is not None
-        return self.message.sending.lease
+        self.lease = self.message.sending.lease
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,9 @@ class Attempts:
         if not send_rules.holds(stored.message, claim.lease):
             return stored
         with self.put_back_on_error(claim):
-            stored, lease, controls = self._check(claim, stored)
-        if lease is None:
+            stored, controls = self._check(claim, stored)
+        lease = claim.lease
+        if not send_rules.holds(stored.message, lease):
             return stored
         result = self._call(claim, stored.message, lease)
         stored = self._record(claim, stored, lease, result)
@@ -102,50 +103,46 @@ class Attempts:
             )
             self.wake_ups.request([back.message])
 
-    def _check(self, claim: Claim, stored: Stored) -> tuple[Stored, Lease | None, ControlsView]:
-        """Gives the lease to call under, or None. The last read is always of the suppression list."""
-        lease, request = claim.lease, stored.message.request
-        is_new_email = request.channel == "email" and not lease.is_replay
+    def _check(self, claim: Claim, stored: Stored) -> tuple[Stored, ControlsView]:
+        """Gives up the lease unless the call may be made. The last read is always of the suppression list."""
+        request = stored.message.request
+        is_new_email = request.channel == "email" and not claim.lease.is_replay
         earlier = self.bounce_check.earlier_ids(stored.message) if is_new_email else []
         read = self.store.read_before_send(stored, earlier)
-        controls = read.controls
-        stored, may_call = self._act_on(read, lease)
-        if not may_call:
-            return stored, None, controls
+        stored, controls = self._act_on(read, claim.lease), read.controls
+        if not send_rules.holds(stored.message, claim.lease):
+            return stored, controls
 
-        now = self.clock.now()
+        lease, now = claim.lease, self.clock.now()
         other = routing.other_offer(self.store.controls, controls, stored.message, lease, claim.offers, now)
         if other:
             stored = self.records.change(
                 stored, lambda m, now: send_rules.switch_provider(m, lease, other, now)
             )
             if stored.message.sending.lease and send_rules.holds(stored.message, lease):
-                lease = stored.message.sending.lease
+                claim.lease = stored.message.sending.lease
         polled = self.bounce_check.poll_latest(read.others)
-        must_pay = request.channel == "sms" and not lease.send.paid
+        must_pay = request.channel == "sms" and not claim.lease.send.paid
         if must_pay:
-            stored, paid = self._pay(stored, lease)
-            if paid is None:
-                return stored, None, controls
-            lease = paid
+            stored = self._pay(claim, stored)
+            if not claim.lease.send.paid:
+                return stored, controls
         if other or polled or must_pay:
-            stored, may_call = self._act_on(self.store.read_before_send(stored), lease)
-        return stored, lease if may_call else None, controls
+            stored = self._act_on(self.store.read_before_send(stored), claim.lease)
+        return stored, controls
 
-    def _act_on(self, read: PreSendRead, lease: Lease) -> tuple[Stored, bool]:
-        """Gives up the lease if the read forbids the call. Says whether the call may be made."""
+    def _act_on(self, read: PreSendRead, lease: Lease) -> Stored:
+        """Gives up the lease if the read forbids the call."""
         stored = read.current
         if stored is None:
             raise RecordGone
         if not send_rules.holds(stored.message, lease):
-            return stored, False
+            return stored
         if read.suppression:
-            return self._refuse(stored, lease, _LISTED), False
+            return self._refuse(stored, lease, _LISTED)
         if delay := self._why_not_now(stored.message, lease, read.controls):
-            return self.records.change(
-                stored, lambda m, now: send_rules.put_back(m, lease, *delay, now)
-            ), False
-        return stored, True
+            return self.records.change(stored, lambda m, now: send_rules.put_back(m, lease, *delay, now))
+        return stored
 
     def _why_not_now(
         self, message: Message, lease: Lease, controls: ControlsView
@@ -165,16 +162,17 @@ class Attempts:
     def _refuse(self, stored: Stored, lease: Lease, reason: Reason) -> Stored:
         return self.records.change(stored, lambda m, now: send_rules.refuse_leased(m, lease, reason, now))
 
-    def _pay(self, stored: Stored, lease: Lease) -> tuple[Stored, Lease | None]:
+    def _pay(self, claim: Claim, stored: Stored) -> Stored:
+        lease = claim.lease
         refusal = sms_guards.pay(
             self.store.spend, self.settings, self.telemetry, stored.message, lease.token, self.clock.now()
         )
         if refusal:
-            return self._refuse(stored, lease, refusal), None
-        paid = replace(lease, send=replace(lease.send, paid=True))
-        if paid.send.replay_until:  # Else the replay after a crash would pay again, or be refused.
-            stored = self.records.change(stored, lambda m, _: send_rules.mark_paid(m, paid))
-        return stored, paid
+            return self._refuse(stored, lease, refusal)
+        claim.lease = replace(lease, send=replace(lease.send, paid=True))
+        if lease.send.replay_until:  # Else the replay after a crash would pay again, or be refused.
+            return self.records.change(stored, lambda m, _: send_rules.mark_paid(m, claim.lease))
+        return stored
 
     def _call(self, claim: Claim, message: Message, lease: Lease) -> SendResult:
         request, send = message.request, lease.send
