@@ -3,11 +3,18 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 import idna
 from email_validator import EmailNotValidError, validate_email
 
 from sendledger.domain.errors import Problem
+from sendledger.domain.phone_numbers import (
+    has_country_code_twice,
+    parse_number,
+    several_recipients,
+    without_zero_fraction,
+)
 from sendledger.domain.states import Channel
 
 _MAX_TYPED_LENGTH = 998
@@ -52,28 +59,60 @@ def parse_address(typed: str, field: str, channel: Channel | None = None) -> Add
         raise Problem("invalid_address", "A character in the address was lost to a wrong encoding.", field)
     if channel == "email" or (channel is None and "@" in text):
         return _parse_email(text, field)
-    return _parse_number(text, field)
+    number = parse_number(text, field)
+    return Address("sms", number.e164, region=number.region, premium=number.premium)
+
+
+def parse_recipient(typed: str, field: str, channel: Channel | None = None) -> Address:
+    """For an address to send to or to suppress: also refuses one that is well formed, but was garbled.
+
+    Look-ups and erasure use `parse_address`, so that such an address can still be found if it is on record.
+    """
+    address = parse_address(typed, field, channel)
+    if address.channel == "sms":
+        if has_country_code_twice(address.value):
+            raise Problem("invalid_address", "The number has its country code twice. Remove one.", field)
+    elif cause := _garbling(address.value.rpartition("@")[0]):
+        raise Problem("invalid_address", cause, field)
+    return address
+
+
+def _garbling(local_part: str) -> str | None:
+    if escape := re.search(r"%(2b|20|27|40)", local_part):
+        return f"The address holds {escape[0].upper()}, a URL's escape for {unquote(escape[0])!r}. Decode it."
+    if "i\u0307" in local_part:
+        return "The address holds İ, as a Turkish capital for i. Write it in lower case."
+    if re.search("ã[\xa1-\xbf]|â€", local_part):
+        return "A character in the address was changed by a wrong encoding. Retype it."
+    for character in local_part:
+        # Letters of any script are fine. Curly quotes, dashes, bullets, ligatures and wide letters are not.
+        is_letter = unicodedata.category(character) in ("Ll", "Lo", "Mn", "Mc", "Nd") or character in "ー々"
+        is_plain = unicodedata.normalize("NFKC", character) == character or character in "ำຳ"
+        if not character.isascii() and not (is_letter and is_plain):
+            return (
+                f"The address holds {character!r} ({unicodedata.name(character, 'unnamed').lower()}), "
+                "as word processors and PDFs write. Retype it with plain characters."
+            )
+    return None
 
 
 def ascii_domain(domain: str) -> str:
     return idna.encode(domain, uts46=True).decode().lower()
 
 
-def _one_recipient(field: str) -> Problem:
-    return Problem("multiple_recipients", "Give one recipient a message; this holds more than one.", field)
-
-
 def _parse_email(text: str, field: str) -> Address:
     name, text = "", text.rstrip(",; ")  # Mail programs end a copied address with a separator.
     if named := _DISPLAY_NAME.fullmatch(text):
         name, text = named["name"].strip(), named["address"].strip()
+    if text.lower().startswith("mailto:"):
+        text = unquote(text[len("mailto:") :], errors="backslashreplace")
+    if named:
         if re.fullmatch(r'"([^"\\]|\\.)*"', name):
             name = re.sub(r"\\(.)", r"\1", name[1:-1])
         elif re.search(r"\S@\S+\.\S", name) and name.strip("'").lower() != text.lower():
-            raise _one_recipient(field)
+            raise several_recipients(field)
     if text.count("@") > 1 and re.search(r"[,;\s]", text):
-        raise _one_recipient(field)
-    text = re.sub(r"(?i)^mailto:", "", text)
+        raise several_recipients(field)
     try:
         parsed = validate_email(text, check_deliverability=False, test_environment=True)
     except EmailNotValidError as error:
@@ -82,39 +121,14 @@ def _parse_email(text: str, field: str) -> Address:
     return Address("email", f"{local}@{parsed.ascii_domain}", name)
 
 
-def _parse_number(text: str, field: str) -> Address:
-    import phonenumbers  # Its data is slow to load, and email does not need it.
-
-    text = re.sub(r"(?i)^tel:", "", unicodedata.normalize("NFKC", text))
-    if text.count("+") > 1 or re.search(r"\d{7}.*[,;]\s*\(?\d{3}", re.sub(r"[ .()-]", "", text)):
-        raise _one_recipient(field)
-    if re.search(r"[^\W\d]|[@#,;~*]", text) or not re.search(r"\d", text):
-        raise Problem(
-            "invalid_address", "Not a phone number: use digits, with no letters or extension.", field
-        )
-    if not re.match(r"[\s(]*\+", text):
-        detail = "The number has no country code. Start it with +, as in +12025550142."
-        raise Problem("missing_country_code", detail, field)
-    try:
-        number = phonenumbers.parse(text)
-    except phonenumbers.NumberParseException:
-        number = None
-    if number is None or not phonenumbers.is_valid_number(number):
-        raise Problem("invalid_address", "Not a phone number that its country gives out.", field)
-    return Address(
-        "sms",
-        phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164),
-        region=phonenumbers.region_code_for_number(number),
-        premium=phonenumbers.number_type(number) == phonenumbers.PhoneNumberType.PREMIUM_RATE,
-    )
-
-
 def parse_sender(typed: str, channel: Channel, field: str) -> str:
     """An SMS may also come from a name, a short code or a provider's own sender id."""
-    text = typed.strip()
     if channel == "email":
-        return parse_address(text, field, "email").mailbox
+        return parse_address(typed, field, "email").mailbox
+    text = without_zero_fraction(typed.strip())
     if text.startswith("+"):
+        if "(0)" in text:  # Only the country's numbering plan can say whether that 0 is dialled.
+            return parse_number(text, field).e164
         digits = re.sub(r"[\s().-]", "", text)
         if re.fullmatch(r"\+[0-9]{3,15}", digits):
             return digits
