@@ -7,7 +7,7 @@ from sendledger.delivery.lookup import find_content, find_message
 from sendledger.delivery.render import find_template, render
 from sendledger.delivery.routing import check_route, millionths
 from sendledger.delivery.sms_guards import check_destination
-from sendledger.domain.addresses import Address, parse_address
+from sendledger.domain.addresses import Address, parse_address, parse_recipient
 from sendledger.domain.compose import Parts, compose, given_parts
 from sendledger.domain.content import Content
 from sendledger.domain.errors import Conflict, Problem
@@ -127,7 +127,7 @@ class Preparer:
         return Draft(message, draft.content)
 
     def _single(self, request: SingleRequest, id: str, fingerprint: str, now: float) -> Draft:
-        to = parse_address(request.to, "to", request.channel)
+        to = parse_recipient(request.to, "to", request.channel)
         parts, template = self._parts(request)
         message = self.new_message(id, fingerprint, to, now).with_request(
             template=template,

@@ -5,7 +5,7 @@ import mimetypes
 import re
 from pathlib import PurePosixPath
 
-from sendledger.domain.addresses import Address, has_line_break, parse_address, parse_sender
+from sendledger.domain.addresses import Address, has_line_break, parse_recipient, parse_sender
 from sendledger.domain.content import (
     MAX_ATTACHMENT_BYTES,
     MAX_BODY_BYTES,
@@ -86,7 +86,7 @@ def compose(request: SingleRequest, to: Address, parts: Parts) -> Content:
         subject=parts.get("subject"),
         text=parts.get("text"),
         html=parts.get("html"),
-        reply_to=parse_address(request.reply_to, "reply_to", "email").mailbox if request.reply_to else None,
+        reply_to=parse_recipient(request.reply_to, "reply_to", "email").mailbox if request.reply_to else None,
         headers=_headers(request.headers or {}),
         attachments=_attachments(request.attachments or []),
     )

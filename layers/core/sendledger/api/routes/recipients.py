@@ -8,7 +8,7 @@ from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import PageQuery
 from sendledger.api.requests import SuppressionRequest
 from sendledger.api.views import moment
-from sendledger.domain.addresses import parse_address
+from sendledger.domain.addresses import parse_address, parse_recipient
 from sendledger.domain.errors import NotFound
 from sendledger.domain.message import serial_from
 from sendledger.store.suppressions import MANUAL, Suppression
@@ -61,6 +61,7 @@ def get_suppression(call: Call) -> Answer:
 def put_suppression(call: Call) -> Answer:
     """Suppress an address."""
     (address, key), request = _address(call), call.body(SuppressionRequest, optional=True)
+    parse_recipient(address, "address")  # An entry for a garbled address would leave the real one unblocked.
     now = call.now()
     since = min(max(request.created_at.timestamp(), 0), now) if request.created_at else now
     entry = Suppression(request.reason or MANUAL, since, serial_from(call.runtime.clock.monotonic()), address)

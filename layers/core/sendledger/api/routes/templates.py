@@ -10,7 +10,7 @@ from sendledger.api.requests import PreviewRequest, TemplateRequest
 from sendledger.api.views import moment
 from sendledger.delivery.render import find_template, render
 from sendledger.delivery.sms_guards import destination_fault
-from sendledger.domain.addresses import parse_address
+from sendledger.domain.addresses import parse_recipient
 from sendledger.domain.compose import Parts, checked_parts, given_parts
 from sendledger.domain.errors import NotFound, Problem
 from sendledger.domain.request import NAME_PATTERN
@@ -67,7 +67,7 @@ def preview_template(call: Call) -> Answer:
     request = call.body(PreviewRequest, optional=True)
     template = find_template(call.store.templates, _name(call), request.template_version, NotFound)
     if request.to is not None:
-        to = parse_address(request.to, "to", template.channel)
+        to = parse_recipient(request.to, "to", template.channel)
         if to.channel == "sms" and (fault := destination_fault(call.runtime.settings, to)):
             raise fault
     parts = checked_parts(
