@@ -27,6 +27,15 @@ PACKAGE_ORDER = [
     {"sendledger_client", *FUNCTIONS},
     {"sendledger"},
 ]
+# The same within `sendledger`. runtime/ wires up the rows below it, and api/ is handed the result.
+LAYER_ORDER = [
+    {"api"},
+    {"runtime"},
+    {"admin"},
+    {"delivery"},
+    {"store", "providers", "templating"},
+    {"domain", "infra"},
+]
 
 
 @cache
@@ -47,6 +56,10 @@ def imports(package):
 
 def top(module):
     return module.partition(".")[0]
+
+
+def layer(module):
+    return module.split(".")[1]
 
 
 def against(order, pairs, group_of):
@@ -85,7 +98,18 @@ def test_imports_between_packages_point_one_way(package):
     assert against(PACKAGE_ORDER, ours, top) == []
 
 
-def test_the_layer_holds_all_that_deployed_code_imports():
+def test_imports_between_the_services_layers_point_one_way():
+    ours = [(module, imported) for module, imported in imports("sendledger") if top(imported) == "sendledger"]
+    assert against(LAYER_ORDER, ours, layer) == []
+
+
+def test_every_module_of_the_service_is_in_a_layer():
+    root = SHIPPED["sendledger"]
+    found = {file.relative_to(root).parts[0] for file in root.rglob("*.py")}
+    assert found == set().union({"__init__.py"}, *LAYER_ORDER)
+
+
+def test_the_lambda_layer_holds_all_that_deployed_code_imports():
     assert undeclared(["sendledger", *FUNCTIONS], PYPROJECT["dependency-groups"]["layer"]) == []
 
 
@@ -104,7 +128,7 @@ def test_all_that_the_tests_and_tools_import_is_declared():
     assert undeclared(FOLDERS, project["dependencies"] + extras + PYPROJECT["dependency-groups"]["dev"]) == []
 
 
-def test_the_layer_takes_its_version_limits_from_the_project():
+def test_the_lambda_layer_takes_its_version_limits_from_the_project():
     assert names(PYPROJECT["dependency-groups"]["layer"]) <= names(PYPROJECT["project"]["dependencies"])
 
 
