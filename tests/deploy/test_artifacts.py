@@ -73,6 +73,10 @@ def test_the_layer_has_native_code_for_every_architecture():
     assert native - arm == {name.replace("-aarch64-linux", "-x86_64-linux") for name in arm}
 
 
+def test_the_layer_leaves_room_under_lambdas_limit_of_250_mb():
+    assert sum(file.stat().st_size for file in LAYER.rglob("*")) < 200 * 1024 * 1024
+
+
 def test_the_layer_is_precompiled():
     sources = list(LAYER.rglob("*.py"))
     assert sources
