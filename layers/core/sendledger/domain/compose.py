@@ -1,6 +1,5 @@
 """Checks the parts of a message that a caller typed, and puts them together as content."""
 
-import base64
 import mimetypes
 import re
 from pathlib import PurePosixPath
@@ -14,6 +13,7 @@ from sendledger.domain.content import (
     Attachment,
     Content,
 )
+from sendledger.domain.damage import file_bytes, file_name, is_blank, plain_text, undamaged_part
 from sendledger.domain.errors import Problem, TooLarge
 from sendledger.domain.request import AttachmentRequest, SingleRequest
 from sendledger.domain.states import Channel
@@ -39,7 +39,7 @@ _MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(\s*;[ -~]*)?", re.ASCII)
 
 def given_parts(subject: str | None, text: str | None, html: str | None) -> Parts:
     parts = {"subject": subject, "text": text, "html": html}
-    return {name: part for name, part in parts.items() if part and part.strip()}
+    return {name: undamaged_part(name, part) for name, part in parts.items() if part and not is_blank(part)}
 
 
 def check_shape(channel: Channel, parts: Parts) -> None:
@@ -53,6 +53,10 @@ def check_shape(channel: Channel, parts: Parts) -> None:
         raise Problem("missing_content", "An email needs a `subject`.", "subject")
     elif len(parts) == 1:
         raise Problem("missing_content", "An email needs `text`, `html` or both.", "text")
+    check_size(parts)
+
+
+def check_size(parts: Parts) -> None:
     size = sum(len(parts.get(name, "").encode()) for name in ("text", "html"))
     if size > MAX_BODY_BYTES:
         detail = f"Text and HTML together may take {MAX_BODY_BYTES} bytes; these take {size}."
@@ -60,6 +64,8 @@ def check_shape(channel: Channel, parts: Parts) -> None:
 
 
 def checked_parts(channel: Channel, parts: Parts) -> Parts:
+    if "text" in parts:
+        parts = parts | {"text": plain_text(parts["text"], sms=channel == "sms")}
     check_shape(channel, parts)
     if channel == "sms":
         # Providers count in UTF-16 units, so an emoji is two.
@@ -124,7 +130,7 @@ def _guess_type(filename: str) -> str:
 
 
 def _attachment(given: AttachmentRequest, field: str) -> Attachment:
-    filename = given.filename.strip()
+    filename = file_name(given.filename)
     if not filename or has_line_break(filename):
         raise Problem("invalid_attachment", "A file name is one line of text.", f"{field}.filename")
     media_type = given.content_type or _guess_type(filename)
@@ -132,10 +138,5 @@ def _attachment(given: AttachmentRequest, field: str) -> Attachment:
         raise Problem(
             "invalid_attachment", "Not a media type, such as application/pdf.", f"{field}.content_type"
         )
-    try:
-        data = base64.b64decode("".join(given.content.split()), validate=True)  # `base64` wraps its lines.
-    except ValueError:
-        raise Problem("invalid_attachment", "The content is not base64.", f"{field}.content") from None
-    if not data:
-        raise Problem("invalid_attachment", "The file is empty.", f"{field}.content")
+    data = file_bytes(given.content, filename, f"{field}.content")
     return Attachment(filename, media_type, len(data), data)
