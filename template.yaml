@@ -756,6 +756,10 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "PUT /v1/templates/{name}", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamDeleteTemplateRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "DELETE /v1/templates/{name}", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamPreviewTemplateRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/templates/{name}/preview", Target: !Sub "integrations/${IamAdminIntegration}",
@@ -1015,6 +1019,11 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "PUT /v1/templates/{name}", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyDeleteTemplateRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "DELETE /v1/templates/{name}", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyPreviewTemplateRoute:
     Type: AWS::ApiGatewayV2::Route

@@ -195,8 +195,13 @@ class Client:
         body = {"channel": channel, "subject": subject, "text": text, "html": html}
         return self._api.read(Template, "PUT", _template(name), to_request(body))
 
-    def template(self, name: str, *, version: int | None = None) -> Template:
-        return self._api.read(Template, "GET", _template(name) + query_string({"version": version}))
+    def template(self, name: str, *, version: int | None = None, locale: str | None = None) -> Template:
+        """With `locale`, the translation that a message in that locale would get."""
+        query = query_string({"version": version, "locale": locale})
+        return self._api.read(Template, "GET", _template(name) + query)
+
+    def delete_template(self, name: str) -> None:
+        self._api.call("DELETE", _template(name))
 
     def templates(self, *, limit: int | None = None) -> Iterator[TemplateSummary]:
         return self._items(Page[TemplateSummary], "/v1/templates", limit, {})
@@ -208,9 +213,12 @@ class Client:
         *,
         version: int | None = None,
         to: str | None = None,
+        locale: str | None = None,
+        timezone: str | None = None,
     ) -> Preview:
         """With `to`, that recipient is also checked as a send would check it."""
         body = {"variables": variables, "template_version": version, "to": to}
+        body |= {"locale": locale, "timezone": timezone}
         return self._api.read(Preview, "POST", f"{_template(name)}/preview", to_request(body))
 
     # Running the stack

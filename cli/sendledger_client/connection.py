@@ -1,13 +1,9 @@
 """Authorised calls to one API, repeated while a repeat may help."""
 
-import json
 import random
 from collections.abc import Mapping
-from datetime import date, time
-from decimal import Decimal
 from time import sleep
 from typing import Any, TypeVar
-from uuid import UUID
 
 import httpx
 from pydantic import BaseModel, ValidationError
@@ -15,7 +11,8 @@ from pydantic import BaseModel, ValidationError
 from sendledger.api.responses import Problem
 from sendledger.infra.hosts import is_loopback
 from sendledger_client.auth import Authorize
-from sendledger_client.errors import ApiError, ConfigurationError, NoAnswer
+from sendledger_client.errors import ApiError, NoAnswer
+from sendledger_client.fields import to_json
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -78,7 +75,7 @@ class Connection:
         keys: tuple[str, ...] = (),
     ) -> httpx.Response:
         """Every route is safe to repeat: those that send carry idempotency `keys`."""
-        content = None if body is None else json.dumps(body, separators=(",", ":"), default=_text).encode()
+        content = None if body is None else to_json(body)
         sent_headers = dict(headers or {})
         if content:
             sent_headers["Content-Type"] = "application/json"
@@ -106,14 +103,6 @@ class Connection:
             backoff = _FIRST_WAIT * 2**tries * random.uniform(0.5, 1)
             sleep(min(int(asked_wait) if asked_wait.isdecimal() else backoff, _LONGEST_WAIT))
             tries += 1
-
-
-def _text(value: object) -> str:
-    if isinstance(value, date | time):
-        return value.isoformat()
-    if isinstance(value, Decimal | UUID):
-        return str(value)
-    raise ConfigurationError(f"A {type(value).__name__} cannot be sent as JSON. Convert it to text first.")
 
 
 def _problem(response: httpx.Response) -> Problem:

@@ -2,11 +2,14 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime, time
+from decimal import Decimal
 from typing import Any, NotRequired, Required, TypedDict
 from uuid import UUID
 
+from sendledger.domain.json_numbers import without_decimals, write_json
 from sendledger.domain.states import Channel, OnUnknown
+from sendledger_client.errors import ConfigurationError
 
 IdempotencyKey = str | int | UUID
 
@@ -26,6 +29,8 @@ class _Single(TypedDict, total=False):
     template: str | None
     template_version: int | None
     variables: dict[str, Any] | None
+    locale: str | None
+    timezone: str | None
     sender: str | None
     reply_to: str | None
     headers: dict[str, str] | None
@@ -54,8 +59,12 @@ class BatchMessage(MessageFields, total=False):
 
 
 def to_request(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """The JSON body for these fields. One that is None is left out."""
-    body = {name: value for name, value in fields.items() if value is not None}
+    """The JSON body for these fields. One that is None is left out. Only a variable stays a `Decimal`."""
+    body = {
+        name: value if name in ("variables", "fallback") else without_decimals(value)
+        for name, value in fields.items()
+        if value is not None
+    }
     if "sender" in body:
         body["from"] = body.pop("sender")
     if isinstance(body.get("send_at"), datetime):
@@ -67,3 +76,17 @@ def to_request(fields: Mapping[str, Any]) -> dict[str, Any]:
     if "fallback" in body:
         body["fallback"] = to_request(body["fallback"])
     return body
+
+
+def to_json(body: Any) -> bytes:
+    return write_json(body, default=_text).encode()
+
+
+def _text(value: object) -> str:
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, Decimal):
+        raise ConfigurationError(f"{value!r} is not a number that a message can show.")
+    raise ConfigurationError(f"A {type(value).__name__} cannot be sent as JSON. Convert it to text first.")

@@ -146,9 +146,10 @@ def test_the_last_read_before_a_fallback_waits_for_its_turn(start_service):
     assert service.calls("send", PHONE) == []
 
 
-def test_a_fallback_that_is_due_after_expiry_is_never_sent_and_its_content_goes(service):
+def test_a_fallback_that_is_reached_after_expiry_is_never_sent_and_its_content_goes(service):
     service.simulator.set_fate("no_receipt")
-    first = service.send(email(sensitive=True, ttl_seconds=60, fallback=sms(after_seconds=120)))
-    service.advance(130)
-    assert (service.get(first)["fallback_id"], service.calls("send", PHONE)) == (None, [])
+    first = service.send(email(sensitive=True, ttl_seconds=60, fallback=sms(after_seconds=50)))
+    service.advance(120, drain=False)
+    service.advance(10)
+    assert (fallback_of(service, first)["state"], service.calls("send", PHONE)) == ("expired", [])
     assert [item for item in service.table_items() if "data" in item] == []

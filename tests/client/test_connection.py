@@ -159,15 +159,16 @@ def test_each_message_of_a_batch_keeps_its_key_through_retries(waits):
     assert seen[0].content == seen[1].content
 
 
-def test_common_python_values_are_sent_as_text_and_others_are_refused():
+def test_common_python_values_are_sent_and_others_are_refused():
     client, seen = stand_in(DEPLOYED, httpx.Response(403), key="k")
     message = {"channel": "sms", "to": "+12025550142", "template": "bill"}
     variables = {"sum": Decimal("19.90"), "due": date(2027, 1, 31), "id": UUID(int=0)}
     with pytest.raises(ApiError):
         client.send(**message, variables=variables, idempotency_key=42)
     assert seen[0].headers["Idempotency-Key"] == "42"
-    sent = json.loads(seen[0].content)["variables"]
-    assert sent == {"sum": "19.90", "due": "2027-01-31", "id": "00000000-0000-0000-0000-000000000000"}
+    sent = json.loads(seen[0].content, parse_float=Decimal)["variables"]
+    assert repr(sent.pop("sum")) == "Decimal('19.90')"
+    assert sent == {"due": "2027-01-31", "id": "00000000-0000-0000-0000-000000000000"}
     with pytest.raises(ConfigurationError, match="A set cannot"):
         client.send(**message, variables={"ids": {1}})
     with pytest.raises(ConfigurationError, match="idempotency key"):

@@ -1,12 +1,13 @@
 """Options that several commands share, and the parsing of typed values."""
 
+import json
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, TypeVar
 
 import typer
-from pydantic import TypeAdapter, ValidationError
 
+from sendledger.domain.json_numbers import read_number
 from sendledger_cli.errors import InputError
 from sendledger_cli.output import Output
 
@@ -22,6 +23,11 @@ MessageId = Annotated[str, typer.Argument(metavar="ID", help="The message's id."
 AssumePlus = Annotated[
     bool, typer.Option("--assume-plus", help="The file's numbers have a country code, but have lost their +.")
 ]
+Locale = Annotated[
+    str | None,
+    typer.Option(help="Such as de-CH. Picks the translation, and how numbers and dates are written."),
+]
+Timezone = Annotated[str | None, typer.Option(help="Such as Europe/Zurich, for the template's times.")]
 DEFAULT_TIMEOUT = 300
 
 
@@ -42,9 +48,12 @@ def pairs(option: str, typed: list[str] | None) -> dict[str, str]:
 
 def json_object(option: str, typed: str | None) -> dict[str, Any]:
     try:
-        return TypeAdapter(dict[str, Any]).validate_json(typed) if typed else {}
-    except ValidationError as error:
-        raise InputError(f"{option} takes a JSON object: {error.errors()[0]['msg']}.") from None
+        value = json.loads(typed or "{}", parse_float=read_number)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{option} takes a JSON object: {error}.") from None
+    if not isinstance(value, dict):
+        raise InputError(f'{option} takes a JSON object, such as {{"name": "Ada"}}.')
+    return value
 
 
 def _time(option: str, typed: str | None, from_now: Callable[[timedelta], datetime]) -> datetime | None:

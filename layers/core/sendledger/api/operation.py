@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json
 
+from sendledger.api.json_body import read_json
 from sendledger.domain.errors import Malformed, Problem, TooLarge
 from sendledger.domain.roles import Role
 from sendledger.runtime.environment import Runtime
@@ -19,6 +19,13 @@ _CODES = {
     "extra_forbidden": "unknown_field",
     "missing": "missing_field",
     "multiple_recipients": "multiple_recipients",
+}
+# For values that a serializer or a form has given the wrong JSON type.
+_MENDS = {
+    "int_type": ", with no quotes and no decimal point",
+    "bool_type": ": true or false, with no quotes",
+    "dict_type": ": a JSON object, not a list and not JSON inside a string",
+    "string_type": ", in quotes",
 }
 
 
@@ -44,7 +51,8 @@ def validated(model: type[Model], value: Any) -> Model:
     said = (
         "no such field" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
     )
-    raise Problem(_CODES.get(fault["type"], "invalid_field"), f"`{where}`: {said}.", where)
+    mend = _MENDS.get(fault["type"], "")
+    raise Problem(_CODES.get(fault["type"], "invalid_field"), f"`{where}`: {said}{mend}.", where)
 
 
 class Call:
@@ -75,7 +83,7 @@ class Call:
             if self._event.get("isBase64Encoded"):
                 text = base64.b64decode(text).decode()
             text = text.removeprefix("\ufeff")
-            value = {} if optional and not text.strip() else from_json(text.encode(), allow_inf_nan=False)
+            value = {} if optional and not text.strip() else read_json(text)
         except UnicodeError:
             raise Malformed("invalid_json", "The body is not UTF-8 text.") from None
         except ValueError as error:

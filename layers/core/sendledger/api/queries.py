@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from sendledger.domain.request import NAME_PATTERN, IdempotencyKey, Time
+from sendledger.domain.request import NAME_PATTERN, IdempotencyKey, Locale, Time
 from sendledger.domain.states import State
 
 START = "~"  # Sorts after every list position.
@@ -59,6 +59,7 @@ class TemplatePageQuery(Query):
 
 class TemplateQuery(Query):
     version: int | None = Field(None, ge=1, le=1_000_000)
+    locale: Locale | None = None
 
 
 class UsageQuery(Query):

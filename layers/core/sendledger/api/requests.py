@@ -1,8 +1,19 @@
 """Request bodies, other than a message's own, which is `domain.request.MessageRequest`."""
 
-from pydantic import Field, JsonValue
+from typing import Any
 
-from sendledger.domain.request import IdempotencyKey, MessageRequest, Name, Strict, Time
+from pydantic import Field
+
+from sendledger.domain.request import (
+    IdempotencyKey,
+    Locale,
+    MessageRequest,
+    Name,
+    Strict,
+    Time,
+    Timezone,
+    Variables,
+)
 from sendledger.domain.states import Channel
 
 MAX_BATCH = 100
@@ -14,7 +25,7 @@ class BatchItem(MessageRequest):
 
 class BatchRequest(Strict):
     # Each is checked alone, so that a bad one costs only its own place in the answer.
-    messages: list[JsonValue] = Field(
+    messages: list[Any] = Field(
         min_length=1,
         max_length=MAX_BATCH,
         description="Message requests, each with its own `idempotency_key`.",
@@ -34,7 +45,9 @@ class TemplateRequest(Strict):
 
 
 class PreviewRequest(Strict):
-    variables: dict[str, JsonValue] | None = None
+    variables: Variables | None = None
+    locale: Locale | None = None
+    timezone: Timezone | None = None
     template_version: int | None = Field(None, ge=1, le=1_000_000)
     to: str | None = Field(None, description="Also checks this recipient as a send would.")
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sendledger.domain.states import Channel, OnUnknown, State
 
 Item = TypeVar("Item")
+_USES = "The templates that it extends, includes or imports, at the versions that it pins."
 
 
 class View(BaseModel):
@@ -114,6 +115,7 @@ class Template(View):
     subject: str | None
     text: str | None
     html: str | None
+    uses: list[TemplateUsed] = Field([], description=_USES)
     created_at: datetime
 
 
@@ -121,6 +123,7 @@ class TemplateSummary(View):
     name: str
     version: int
     channel: Channel
+    uses: list[TemplateUsed] = Field([], description=_USES)
     created_at: datetime
 
 
@@ -132,6 +135,9 @@ class Preview(View):
     text: str | None
     html: str | None
     segments: int | None
+    non_gsm_characters: list[str] = Field(
+        [], description="Any one of these cuts a text's segment from 160 characters to 70."
+    )
 
 
 class DrainStarted(View):

@@ -61,8 +61,7 @@ class Preparer:
         except Problem as problem:
             raise problem.under("fallback") from None
         wait = request.fallback.after_seconds
-        start_at = after(due_at, wait) if wait and after(due_at, wait) < expires_at else None
-        fallback = Fallback(second.message.id, start_at=start_at)
+        fallback = Fallback(second.message.id, start_at=after(due_at, wait) if wait else None)
         return Draft(replace(message, fallback=fallback), draft.content, second)
 
     def prepare_resend(self, original_id: str, id: str, fingerprint: str) -> Draft:
@@ -112,9 +111,16 @@ class Preparer:
     def _fallback(self, request: MessageRequest, fallback: FallbackRequest, first: Message) -> Draft:
         if fallback.channel == request.channel:
             raise Problem("same_channel", "A fallback goes by the other channel.", "channel")
+        ttl, wait = request.ttl_seconds or DEFAULT_TTL, fallback.after_seconds
+        if wait and wait >= ttl:
+            detail = (
+                f"Both messages expire after {ttl} s, so the fallback could not start after {wait} s. "
+                "Lower `after_seconds`, or raise `ttl_seconds`."
+            )
+            raise Problem("fallback_too_late", detail, "after_seconds")
         inherited = ["sensitive", "retain_days", "tags", "metadata"]
         if fallback.template:
-            inherited.append("variables")
+            inherited += ["variables", "locale", "timezone"]
         fallback = fallback.model_copy(
             update={name: getattr(request, name) for name in inherited if getattr(fallback, name) is None}
         )
@@ -152,11 +158,12 @@ class Preparer:
         if given:
             name = min(given)
             raise Problem("template_and_content", f"Give `template` or `{name}`, not both.", name)
-        template = find_template(self.store.templates, request.template, request.template_version)
+        stored = self.store.templates
+        template = find_template(stored, request.template, request.template_version, request.locale)
         if template.channel != request.channel:
             detail = f"The template {template.name} is for {template.channel}."
             raise Problem("template_channel", detail, "template")
-        parts = render(self.store.templates, self.renderer, template, request.variables)
+        parts = render(stored, self.renderer, template, request.variables, request.locale, request.timezone)
         return parts, (template.name, template.version)
 
     def _checked(self, message: Message, to: Address, content: Content) -> Draft:

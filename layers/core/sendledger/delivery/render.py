@@ -4,26 +4,51 @@ from typing import Any
 
 from sendledger.domain.compose import Parts
 from sendledger.domain.errors import Problem
+from sendledger.domain.locales import translation_names
+from sendledger.domain.template_source import Source
 from sendledger.store.templates import Templates, TemplateVersion
 from sendledger.templating.renderer import Renderer
 
 
 def find_template(
-    templates: Templates, name: str, version: int | None, missing: type[Problem] = Problem
+    templates: Templates,
+    name: str,
+    version: int | None = None,
+    locale: str | None = None,
+    missing: type[Problem] = Problem,
 ) -> TemplateVersion:
-    template = templates.get(name, version)
+    translation = templates.first_of(translation_names(name, locale)) if locale else None
+    if translation and version:
+        raise Problem(
+            "ambiguous_version",
+            f"The locale picks {translation.name}, which has versions of its own. To pin one, give "
+            f"{translation.name} as the template.",
+            "template_version",
+        )
+    template = translation or templates.get(name, version)
     if template is None:
         which = f"{name} with a version {version}" if version else name
         raise missing("template_not_found", f"There is no template named {which}.", "template")
     return template
 
 
+def source_of(templates: Templates, template: TemplateVersion, missing: type[Problem] = Problem) -> Source:
+    source = templates.source(template)
+    if source is None:
+        raise missing("template_not_found", f"The template {template.name} has been deleted.", "template")
+    return source
+
+
 def render(
-    templates: Templates, renderer: Renderer, template: TemplateVersion, variables: dict[str, Any] | None
+    templates: Templates,
+    renderer: Renderer,
+    template: TemplateVersion,
+    variables: dict[str, Any] | None,
+    locale: str | None,
+    timezone: str | None,
 ) -> Parts:
-    try:
-        return renderer.render(templates.source(template), variables or {})
-    except Problem as problem:
-        field = "variables" if problem.code == "missing_variable" else "template"
-        where = "" if problem.field == "template" else f" (in the template's {problem.field})"
-        raise Problem(problem.code, problem.detail + where, field) from None
+    source, sms = source_of(templates, template), template.channel == "sms"
+    if not sms and "subject" not in source.parts:
+        detail = f"{template.name} has no subject, so it is only for other templates to extend or include."
+        raise Problem("missing_content", detail, "template")
+    return renderer.render(source, variables or {}, locale=locale, timezone=timezone, sms=sms)

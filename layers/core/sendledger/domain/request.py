@@ -11,10 +11,13 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    PlainSerializer,
     StringConstraints,
 )
 from pydantic_core import PydanticCustomError
 
+from sendledger.domain.json_numbers import without_decimals
+from sendledger.domain.locales import language_tag
 from sendledger.domain.states import Channel, OnUnknown
 from sendledger.domain.times import DAY
 
@@ -55,6 +58,17 @@ Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 IdempotencyKey = Annotated[str, StringConstraints(min_length=1, max_length=255)]
 TagName = Annotated[str, StringConstraints(min_length=1, max_length=64)]
 TagValue = Annotated[str, StringConstraints(max_length=200)]
+Locale = Annotated[
+    str,
+    Field(max_length=64, description="A language tag, such as de-CH. It picks a template's translation."),
+    AfterValidator(language_tag),
+]
+Timezone = Annotated[
+    str, Field(max_length=64, description="An IANA name, such as Europe/Zurich, for a template's times.")
+]
+# JSON, with `Decimal`s. In a fingerprint, 19.90 is 19.9 and a caller's `Decimal` is its text. Stored
+# fingerprints depend on that.
+Variables = Annotated[dict[str, Any], PlainSerializer(without_decimals, when_used="json")]
 
 
 class AttachmentRequest(Strict):
@@ -71,7 +85,9 @@ class SingleRequest(Strict):
     html: str | None = None
     template: Name | None = None
     template_version: int | None = Field(None, ge=1, le=1_000_000)
-    variables: dict[str, JsonValue] | None = None
+    variables: Variables | None = None
+    locale: Locale | None = None
+    timezone: Timezone | None = None
     sender: str | None = Field(None, alias="from")
     reply_to: str | None = None
     headers: dict[str, str] | None = Field(None, max_length=50)

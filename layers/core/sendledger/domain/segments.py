@@ -5,10 +5,16 @@ _GSM_BASIC = frozenset(
     "¡ABCDEFGHIJKLMNOPQRSTUVWXYZÄÖÑÜ§¿abcdefghijklmnopqrstuvwxyzäöñüà"
 )
 _GSM_ESCAPED = frozenset("\f^{}\\[~]|€")
+_GSM = _GSM_BASIC | _GSM_ESCAPED
 
 
 def is_gsm(text: str) -> bool:
-    return set(text) <= _GSM_BASIC | _GSM_ESCAPED
+    return set(text) <= _GSM
+
+
+def non_gsm_characters(text: str) -> list[str]:
+    """Those that make the whole text UCS-2, each once, in order."""
+    return [each for each in dict.fromkeys(text) if not is_gsm(each)]
 
 
 def count_segments(text: str) -> int:

@@ -12,6 +12,8 @@ from typing import Any
 from sendledger.domain.compose import Parts
 from sendledger.domain.content import MAX_BODY_BYTES
 from sendledger.domain.errors import Problem
+from sendledger.domain.json_numbers import write_json
+from sendledger.domain.template_source import Source
 
 RENDER_SECONDS = 2
 
@@ -21,11 +23,24 @@ class Renderer:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
 
-    def check(self, source: Parts) -> None:
-        self._ask(source, None)
+    def uses(self, parts: Parts) -> dict[str, dict[str, bool]]:
+        """For each part, the templates that it names, and whether each has to exist."""
+        return self._ask("uses", Source(parts))
 
-    def render(self, source: Parts, variables: dict[str, Any]) -> Parts:
-        return {name: part for name, part in self._ask(source, variables).items() if part.strip()}
+    def check(self, source: Source) -> None:
+        self._ask("check", source)
+
+    def render(
+        self,
+        source: Source,
+        variables: dict[str, Any],
+        *,
+        locale: str | None = None,
+        timezone: str | None = None,
+        sms: bool = False,
+    ) -> Parts:
+        parts = self._ask("render", source, variables=variables, locale=locale, timezone=timezone, sms=sms)
+        return {name: part for name, part in parts.items() if part.strip()}
 
     def close(self) -> None:
         if process := self._process:
@@ -50,18 +65,14 @@ class Renderer:
             )
         return self._process
 
-    def _ask(self, source: Parts, variables: dict[str, Any] | None) -> Parts:
-        request = {
-            "parts": source,
-            "variables": variables,
-            "limit": MAX_BODY_BYTES,
-            "seconds": RENDER_SECONDS,
-        }
+    def _ask(self, task: str, source: Source, **given: Any) -> dict[str, Any]:
+        limits = {"limit": MAX_BODY_BYTES, "seconds": RENDER_SECONDS}
+        request = write_json({"task": task, "source": vars(source), **limits, **given})
         with self._lock:
             process = self._started()
             assert process.stdin
             assert process.stdout
-            process.stdin.write(json.dumps(request).encode() + b"\n")
+            process.stdin.write(request.encode() + b"\n")
             process.stdin.flush()
             line = process.stdout.readline()
             if not line and process.wait() not in (-signal.SIGALRM, -signal.SIGSEGV, -signal.SIGKILL):
@@ -71,7 +82,9 @@ class Renderer:
                 "template_too_costly", f"It takes more than {RENDER_SECONDS} s to render.", "template"
             )
         answer = json.loads(line)
-        if "code" in answer:
+        if "code" not in answer:
+            return dict(answer["results"])
+        if task != "render":  # The request is the template itself, so the part is its field.
             raise Problem(answer["code"], answer["detail"], answer["part"])
-        parts: Parts = answer["parts"]
-        return parts
+        where = f" (in the template's {answer['part']})" if answer["part"] else ""
+        raise Problem(answer["code"], answer["detail"] + where, answer["field"] or "template")

@@ -1,114 +1,133 @@
 """The process that renders templates: one JSON request a line in, one JSON answer a line out.
 
 Jinja2's sandbox keeps a template from reaching Python, but not from using all the time and memory there is.
-Here the kernel limits both, and there are no credentials to find. This file imports nothing of ours.
+Here the kernel limits both, and there are no credentials to find.
 """
 
+import decimal
 import json
 import resource
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import lru_cache
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
 
-from jinja2 import ChainableUndefined, StrictUndefined, Template, TemplateSyntaxError, UndefinedError, nodes
+from jinja2 import TemplateSyntaxError, UndefinedError
 from jinja2.exceptions import SecurityError
-from jinja2.runtime import Undefined
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from sendledger.domain.json_numbers import read_number
+from sendledger.domain.template_source import Source
+from sendledger.templating import arithmetic, syntax
+from sendledger.templating.markup import Joiner, check_links
+from sendledger.templating.numbers import for_template
+from sendledger.templating.refusal import Refusal
+from sendledger.templating.sandbox import Sandbox, literals
 
 MEMORY_BYTES = 200 * 1024 * 1024
+Request = dict[str, Any]
 
 
-class Refusal(Exception):
-    def __init__(self, code: str, detail: str) -> None:
-        self.code = code
-        self.detail = detail
-
-
-class Missing(StrictUndefined):
-    # Inside a list, the default would print "Undefined" into the message.
-    def __repr__(self) -> NoReturn:
-        self._fail_with_undefined_error()
-
-
-class Sandbox(ImmutableSandboxedEnvironment):
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        # Values are JSON, so `order.items` means the order's items and not the dictionary's method.
-        if isinstance(obj, dict) and attribute in obj:
-            return obj[attribute]
-        return super().getattr(obj, attribute)
-
-
-def _printable(value: Any) -> Any:
-    if callable(value) and not isinstance(value, Undefined):
-        raise UndefinedError(f"'{getattr(value, '__name__', 'a value')}' is undefined")
-    return "" if value is None else value
-
-
-@lru_cache(maxsize=32)
-def _compiled(source: str, html: bool, trial: bool) -> Template:
-    sandbox = Sandbox(
-        autoescape=html, undefined=ChainableUndefined if trial else Missing, finalize=_printable
-    )
-    tree = sandbox.parse(source)
-    for node in tree.find_all((nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)):
-        raise TemplateSyntaxError("a template cannot use another template", node.lineno)
-    return sandbox.from_string(tree)
-
-
-def _within(chunks: Iterator[str], limit: int) -> str:
-    kept, size = [], 0
-    for chunk in chunks:
-        size += len(chunk)
-        if size > limit:
-            raise Refusal("template_too_costly", f"It renders to more than {limit} bytes.")
-        kept.append(chunk)
-    return "".join(kept).encode().decode()  # Refuses half a surrogate pair.
-
-
-def _render(source: str, html: bool, variables: dict[str, Any] | None, limit: int) -> str:
-    """With no variables it is a trial, which fails only for faults that no variables could mend."""
-    trial = variables is None
+@contextmanager
+def _explained(trial: bool = False) -> Iterator[None]:
+    """A trial has no variables, so it fails only for faults that no variables could mend."""
     try:
-        return _within(_compiled(source, html, trial).generate(variables or {}), limit)
-    except Refusal:
-        raise
+        yield
+    except Refusal as refusal:
+        if not trial or refusal.code == "template_too_costly":
+            raise
     except TemplateSyntaxError as error:
         raise Refusal("template_syntax", f"Syntax error on line {error.lineno}: {error.message}") from None
     except SecurityError as error:
         raise Refusal("template_unsafe", f"The sandbox forbids this: {error}") from None
     except (MemoryError, RecursionError, OverflowError):
         raise Refusal("template_too_costly", "It needs too much memory, or too long a range.") from None
+    except UndefinedError as error:
+        if not trial:
+            raise Refusal("missing_variable", f"A variable is missing: {error}", "variables") from None
     except Exception as error:
-        if trial:
-            return ""
-        if isinstance(error, UndefinedError):
-            raise Refusal("missing_variable", f"A variable is missing: {error}") from None
-        raise Refusal("template_error", f"It could not be rendered: {error}") from None
+        if not trial:
+            raise Refusal("template_error", f"It could not be rendered: {error}") from None
 
 
-def _answer(request: dict[str, Any]) -> dict[str, Any]:
-    parts = {}
-    for name, source in request["parts"].items():
-        try:
-            parts[name] = _render(source, name == "html", request["variables"], request["limit"])
-        except Refusal as refusal:
-            return {
-                "code": refusal.code,
-                "detail": refusal.detail[:500].encode(errors="replace").decode(),
-                "part": name,
-            }
-    return {"parts": parts}
+def _within(chunks: Iterator[str], limit: int) -> Iterator[str]:
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        if size > limit:
+            raise Refusal("template_too_costly", f"It renders to more than {limit} bytes.")
+        yield chunk
+
+
+def _formats(request: Request) -> Callable[[], object]:
+    @cache
+    def load() -> object:
+        from sendledger.templating.formats import Formats
+
+        return Formats(request.get("locale"), request.get("timezone"), request.get("sms", False))
+
+    return load
+
+
+def _render(request: Request, source: Source, part: str, trial: bool = False) -> str:
+    sandbox = Sandbox(source, part == "html", trial, _formats(request))
+    if request.get("locale"):
+        sandbox.globals["locale"] = request["locale"]
+    texts = [source.parts[part], *source.copies.values()]
+    if part == "html":
+        sandbox.concat = Joiner(frozenset().union(*map(literals, texts)))  # type: ignore[method-assign]
+    chunks = sandbox.get_template(part).generate(for_template(request.get("variables", {})))
+    rendered = sandbox.concat(_within(chunks, request["limit"]))
+    if part == "html":
+        check_links(rendered, texts)
+    return rendered.encode().decode()  # Refuses half a surrogate pair.
+
+
+def _uses(request: Request, source: Source, part: str) -> dict[str, bool]:
+    syntax.check_tags(source.parts[part])
+    return syntax.used_templates(syntax.parse(source.parts[part]))
+
+
+def _check(request: Request, source: Source, part: str) -> None:
+    used = [syntax.parse(source.copies[name]) for name in source.reached_from(part)]
+    tree = syntax.parse(source.parts[part])
+    syntax.check_blocks(tree, used)
+    for name, argument in syntax.format_arguments(tree):
+        from sendledger.templating.formats import check_argument
+
+        check_argument(name, argument)
+    with _explained(trial=True):
+        _render(request, source, part, trial=True)
+
+
+_TASKS: dict[str, Callable[[Request, Source, str], Any]] = {"uses": _uses, "check": _check, "render": _render}
+
+
+def _answer(request: Request) -> dict[str, Any]:
+    source, results, part = Source(**request["source"]), {}, None
+    try:
+        if request.get("locale") or request.get("timezone"):
+            with _explained():  # A wrong one is refused even if this template formats nothing.
+                _formats(request)()
+        for part in source.parts:
+            with _explained():
+                results[part] = _TASKS[request["task"]](request, source, part)
+    except Refusal as refusal:
+        detail = refusal.detail[:500].encode(errors="replace").decode()
+        return {"code": refusal.code, "detail": detail, "field": refusal.field, "part": part}
+    return {"results": results}
 
 
 def main() -> None:
     with suppress(ValueError, OSError):  # macOS does not take this limit. The timer still holds there.
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
+    decimal.setcontext(arithmetic.CONTEXT.copy())
     for line in sys.stdin:
-        request = json.loads(line)
-        signal.setitimer(signal.ITIMER_REAL, request["seconds"])  # The signal's default action ends us.
+        request = json.loads(line, parse_float=read_number)
+        signal.setitimer(
+            signal.ITIMER_REAL, float(request["seconds"])
+        )  # The signal's default action ends us.
         answer = _answer(request)
         signal.setitimer(signal.ITIMER_REAL, 0)
         print(json.dumps(answer), flush=True)

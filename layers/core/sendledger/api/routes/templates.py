@@ -8,13 +8,13 @@ from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import TemplatePageQuery, TemplateQuery
 from sendledger.api.requests import PreviewRequest, TemplateRequest
 from sendledger.api.views import moment
-from sendledger.delivery.render import find_template, render
+from sendledger.delivery.render import find_template, render, source_of
 from sendledger.delivery.sms_guards import destination_fault
 from sendledger.domain.addresses import parse_recipient
 from sendledger.domain.compose import Parts, checked_parts, given_parts
 from sendledger.domain.errors import NotFound, Problem
 from sendledger.domain.request import NAME_PATTERN
-from sendledger.domain.segments import count_segments
+from sendledger.domain.segments import count_segments, non_gsm_characters
 from sendledger.store.templates import TemplateVersion
 
 operations = Operations()
@@ -31,25 +31,43 @@ def _name(call: Call) -> str:
 
 
 def _fields(template: TemplateVersion, parts: Parts | None = None) -> dict[str, object]:
-    return {**vars(template), "created_at": moment(template.created_at), **_NO_PARTS, **(parts or {})}
+    uses = [{"name": name, "version": version} for name, version in sorted(template.uses.items())]
+    return {
+        **vars(template),
+        "uses": uses,
+        "created_at": moment(template.created_at),
+        **_NO_PARTS,
+        **(parts or {}),
+    }
 
 
 @operations.add("PUT /v1/templates/{name}", returns=responses.Template, body=TemplateRequest)
 def put_template(call: Call) -> Answer:
-    """Store a template. A change makes a new version."""
+    """Store a template. A change to it, or to a template that it uses, makes a new version."""
     request = call.body(TemplateRequest)
-    source = given_parts(request.subject, request.text, request.html)
+    parts = given_parts(request.subject, request.text, request.html)
     template = templates.put_template(
-        call.store.templates, call.runtime.renderer, _name(call), request.channel, source, call.now()
+        call.store.templates, call.runtime.renderer, _name(call), request.channel, parts, call.now()
     )
-    return Answer(responses.Template.model_validate(_fields(template, source)))
+    return Answer(responses.Template.model_validate(_fields(template, parts)))
 
 
 @operations.add("GET /v1/templates/{name}", "support", returns=responses.Template, query=TemplateQuery)
 def get_template(call: Call) -> Answer:
-    """Get a template's latest version, or the one asked for."""
-    template = find_template(call.store.templates, _name(call), call.query(TemplateQuery).version, NotFound)
-    return Answer(responses.Template.model_validate(_fields(template, call.store.templates.source(template))))
+    """Get a template's latest version, the one asked for, or the translation that a locale picks."""
+    query, stored = call.query(TemplateQuery), call.store.templates
+    template = find_template(stored, _name(call), query.version, query.locale, NotFound)
+    parts = source_of(stored, template, NotFound).parts
+    return Answer(responses.Template.model_validate(_fields(template, parts)))
+
+
+@operations.add("DELETE /v1/templates/{name}", status=204)
+def delete_template(call: Call) -> Answer:
+    """Delete every version of a template. Recorded messages and templates that use it are not changed."""
+    name = _name(call)
+    if not call.store.templates.delete(name):
+        raise NotFound("template_not_found", f"There is no template named {name}.", "template")
+    return Answer(None)
 
 
 @operations.add("GET /v1/templates", "support", returns=TemplatePage, query=TemplatePageQuery)
@@ -65,13 +83,16 @@ def get_templates(call: Call) -> Answer:
 def preview_template(call: Call) -> Answer:
     """Render a template without sending it."""
     request = call.body(PreviewRequest, optional=True)
-    template = find_template(call.store.templates, _name(call), request.template_version, NotFound)
+    stored, renderer = call.store.templates, call.runtime.renderer
+    template = find_template(stored, _name(call), request.template_version, request.locale, NotFound)
     if request.to is not None:
         to = parse_recipient(request.to, "to", template.channel)
         if to.channel == "sms" and (fault := destination_fault(call.runtime.settings, to)):
             raise fault
-    parts = checked_parts(
-        template.channel, render(call.store.templates, call.runtime.renderer, template, request.variables)
-    )
-    segments = count_segments(parts["text"]) if template.channel == "sms" else None
-    return Answer(responses.Preview.model_validate({**_fields(template, parts), "segments": segments}))
+    rendered = render(stored, renderer, template, request.variables, request.locale, request.timezone)
+    parts = checked_parts(template.channel, rendered)
+    fields = _fields(template, parts) | {"segments": None}
+    if template.channel == "sms":
+        text = parts["text"]
+        fields |= {"segments": count_segments(text), "non_gsm_characters": non_gsm_characters(text)}
+    return Answer(responses.Preview.model_validate(fields))

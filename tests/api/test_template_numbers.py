@@ -1,0 +1,196 @@
+"""Numbers, from the client and from raw JSON to the words that a template prints."""
+
+import json
+from decimal import Decimal as D
+
+import pytest
+
+from sendledger.domain.hashing import Hasher
+from sendledger_client import ApiError, Client, ConfigurationError
+from tests.support.service import ADA, PHONE, body, running_service, sms
+
+
+@pytest.fixture(scope="module")
+def shared(emulator, renderer):
+    with running_service(emulator, renderer) as service:
+        yield service
+
+
+@pytest.fixture(scope="module")
+def client(shared):
+    with Client(shared.url) as client:
+        yield client
+
+
+def printed(client, source, variables):
+    client.put_template("sum", channel="sms", text=f"[{source}]")
+    return client.preview("sum", variables).text[1:-1]
+
+
+@pytest.mark.parametrize(
+    ("source", "variables", "expected"),
+    [
+        (
+            "{{ a }} {{ b }} {{ c }}",
+            {"a": D("19.90"), "b": D("0.00000001"), "c": D("1E+3")},
+            "19.90 0.00000001 1000",
+        ),
+        ("{{ a }}", {"a": D("12345678901234567890.10")}, "12345678901234567890.10"),
+        ("{{ a * b }}", {"a": D("19.90"), "b": 3}, "59.70"),
+        ("{{ a * b }} {{ b * a }}", {"a": "19.90", "b": 3}, "59.70 59.70"),
+        ("{{ a * b }}", {"a": "19.90", "b": "3"}, "59.70"),
+        ("{{ a * 2 }} {{ a - 1 }} {{ -a }} {{ a / 2 }} {{ a % 2 }}", {"a": "3"}, "6 2 -3 1.5 1"),
+        ("{{ a * b }}", {"a": 19.9, "b": 3}, "59.7"),
+        ("{{ a + b }}", {"a": D("100.00"), "b": D("19.00")}, "119.00"),
+        ("{{ a + b }}", {"a": "100.00", "b": "19"}, "119.00"),
+        ("{{ a + b }}", {"a": 0.1, "b": 0.2}, "0.3"),
+        ("{{ a * 1.19 }} {{ (a * 1.19) | round(2) }}", {"a": D("2.50")}, "2.9750 2.98"),
+        (
+            "{{ a | round(2) }} {{ '%.2f' | format(a) }} {{ '{:.2f}'.format(a) }}",
+            {"a": D("1.005")},
+            "1.01 1.01 1.01",
+        ),
+        (
+            "{{ a / 3 * 3 }} {{ a / 0.5 }} {{ -a // 3 }} {{ a * 0 * -1 }}",
+            {"a": D("100.00")},
+            "100.0 200.0 -34 0.00",
+        ),
+        ("{{ a | replace(',', '.') * 3 }}", {"a": "19,90"}, "59.70"),
+        (
+            "{{ a | sum }} {{ b | sum(attribute='p') }}",
+            {"a": ["1.10", 2, D("0.20")], "b": [{"p": 0.1}, {"p": 0.2}]},
+            "3.30 0.3",
+        ),
+        ("{{ 'owed' if a else 'paid' }}", {"a": D("0.00")}, "paid"),
+        (
+            "{{ a == 19.9 }} {{ a >= 19.9 }} {{ 19.9 < a }} {{ a in [19.9] }}",
+            {"a": D("19.90")},
+            "True True False True",
+        ),
+        (
+            "{{ a > b }} {{ [a, b] | max }} {{ [b, a] | sort | first }}",
+            {"a": "9.00", "b": "10.00"},
+            "False 10.00 9.00",
+        ),
+        ("{{ a }} item{{ '' if a == 1 else 's' }}", {"a": "1"}, "1 item"),
+        ("{% for _ in range(a) %}*{% endfor %}{{ '-' * a }}", {"a": D("2")}, "**--"),
+        # Text that is meant as text.
+        ("{{ '-' * 3 }}{{ '0' * 2 }}{{ a * 2 }}", {"a": "*"}, "---00**"),
+        (
+            "{{ a + ' ' + b }} {{ '1' + c }} {{ a + c }}",
+            {"a": "Ada", "b": "King", "c": "23"},
+            "Ada King 123 Ada23",
+        ),
+        (
+            "{{ a + b }} {{ c + b }}",
+            {"a": "+1", "b": "2025550142", "c": "0171"},
+            "+12025550142 01712025550142",
+        ),
+        ("{{ a }} {{ a == '7' }} {{ a | length }} {{ a ~ a }}", {"a": "007"}, "007 False 3 007007"),
+        (
+            "{{ '€' + a }} {{ a + ' EUR' }} {{ a.replace('.', ',') }} {{ a[:-3] }}",
+            {"a": D("19.90")},
+            "€19.90 19.90 EUR 19,90 19",
+        ),
+        (
+            "{{ a == '19.90' }} {{ a | tojson }} {{ b[a] }}",
+            {"a": D("19.90"), "b": {"19.90": "x"}},
+            'True "19.90" x',
+        ),
+        (
+            "{{ a + ' ' + a }} {{ b + '.00' }} {{ '0' + c }}",
+            {"a": "1.50", "b": "7", "c": D("7")},
+            "1.50 1.50 7.00 07",
+        ),
+        ("{{ a + gap + a }} {{ ', '.join([a, a]) }}", {"a": D("1.50"), "gap": " "}, "1.50 1.50 1.50, 1.50"),
+        # Floats print as they always have.
+        (
+            "{{ a * 100 }} {{ b / 3 }} {{ b * 2.0 }} {{ a | round(1) }}",
+            {"a": 0.25, "b": 10.0},
+            "25.0 3.3333333333333335 20.0 0.2",
+        ),
+    ],
+)
+def test_what_a_template_makes_of_numbers(client, source, variables, expected):
+    assert printed(client, source, variables) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "variables", "mend"),
+    [
+        ("{{ a * 3 }}", {"a": "19,90"}, "such as 1234.50"),
+        ("{{ a * 3 }}", {"a": "$1,019.90"}, "such as 1234.50"),
+        ("{{ a + b }}", {"a": "19,90 €", "b": "5,00 €"}, "such as 1234.50"),
+        ("{{ a + b }}", {"a": "19,90", "b": D("5.00")}, "such as 1234.50"),
+        ("{{ a | float * 3 }}", {"a": "19,90"}, "such as 1234.50"),
+        ("{{ a | int }}", {"a": "1,200"}, "such as 1234.50"),
+        ("{{ a + b }}", {"a": "100", "b": "19"}, "a ~ b"),
+        ("{{ a / 0 }}", {"a": D("1.00")}, "division by zero"),
+        ("{{ a.strftime('%d') }}", {"a": "2027-01-31"}, "`date` filter"),
+        ("{{ a.year }}", {"a": "2027-01-31"}, "`date` filter"),
+        ("{{ a.toFixed(2) }}", {"a": 1.5}, "`number` filter"),
+        ("{{ a.length }}", {"a": [1]}, "`length` filter"),
+        ("{{ a.name }}", {"a": "Ada"}, "is text"),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_refused_with_the_mend(client, source, variables, mend):
+    with pytest.raises(ApiError) as refused:
+        printed(client, source, variables)
+    assert (refused.value.status, refused.value.code) == (422, "template_error")
+    assert mend in refused.value.problem.detail
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("19.90", "19.90 59.70"),
+        ("19.99", "19.99 59.97"),
+        ("0.00001", "0.00001 0.00003"),
+        ("12345678901234567.89", "12345678901234567.89 37037036703703703.67"),
+        ("19.899999999999999", "19.9 59.7"),  # C's %.17g.
+        ("1.0E7", "10000000.0 30000000.0"),  # Java's ten million.
+    ],
+)
+def test_a_number_in_raw_json_keeps_its_digits(service, written, expected):
+    service.put_template("bill", "sms", text="{{ a.price }} {{ a.price * 3 }}")
+    request = json.dumps(sms(template="bill", variables={"a": {"price": "N"}})).replace('"N"', written)
+    body(service.http.post("/v1/messages", content=request), 202)
+    body(service.http.post("/v1/messages/batch", content=f'{{"messages": [{request}]}}'), 202)
+    service.advance(0)
+    assert [copy.text for copy in service.copies(PHONE)] == [expected] * 2
+
+
+def test_a_number_too_large_for_a_float_is_refused(shared):
+    request = json.dumps(sms(template="bill", variables={"a": "N"})).replace('"N"', "1e999")
+    assert "too large" in body(shared.http.post("/v1/messages", content=request), 400)["detail"]
+
+
+def test_a_decimal_reaches_a_batch_and_a_fallback_and_is_text_in_metadata(service):
+    service.put_template("bill", "sms", text="{{ price * 3 }}")
+    own = sms(template="bill", variables={"price": D("1.10")})
+    mail = {"channel": "email", "to": ADA, "subject": "Hi", "text": "Hi", "fallback": own}
+    service.simulator.set_fate("hard_bounce")
+    with Client(service.url) as client:
+        batch = client.send_batch([mail | {"metadata": {"price": D("1.10"), "rate": 0.5}}])
+        with pytest.raises(ConfigurationError, match="NaN"):
+            client.send(**sms(template="bill", variables={"price": D("NaN")}))
+    service.advance(60)
+    assert batch.items[0].metadata == {"price": "1.10", "rate": 0.5}
+    assert [copy.text for copy in service.copies(PHONE)] == ["3.30"]
+
+
+def test_a_request_has_the_fingerprint_that_release_0_1_gave_it(service, monkeypatch):
+    """That release's client wrote a `Decimal` as text, and its server read 19.90 as a float."""
+    seen, fingerprint = [], Hasher.request
+    monkeypatch.setattr(Hasher, "request", lambda self, text: seen.append(text) or fingerprint(self, text))
+    service.put_template("bill", "sms", text="Hi")
+    variables = {"a": D("19.90"), "b": [D("3"), D("1E+2"), D("-0E-8")], "c": 19.9, "d": 3}
+    with Client(service.url) as client:
+        client.send(**sms(template="bill", variables=variables))
+    raw = json.dumps(sms(template="bill", variables={"a": "N"})).replace('"N"', "[19.90, 1e2, 0.00001]")
+    body(service.http.post("/v1/messages", content=raw), 202)
+    start = f'{{"channel":"sms","template":"bill","to":"{PHONE}","variables":'
+    assert seen == [
+        start + '{"a":"19.90","b":["3","1E+2","-0E-8"],"c":19.9,"d":3}}',
+        start + '{"a":[19.9,100.0,1e-05]}}',
+    ]
