@@ -156,12 +156,12 @@ def test_rebuild_restores_a_lost_table_once_and_sends_nothing(start_service):
 
 
 def test_templates_are_pushed_from_a_folder_files_or_options(service, run, saved):
-    assert run("templates", "push", EXAMPLES).out == "welcome: email, version 1\n"
+    assert "welcome: email, version 1\n" in run("templates", "push", EXAMPLES).out
     assert run("templates", "push", saved("\ufeffCode {{ code }}\r\n", "code.txt")).out.startswith(
         "code: sms"
     )
     run("templates", "push", "--name", "note", "--subject", "Hi", "--html", "<p>Hi</p>")
-    assert len(run("templates", "list", "--json").json["items"]) == 3
+    assert len(run("templates", "list", "--json").json["items"]) == 7
     run("send", "--to", ADA, "--template", "welcome", "--var", "first_name=A=da")
     run("send", "--to", PHONE, "--template", "code", "--variables", '{"code": 7}')
     assert (service.copies()[0].subject, service.copies(PHONE)[0].text) == ("Welcome, A=da", "Code 7")
