@@ -103,6 +103,11 @@ def printed(client, source, variables):
             "1.50 1.50 7.00 07",
         ),
         ("{{ a + gap + a }} {{ ', '.join([a, a]) }}", {"a": D("1.50"), "gap": " "}, "1.50 1.50 1.50, 1.50"),
+        (
+            "{{ a | round(2) }} {{ '%.2f' | format(a) }} {{ b | round(2, 'ceil') }}",
+            {"a": 2.675, "b": 1.1},
+            "2.68 2.68 1.1",
+        ),
         # Floats print as they always have.
         (
             "{{ a * 100 }} {{ b / 3 }} {{ b * 2.0 }} {{ a | round(1) }}",

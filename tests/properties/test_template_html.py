@@ -60,6 +60,8 @@ def test_no_css_changes_what_a_template_says(renderer, first, second, tag):
         ("{#brand#}a{b:c}{#- note -#} d{}", "a{b:c}d{}"),
         ("{#a{color:red}#}b{}", "b{}"),
         ("{# @media print{#a{color:red}} #}b{}", "b{}"),
+        ("{#isn't used#}a{content:'x'}", "a{content:'x'}"),
+        ("a{font:Bob's;color:{{ v }}}", "a{font:Bob's;color:red}"),
         ("a{color:{{ v }}}", "a{color:red}"),
         ("a{color:red{#or blue#}}", "a{color:red}"),
         ("@media print{#{{ v }}{top:0}}{# c #}", "@media print{#red{top:0}}"),
@@ -101,6 +103,7 @@ values = several(st.sampled_from([*" \t\n\f\"'`=<>/&;", "", "x", "onclick=go()",
             "{% set both %}title={{ a }} rel={{ b }}{% endset %}<a {{ both }} id=z>",
             "{% set v %}{{ a }}{% endset %}"
             "<!-- ' --><style>a<b{c:'}</style><a title={{ v }} rel={{ b }} id=z>",
+            "<a title={{ a if a != 0 else ' ' }} rel={{ [b] | join(' ') }} id=z>",
             "<a title={% block t %}{{ a }}{% endblock %} rel={{ b }} id=z>",
         ]
     ),

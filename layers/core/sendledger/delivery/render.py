@@ -4,7 +4,7 @@ from typing import Any
 
 from sendledger.domain.compose import Parts
 from sendledger.domain.errors import Problem
-from sendledger.domain.locales import translation_names
+from sendledger.domain.locales import best_translation
 from sendledger.domain.template_source import Source
 from sendledger.store.templates import Templates, TemplateVersion
 from sendledger.templating.renderer import Renderer
@@ -17,7 +17,8 @@ def find_template(
     locale: str | None = None,
     missing: type[Problem] = Problem,
 ) -> TemplateVersion:
-    translation = templates.first_of(translation_names(name, locale)) if locale else None
+    picked = locale and best_translation(name, locale, templates.names_starting(f"{name}."))
+    translation = templates.get(picked) if picked else None
     if translation and version:
         raise Problem(
             "ambiguous_version",

@@ -8,17 +8,18 @@ from pathlib import PureWindowsPath
 from sendledger.domain.errors import Problem
 from sendledger.domain.segments import is_gsm
 
-_BLANK = re.compile(r"[\s\u200b-\u200f\u2060\ufeff]*+")
-# Each is looked for at the start of a part only.
+# Patterns here are compiled when first needed, which for most requests is never.
+_INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff \t\r\n"
+_SUSPECT_STARTS = ("b'", 'b"', "[object", '"<', "&lt;", "%3C")
 _NOT_TEXT = {
-    re.compile(r"""b(['"]).*\1\Z"""): "is how Python prints bytes, b'...'. Decode them first",
-    re.compile(r"\[object \w+\]\Z"): "is how JavaScript prints an object or a promise. Send its text",
-    re.compile(r'"(?i:<!doctype|<html).*"\Z'): "was encoded as JSON twice. Encode it once",
+    r"""b(['"]).*\1\Z""": "is how Python prints bytes, b'...'. Decode them first",
+    r"\[object \w+\]\Z": "is how JavaScript prints an object or a promise. Send its text",
+    r'"<(?i:!doctype|html).*"\Z': "was encoded as JSON twice. Encode it once",
+    r"(?i)(?:&lt;|%3C)(?:!|%21)?(?:doctype|html)\b": "is an escaped page. Send it unescaped",
 }
-_ESCAPED_PAGE = re.compile(r"\s*(?:&lt;|%3C)(?:!|%21)?(?:doctype|html)\b", re.IGNORECASE)
-_DATA_URL = re.compile(r"data:[^,]{0,200};base64,", re.IGNORECASE)
+_DATA_URL = r"(?i)data:[^,]{0,200};base64,"
 _URL_SAFE = str.maketrans("-_", "+/")
-_FULL_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\|\.{0,2}/|\.{1,2}\\|~/")
+_FULL_PATH = r"[A-Za-z]:[\\/]|\\\\|\.{0,2}/|\.{1,2}\\|~/"
 _ZIP = b"PK\x03\x04"
 _SIGNATURES = {
     ".pdf": b"%PDF-",
@@ -30,7 +31,7 @@ _SIGNATURES = {
 
 
 def is_blank(text: str) -> bool:
-    return _BLANK.fullmatch(text) is not None
+    return not text.strip(_INVISIBLE).strip()
 
 
 def undamaged_part(name: str, text: str) -> str:
@@ -39,13 +40,10 @@ def undamaged_part(name: str, text: str) -> str:
     if "\0" in text and name != "subject":  # A subject's control characters have their own check.
         detail = f"The {name} holds NUL characters, as a UTF-16 file does when it is read as UTF-8."
         raise Problem("damaged_content", f"{detail} Save it as UTF-8.", name)
-    for pattern, fault in _NOT_TEXT.items():
-        if pattern.match(text):
-            raise Problem("damaged_content", f"The {name} {fault}.", name)
-    if name == "html" and _ESCAPED_PAGE.match(text):
-        raise Problem(
-            "damaged_content", "The HTML is escaped, so its tags would show. Send it as it is.", name
-        )
+    if text.startswith(_SUSPECT_STARTS):
+        for pattern, fault in _NOT_TEXT.items():
+            if re.match(pattern, text):
+                raise Problem("damaged_content", f"The {name} {fault}.", name)
     return text
 
 
@@ -60,12 +58,12 @@ def plain_text(text: str, sms: bool) -> str:
 def file_name(typed: str) -> str:
     """A path would show the sender's folders. A name such as `Invoice 1/2.pdf` is no path."""
     name = typed.strip()
-    return PureWindowsPath(name).name if _FULL_PATH.match(name) else name
+    return PureWindowsPath(name).name if re.match(_FULL_PATH, name) else name
 
 
 def file_bytes(content: str, filename: str, field: str) -> bytes:
     """From base64 as any common encoder writes it: wrapped, URL-safe or as a data URL."""
-    if prefix := _DATA_URL.match(content):
+    if prefix := re.match(_DATA_URL, content):
         content = content[prefix.end() :]
     encoded = "".join(content.split())  # `base64` wraps its lines.
     # `echo $(base64 file)` leaves spaces too, but at even steps. Any others stand for lost characters.

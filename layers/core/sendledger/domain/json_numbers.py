@@ -10,7 +10,7 @@ from typing import Any
 
 # A `Decimal` is written with a four-digit exponent (19.90E+0000), which no float has. That tells it from
 # the int or float with the same digits.
-_DECIMAL = re.compile(r".*E[+-]\d{4}")
+_DECIMAL = r".*E[+-]\d{4}"
 _FLOAT_DIGITS = 17
 
 
@@ -20,7 +20,7 @@ class Spelled(Decimal):
 
 def read_number(text: str) -> float | Decimal:
     """For `json.loads`, as its `parse_float`."""
-    if _DECIMAL.fullmatch(text):
+    if re.fullmatch(_DECIMAL, text):
         return Decimal(text)
     number = float(text)
     if not math.isfinite(number):

@@ -1,12 +1,12 @@
 """A message's `locale`: its one spelling, and the templates that it picks."""
 
 import re
+from collections.abc import Iterable
 
 # A language tag, or the POSIX form of one (de_CH.UTF-8). Extensions such as -u-ca-gregory are dropped.
-_TAG = re.compile(
-    r"(?P<language>[a-z]{2,3})(?:[-_](?P<script>[a-z]{4}))?(?:[-_](?P<region>[a-z]{2}|\d{3}))?"
-    r"(?:[-_](?P<variant>[a-z\d]{5,8}))?(?:[-_][a-z](?:[-_][a-z\d]{1,8})+)?(?:\.[\w-]+)?(?:@\w+)?",
-    re.IGNORECASE | re.ASCII,
+_TAG = (
+    r"(?ai)(?P<language>[a-z]{2,3})(?:[-_](?P<script>[a-z]{4}))?(?:[-_](?P<region>[a-z]{2}|\d{3}))?"
+    r"(?:[-_](?P<variant>[a-z\d]{5,8}))?(?:[-_][a-z](?:[-_][a-z\d]{1,8})+)?(?:\.[\w-]+)?(?:@\w+)?"
 )
 # Codes that Java and Android still give for Hebrew, Indonesian and Yiddish.
 _RENAMED = {"iw": "he", "in": "id", "ji": "yi"}
@@ -17,7 +17,7 @@ def language_tag(typed: str) -> str | None:
     """`de_ch` as `de-CH`. None for an empty field."""
     if not typed.strip():
         return None
-    found = _TAG.fullmatch(typed.strip().translate(_DASHES))
+    found = re.fullmatch(_TAG, typed.strip().translate(_DASHES))
     if not found:
         raise ValueError("give one language tag, such as de or de-CH")
     language, script, region, variant = (each or "" for each in found.groups())
@@ -34,19 +34,16 @@ def shortened(tag: str) -> list[str]:
     return tags
 
 
-def translation_names(name: str, tag: str) -> list[str]:
-    """The names that a translation may have, best first. Files are named `de_CH` and `de-ch` as well."""
-    spellings = (
-        cased.replace("-", joiner)
-        for each in shortened(tag)
-        for cased in (each, each.lower(), each.upper())
-        for joiner in "-_"
-    )
-    return [f"{name}.{spelling}" for spelling in dict.fromkeys(spellings)]
+def best_translation(name: str, tag: str, names: Iterable[str]) -> str | None:
+    """Which of these names the locale picks in place of `name`. Files are named `de_CH` and `de-ch` too."""
+    by_tag: dict[str, str] = {}
+    for each in names:
+        by_tag.setdefault(each.removeprefix(f"{name}.").lower().replace("_", "-"), each)
+    return next((by_tag[each] for each in shortened(tag.lower()) if each in by_tag), None)
 
 
 def original_name(name: str) -> str | None:
     """`welcome`, for `welcome.de`. Three letters, as in `welcome.sms`, are seldom meant as a language."""
     original, _, suffix = name.rpartition(".")
-    found = _TAG.fullmatch(suffix)
+    found = re.fullmatch(_TAG, suffix)
     return original if original and found and len(found["language"]) == 2 else None

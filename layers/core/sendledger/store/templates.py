@@ -4,7 +4,7 @@ Deleting a template leaves its last version's item, marked, so that no number ev
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -66,10 +66,9 @@ class Templates:
     def get(self, name: str, version: int | None = None) -> TemplateVersion | None:
         return _live(self._newest(name) if version is None else self._table.get(_version_key(name, version)))
 
-    def first_of(self, names: Sequence[str]) -> TemplateVersion | None:
-        """The latest version of the first of these that exists."""
-        listed = self._table.get_many([(_LATEST, name) for name in names])
-        return next(filter(None, (self.get(name) for name in names if (_LATEST, name) in listed)), None)
+    def names_starting(self, start: str) -> list[str]:
+        items = self._table.query("pk = :pk AND begins_with(sk, :start)", {"pk": _LATEST, "start": start})
+        return [item["name"]["S"] for item in items]
 
     def source(self, template: TemplateVersion) -> Source | None:
         """None if the template has just been deleted."""

@@ -166,7 +166,7 @@ def _rounded_for(pattern: str, values: Any) -> Any:
         return values
     return tuple(
         _round(operand(value), int(digits or 6))
-        if kind == "f" and isinstance(value, Decimal | NumberText)
+        if kind == "f" and isinstance(value, float | Decimal | NumberText)
         else value
         for (digits, kind), value in zip(places, given, strict=True)
     )
@@ -174,9 +174,12 @@ def _rounded_for(pattern: str, values: Any) -> Any:
 
 def _round(value: Any, precision: int = 0, method: Any = "common") -> Any:
     value = operand(value)
-    if isinstance(value, Decimal) and method in _ROUNDINGS:
-        return Exact(value.quantize(Decimal(1).scaleb(-precision), _ROUNDINGS[method]))
-    return filters.do_round(value, precision, method)
+    # A float holds 2.5 exactly, and Jinja rounds that to even. It only comes near to 2.675.
+    inexact = isinstance(value, float) and not is_rounded(value) and _decimal(value) != Decimal(value)
+    if method not in _ROUNDINGS or not (inexact or isinstance(value, Decimal)):
+        return filters.do_round(value, precision, method)
+    rounded = _decimal(value).quantize(Decimal(1).scaleb(-precision), _ROUNDINGS[method])
+    return float(rounded) if inexact else Exact(rounded)
 
 
 @pass_environment

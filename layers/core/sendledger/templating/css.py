@@ -21,7 +21,7 @@ _COMMENT_OR_STYLE_END = re.compile(r"#\}|</style", re.IGNORECASE)
 _QUOTE_ENDS = {'"': '"', "'": "'", "/*": "*/", "url(": ")"}
 _ID = r"\{#(?:-*[\w\\]|-*[^\x00-\x7f]|--|\{[{%])"
 _ID_RULE = re.compile(rf"""(?={_ID})\{{#(?:\\.|\[(?:{_STRING}|[^\]"'])*\]|/\*.*?\*/|[^{{}}"'<])*+\{{""")
-_BRACES = re.compile(rf"\\.|{_STRING}|/\*.*?\*/|url\([^\"')]*\)|\{{#\s.*?#\}}|[{{}}]", re.DOTALL)
+_BRACES = re.compile(rf"\\.|(?<!\w)(?:{_STRING})|/\*.*?\*/|url\([^\"')]*\)|\{{#\s.*?#\}}|[{{}}]", re.DOTALL)
 
 
 def protect_css(source: str) -> str:
@@ -74,7 +74,8 @@ def _is_css(source: str, at: int, in_style: bool, quote_end: str) -> bool:
 
 def _is_quoted_text(source: str, at: int, quote_end: str) -> bool:
     """Inside a CSS string, comment or URL, an opening that is not closed there is text."""
-    inside = source[at + 2 : max(source.find(quote_end, at + 2), at + 2)]
+    end = source.find(quote_end, at + 2)
+    inside = source[at + 2 : end if end >= 0 else None]
     if source[at + 1] == "#":
         # A comment may hold the quote, as in '{# don't #}'.
         return "#}" not in inside and not re.match(r"-?\s[^{}]*#\}", source[at + 2 : at + 500])

@@ -14,7 +14,7 @@ from babel.core import get_global
 from jinja2 import Undefined
 
 from sendledger.domain.locales import shortened
-from sendledger.templating.arithmetic import FILTERS, is_rounded, not_a_number
+from sendledger.templating.arithmetic import is_rounded, not_a_number
 from sendledger.templating.numbers import decimal_of
 from sendledger.templating.refusal import Refusal
 
@@ -54,7 +54,7 @@ class Formats:
     def number(self, value: Any, digits: int | None = None) -> str:
         amount = _amount(value)
         if digits is not None:
-            amount = Decimal(FILTERS["round"](amount, digits))
+            amount = round(amount, digits)
         elif isinstance(value, float):
             amount = (round(amount, 3) if is_rounded(value) else amount).normalize()
         places = max(0, -int(amount.as_tuple().exponent))

@@ -6,7 +6,10 @@ Both are judged on the output, where layouts, parts, macros and branches have al
 import html
 import re
 from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby
 
+from jinja2 import nodes
+from jinja2.visitor import NodeTransformer
 from markupsafe import Markup
 
 from sendledger.templating.refusal import Refusal
@@ -36,11 +39,27 @@ _SPACE_ENTITIES = {ord(space): f"&#{ord(space)};" for space in _SPACE}
 _CONTROLS = re.compile(r"[\x00-\x1f]+")
 
 
+class MarkOwnText(NodeTransformer):
+    """Makes an `if` block of `{{ " nowrap" if wide }}`, so that its words count as the template's own."""
+
+    def visit_Output(self, node: nodes.Output) -> list[nodes.Node]:
+        statements: list[nodes.Node] = []
+        for is_choice, group in groupby(node.nodes, lambda each: isinstance(each, nodes.CondExpr)):
+            printed = list(group)
+            statements += map(self._statement, printed) if is_choice else [nodes.Output(printed)]
+        return [each.set_lineno(node.lineno) for each in statements]
+
+    def _statement(self, printed: nodes.Expr) -> nodes.Node:
+        if not isinstance(printed, nodes.CondExpr):
+            return nodes.Output([printed])
+        otherwise = [self._statement(printed.expr2)] if printed.expr2 else []
+        return nodes.If(printed.test, [self._statement(printed.expr1)], [], otherwise)
+
+
 class Joiner:
     """Joins the pieces of one rendering. Jinja gives a template's own text as `str`, a value as `Markup`."""
 
-    def __init__(self, literals: Collection[str]) -> None:
-        self._literals = literals  # Strings that the template itself spells, as in {{ " nowrap" if wide }}.
+    def __init__(self) -> None:
         self._captured: dict[str, list[str]] = {}  # What each macro or `set` block was joined from.
 
     def __call__(self, given: Iterable[str]) -> str:
@@ -60,9 +79,10 @@ class Joiner:
     def _taken_apart(self, piece: str) -> list[str]:
         return self._captured.get(piece, [piece]) if isinstance(piece, Markup) else [piece]
 
-    def _is_value(self, piece: str) -> bool:
+    @staticmethod
+    def _is_value(piece: str) -> bool:
         # An escaped value has none of these characters, so a piece that has one is trusted markup.
-        return isinstance(piece, Markup) and not re.search("[<>\"']", piece) and piece not in self._literals
+        return isinstance(piece, Markup) and not re.search("[<>\"']", piece)
 
     def _contained(
         self, pieces: list[str], outline: str, unquoted: dict[int, re.Match[str]]

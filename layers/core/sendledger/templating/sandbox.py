@@ -17,7 +17,6 @@ from jinja2 import (
     TemplateRuntimeError,
     Undefined,
     UndefinedError,
-    nodes,
     pass_context,
 )
 from jinja2.runtime import Context
@@ -25,6 +24,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from sendledger.domain.template_source import Source
 from sendledger.templating import arithmetic
+from sendledger.templating.markup import Joiner, MarkOwnText
 from sendledger.templating.numbers import as_json, as_text
 from sendledger.templating.syntax import FORMAT_FILTERS, parse
 
@@ -88,6 +88,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
             loader=_Files(source.files, html, trial),
         )
         self._links = source.links
+        if html:
+            self.concat = Joiner()  # type: ignore[method-assign]
         self.filters.update(arithmetic.FILTERS)
         self.filters.update({name: _format_filter(formats, name) for name in FORMAT_FILTERS})
         self.policies["json.dumps_kwargs"] = {"sort_keys": True, "default": as_json}
@@ -141,12 +143,7 @@ class _Files(BaseLoader):
 def _compiled(text: str, name: str, html: bool, trial: bool) -> CodeType:
     """The code holds nothing of the sandbox that compiled it, so every message can share it."""
     compiler, tree = Sandbox(Source({}), html, trial, object), parse(text)
-    arithmetic.MarkJoins().visit(tree).set_environment(compiler)
+    for transformer in (arithmetic.MarkJoins(), MarkOwnText()):
+        transformer.visit(tree)
+    tree.set_environment(compiler)
     return compiler.compile(tree, name)
-
-
-@lru_cache(maxsize=64)
-def literals(text: str) -> frozenset[str]:
-    """The strings in a template's tags."""
-    constants = parse(text).find_all(nodes.Const)
-    return frozenset(each.value for each in constants if isinstance(each.value, str) and each.value)

@@ -20,10 +20,10 @@ from jinja2.exceptions import SecurityError
 from sendledger.domain.json_numbers import read_number
 from sendledger.domain.template_source import Source
 from sendledger.templating import arithmetic, syntax
-from sendledger.templating.markup import Joiner, check_links
+from sendledger.templating.markup import check_links
 from sendledger.templating.numbers import for_template
 from sendledger.templating.refusal import Refusal
-from sendledger.templating.sandbox import Sandbox, literals
+from sendledger.templating.sandbox import Sandbox
 
 MEMORY_BYTES = 200 * 1024 * 1024
 Request = dict[str, Any]
@@ -74,13 +74,10 @@ def _render(request: Request, source: Source, part: str, trial: bool = False) ->
     sandbox = Sandbox(source, part == "html", trial, _formats(request))
     if request.get("locale"):
         sandbox.globals["locale"] = request["locale"]
-    texts = [source.parts[part], *source.copies.values()]
-    if part == "html":
-        sandbox.concat = Joiner(frozenset().union(*map(literals, texts)))  # type: ignore[method-assign]
     chunks = sandbox.get_template(part).generate(for_template(request.get("variables", {})))
     rendered = sandbox.concat(_within(chunks, request["limit"]))
     if part == "html":
-        check_links(rendered, texts)
+        check_links(rendered, [source.parts[part], *source.copies.values()])
     return rendered.encode().decode()  # Refuses half a surrogate pair.
 
 
