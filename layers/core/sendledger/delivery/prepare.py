@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.lookup import find_content, find_message
 from sendledger.delivery.render import find_template, render
 from sendledger.delivery.routing import check_route, millionths
@@ -40,6 +41,7 @@ class Preparer:
     store: Store
     renderer: Renderer
     hasher: Hasher
+    deadline: Deadline
     settings: Settings
     clock: Clock
     telemetry: Telemetry
@@ -163,7 +165,15 @@ class Preparer:
         if template.channel != request.channel:
             detail = f"The template {template.name} is for {template.channel}."
             raise Problem("template_channel", detail, "template")
-        parts = render(stored, self.renderer, template, request.variables, request.locale, request.timezone)
+        parts = render(
+            stored,
+            self.renderer,
+            template,
+            request.variables,
+            request.locale,
+            request.timezone,
+            self.deadline,
+        )
         return parts, (template.name, template.version)
 
     def _checked(self, message: Message, to: Address, content: Content) -> Draft:

@@ -1,13 +1,17 @@
 """Finding a stored template, and rendering it."""
 
+from functools import partial
 from typing import Any
 
+from sendledger.delivery.deadline import Deadline
 from sendledger.domain.compose import Parts
 from sendledger.domain.errors import Problem
 from sendledger.domain.locales import best_translation
 from sendledger.domain.template_source import Source
 from sendledger.store.templates import Templates, TemplateVersion
-from sendledger.templating.renderer import Renderer
+from sendledger.templating.renderer import RENDER_SECONDS, Renderer
+
+_TIME_TO_STORE = 4  # Seconds kept free after a render, to record its message and answer.
 
 
 def find_template(
@@ -47,9 +51,13 @@ def render(
     variables: dict[str, Any] | None,
     locale: str | None,
     timezone: str | None,
+    deadline: Deadline,
 ) -> Parts:
     source, sms = source_of(templates, template), template.channel == "sms"
     if not sms and "subject" not in source.parts:
         detail = f"{template.name} has no subject, so it is only for other templates to extend or include."
         raise Problem("missing_content", detail, "template")
-    return renderer.render(source, variables or {}, locale=locale, timezone=timezone, sms=sms)
+    has_time = partial(deadline.fits, RENDER_SECONDS + _TIME_TO_STORE)
+    return renderer.render(
+        source, variables or {}, locale=locale, timezone=timezone, sms=sms, has_time=has_time
+    )

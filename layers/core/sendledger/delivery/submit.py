@@ -45,6 +45,14 @@ class Submitter:
         """Without `send_now`, the caller asks for the wake-up, so that a batch can share them."""
         return self._submit(key, request.canonical(), partial(self.preparer.prepare, request), send_now)
 
+    def submit_in_batch(self, request: MessageRequest, key: str | None) -> Submitted:
+        """Looks for the key before it renders, so that a repeat spends its time on what is left."""
+        if key and (request.template or (request.fallback and request.fallback.template)):
+            known = self.store.messages.get(self.hasher.message_id(key), self.clock.now())
+            if known:
+                return _already_known(known, self.hasher.request(request.canonical()))
+        return self.submit(request, key, send_now=False)
+
     def resend(self, original_id: str, key: str | None, *, send_now: bool) -> Submitted:
         prepare = partial(self.preparer.prepare_resend, original_id)
         return self._submit(key, f"resend {original_id}", prepare, send_now)

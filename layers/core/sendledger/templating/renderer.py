@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import threading
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from sendledger.domain.compose import Parts
 from sendledger.domain.content import MAX_BODY_BYTES
-from sendledger.domain.errors import Problem
+from sendledger.domain.errors import Problem, Unavailable
 from sendledger.domain.json_numbers import write_json
 from sendledger.domain.template_source import Source
 
@@ -22,6 +24,8 @@ class Renderer:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
+        # Hashes of requests that ran out of time, so that a repeated batch gets past them to the rest.
+        self._too_costly: deque[int] = deque(maxlen=1000)
 
     def uses(self, parts: Parts) -> dict[str, dict[str, bool]]:
         """For each part, the templates that it names, and whether each has to exist."""
@@ -38,8 +42,12 @@ class Renderer:
         locale: str | None = None,
         timezone: str | None = None,
         sms: bool = False,
+        has_time: Callable[[], bool] = lambda: True,
     ) -> Parts:
-        parts = self._ask("render", source, variables=variables, locale=locale, timezone=timezone, sms=sms)
+        """Renders take turns, so `has_time` is asked when this one's turn comes."""
+        parts = self._ask(
+            "render", source, has_time, variables=variables, locale=locale, timezone=timezone, sms=sms
+        )
         return {name: part for name, part in parts.items() if part.strip()}
 
     def close(self) -> None:
@@ -65,18 +73,31 @@ class Renderer:
             )
         return self._process
 
-    def _ask(self, task: str, source: Source, **given: Any) -> dict[str, Any]:
-        limits = {"limit": MAX_BODY_BYTES, "seconds": RENDER_SECONDS}
-        request = write_json({"task": task, "source": vars(source), **limits, **given})
+    def _exchange(self, request: str, has_time: Callable[[], bool]) -> bytes:
+        """The worker's answer, which is empty if it was stopped at one of its limits."""
         with self._lock:
+            if not has_time():
+                raise Unavailable(
+                    "unavailable", "No time was left to render it. Repeat it, with the same key."
+                )
             process = self._started()
             assert process.stdin
             assert process.stdout
             process.stdin.write(request.encode() + b"\n")
             process.stdin.flush()
-            line = process.stdout.readline()
-            if not line and process.wait() not in (-signal.SIGALRM, -signal.SIGSEGV, -signal.SIGKILL):
-                raise ChildProcessError(process.returncode)
+            line: bytes = process.stdout.readline()
+            if not line:
+                if process.wait() not in (-signal.SIGALRM, -signal.SIGSEGV, -signal.SIGKILL):
+                    raise ChildProcessError(process.returncode)
+                self._too_costly.append(hash(request))
+            return line
+
+    def _ask(
+        self, task: str, source: Source, has_time: Callable[[], bool] = lambda: True, **given: Any
+    ) -> dict[str, Any]:
+        limits = {"limit": MAX_BODY_BYTES, "seconds": RENDER_SECONDS}
+        request = write_json({"task": task, "source": vars(source), **limits, **given})
+        line = None if hash(request) in self._too_costly else self._exchange(request, has_time)
         if not line:
             raise Problem(
                 "template_too_costly", f"It takes more than {RENDER_SECONDS} s to render.", "template"

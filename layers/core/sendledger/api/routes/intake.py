@@ -118,7 +118,7 @@ def _take(call: Call, item: JsonValue, spare_key: str | None) -> Submitted | Pro
         return our_failure()
     try:
         request = validated(BatchItem, item)
-        return call.delivery.submitter.submit(request, request.idempotency_key or spare_key, send_now=False)
+        return call.delivery.submitter.submit_in_batch(request, request.idempotency_key or spare_key)
     except Problem as problem:
         return problem
     except Exception as error:

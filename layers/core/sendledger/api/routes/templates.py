@@ -89,7 +89,15 @@ def preview_template(call: Call) -> Answer:
         to = parse_recipient(request.to, "to", template.channel)
         if to.channel == "sms" and (fault := destination_fault(call.runtime.settings, to)):
             raise fault
-    rendered = render(stored, renderer, template, request.variables, request.locale, request.timezone)
+    rendered = render(
+        stored,
+        renderer,
+        template,
+        request.variables,
+        request.locale,
+        request.timezone,
+        call.delivery.deadline,
+    )
     parts = checked_parts(template.channel, rendered)
     fields = _fields(template, parts) | {"segments": None}
     if template.channel == "sms":
