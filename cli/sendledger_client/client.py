@@ -29,10 +29,10 @@ from sendledger.api.responses import (
 from sendledger.domain.states import END_STATES, Channel, State
 from sendledger_client.auth import choose_auth
 from sendledger_client.connection import Connection
-from sendledger_client.errors import ApiError, ConfigurationError, WaitTimeout
+from sendledger_client.errors import ConfigurationError, WaitTimeout
 from sendledger_client.fields import BatchMessage, IdempotencyKey, MessageFields, to_request
 from sendledger_client.stack import DEFAULT_STACK, Stack
-from sendledger_client.urls import address_segment, base_url, path_segment, query_string
+from sendledger_client.urls import address_query, base_url, path_segment, query_string
 
 Item = TypeVar("Item")
 
@@ -168,18 +168,13 @@ class Client:
         self._api.call("DELETE", _suppression(address))
 
     def suppression(self, address: str) -> Suppression | None:
-        try:
-            return self._api.read(Suppression, "GET", _suppression(address))
-        except ApiError as error:
-            if error.status == 404 and error.code != "no_such_route":
-                return None
-            raise
+        return next(iter(self._api.read(Page[Suppression], "GET", _suppression(address)).items), None)
 
     def suppressions(self, *, limit: int | None = None) -> Iterator[Suppression]:
         return self._items(Page[Suppression], "/v1/suppressions", limit, {})
 
     def erase(self, address: str) -> Erasure:
-        return self._api.read(Erasure, "DELETE", f"/v1/recipients/{address_segment(address)}")
+        return self._api.read(Erasure, "DELETE", f"/v1/recipients{address_query(address)}")
 
     # Templates
 
@@ -288,7 +283,7 @@ def _message(message_id: str) -> str:
 
 
 def _suppression(address: str) -> str:
-    return f"/v1/suppressions/{address_segment(address)}"
+    return f"/v1/suppressions{address_query(address)}"
 
 
 def _template(name: str) -> str:

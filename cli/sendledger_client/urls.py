@@ -33,17 +33,20 @@ def base_url(typed: str) -> httpx.URL:
     return url
 
 
-def path_segment(value: str) -> str:
-    # Dots would be resolved away, and so name another route. A surrogate is a byte that was not text.
+def _checked(value: str) -> str:
+    # Dots in a path would be resolved away, to another route. A surrogate is a byte that was not text.
     if value in ("", ".", "..") or re.search("[\ud800-\udfff]", value):
         raise ConfigurationError(f"{value!r} is not an id, a name or an address.")
-    return quote(value, safe="")
+    return value
 
 
-def address_segment(address: str) -> str:
-    """API Gateway may decode %2F before it routes. The stack decodes once more where it sees no @."""
-    segment = path_segment(address)
-    return quote(segment) if "/" in address else segment
+def path_segment(value: str) -> str:
+    return quote(_checked(value), safe="")
+
+
+def address_query(address: str) -> str:
+    """Not in the path, which API Gateway decodes before it routes."""
+    return query_string({"address": _checked(address)})
 
 
 def query_string(values: Mapping[str, object]) -> str:

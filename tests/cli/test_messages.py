@@ -42,12 +42,12 @@ def test_a_bulk_command_outlasts_throttling(monkeypatch):
     assert sum(waits) > 25
 
 
-def test_doctor_finds_a_gateway_that_refuses_escaped_paths():
+def test_doctor_finds_a_gateway_that_refuses_escaped_addresses():
     def gateway(method, target, headers, body):
         return (403, {}, b"") if "%" in target else (200, {}, b'{"ok": true, "checks": []}')
 
     with LoopbackServer(gateway) as server:
-        assert "FAIL paths" in sendledger("doctor", "--url", server.url, code=1).out
+        assert "FAIL addresses" in sendledger("doctor", "--url", server.url, code=1).out
 
 
 def test_the_exit_code_says_what_became_of_a_message(service, run):

@@ -7,7 +7,7 @@ import os
 import re
 from datetime import date
 from decimal import Decimal
-from urllib.parse import parse_qsl, quote, unquote
+from urllib.parse import parse_qsl, quote
 from uuid import UUID
 
 import httpx
@@ -86,8 +86,8 @@ def test_signatures_cover_encoded_paths_queries_and_bodies(credentials):
             call()
         assert seen[-1].headers["Authorization"].endswith(expected_signature(seen[-1], "eu-west-1"))
         assert seen[-1].headers["X-Amz-Security-Token"] == "session"
-    assert unquote(seen[0].url.path) == "/v1/suppressions/Zoë O'Hara <zoe+a/b%c@example.com>"
-    assert seen[0].url.path.count("/") == 3  # Even for a gateway that decodes before it routes.
+    assert seen[0].url.path == "/v1/suppressions"
+    assert seen[0].url.params["address"] == "Zoë O'Hara <zoe+a/b%c@example.com>"
     assert seen[1].url.params["to"] == "+1 (202) 555-0142"
 
 

@@ -53,6 +53,11 @@ def test_every_route_has_the_permissions_that_it_needs(api):
     assert body(api.put(entry, json={"reason": "asked"})) == body(api.get(entry))
     assert body(api.get(entry)) in body(api.get("/v1/suppressions"))["items"]
     body(api.delete(entry), 204)
+    awkward = {"address": "a/b?c#d%e+f@example.com"}
+    added = body(api.put("/v1/suppressions", json=awkward))
+    assert body(api.get("/v1/suppressions", params=awkward))["items"] == [added]
+    assert body(api.delete("/v1/recipients", params=awkward))["suppressed"]
+    body(api.delete("/v1/suppressions", params=awkward), 204)
 
     template = body(api.put("/v1/templates/code", json={"channel": "sms", "text": "Code {{ code }}"}))
     assert body(api.get("/v1/templates/code")) == template

@@ -62,12 +62,12 @@ def _api_checks(client: Client) -> list[HealthCheck]:
         detail, fix = str(error), _NO_ACCESS
     else:
         api = HealthCheck(name="api", ok=True, detail=f"{client.url} answers.", fix="")
-        return [api, _path_check(client), *checks]
+        return [api, _address_check(client), *checks]
     return [HealthCheck(name="api", ok=False, detail=detail, fix=fix)]
 
 
-def _path_check(client: Client) -> HealthCheck:
-    """Signing and routing can work for plain paths, and fail for one with escapes in it."""
+def _address_check(client: Client) -> HealthCheck:
+    """Signing and routing can work for a plain URL, and fail for one with escapes in it."""
     try:
         client.suppression(_NEEDS_ESCAPING)
     except (ApiError, NoAnswer) as error:
@@ -75,5 +75,5 @@ def _path_check(client: Client) -> HealthCheck:
             "`suppressions` and `erase` will fail too. Call the ApiUrl output with no proxy between, "
             "or use an admin key, which needs no signature."
         )
-        return HealthCheck(name="paths", ok=False, detail=f"An address in a path failed: {error}", fix=fix)
-    return HealthCheck(name="paths", ok=True, detail="An address in a path is understood.", fix="")
+        return HealthCheck(name="addresses", ok=False, detail=f"An address in a URL failed: {error}", fix=fix)
+    return HealthCheck(name="addresses", ok=True, detail="An address in a URL is understood.", fix="")

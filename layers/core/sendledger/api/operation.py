@@ -65,6 +65,7 @@ class Call:
         self.delivery = delivery
         self.store = runtime.store
         self.path = {name: unquote(value) for name, value in path.items()}
+        self.raw_query: str = event.get("rawQueryString") or ""
         self._event = event
 
     def now(self) -> float:

@@ -29,6 +29,15 @@ def _plus_restored(value: Any) -> Any:
     )
 
 
+def address_plus_restored(typed: str) -> str:
+    """The same in an address: before a number, or inside a bare email address."""
+    if "@" not in typed and typed.startswith(" ") and "+" not in typed:
+        return "+" + typed
+    if "@" in typed and "<" not in typed:
+        return typed.strip().replace(" ", "+")
+    return typed
+
+
 class Query(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
@@ -50,6 +59,14 @@ class MessageQuery(PageQuery):
     idempotency_key: IdempotencyKey | None = None
     state: State | None = None
     since: Annotated[Time, BeforeValidator(_plus_restored)] | None = None
+
+
+class AddressQuery(Query):
+    address: str | None = Field(None, description="An email address or a phone number.")
+
+
+class SuppressionQuery(AddressQuery, PageQuery):
+    pass
 
 
 class TemplatePageQuery(Query):

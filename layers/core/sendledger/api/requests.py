@@ -37,6 +37,16 @@ class SuppressionRequest(Strict):
     created_at: Time | None = Field(None, description="For an entry brought over from another list.")
 
 
+class AddressRequest(Strict):
+    address: str | None = Field(
+        None, description="An email address or a phone number, unless the query has it."
+    )
+
+
+class AddressedSuppressionRequest(SuppressionRequest, AddressRequest):
+    pass
+
+
 class TemplateRequest(Strict):
     channel: Channel
     subject: str | None = None

@@ -3,7 +3,7 @@
 from sendledger.admin.queries import Filters, list_messages
 from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operations
-from sendledger.api.queries import MessageQuery
+from sendledger.api.queries import MessageQuery, address_plus_restored
 from sendledger.api.views import message_view
 from sendledger.delivery.cancel import cancel
 from sendledger.delivery.lookup import find_content, find_message
@@ -18,21 +18,12 @@ def _named(call: Call) -> Stored:
     return find_message(call.store.messages, call.path["id"], call.now())
 
 
-def _recipient(typed: str) -> str:
-    # A + that was not escaped arrives as a space: before a number, or inside a bare email address.
-    if "@" not in typed and typed.startswith(" ") and "+" not in typed:
-        typed = "+" + typed
-    elif "@" in typed and "<" not in typed:
-        typed = typed.strip().replace(" ", "+")
-    return parse_address(typed, "to").value
-
-
 @operations.add("GET /v1/messages", "support", returns=MessagePage, query=MessageQuery)
 def get_messages(call: Call) -> Answer:
     """List messages, newest first."""
     query = call.query(MessageQuery)
     filters = Filters(
-        to=None if query.to is None else _recipient(query.to),
+        to=None if query.to is None else parse_address(address_plus_restored(query.to), "to").value,
         provider_message_id=query.provider_message_id,
         idempotency_key=query.idempotency_key,
         state=query.state,
