@@ -3,6 +3,7 @@ Transform: AWS::Serverless-2016-10-31
 Description: Sendledger - transactional email and SMS with a known outcome for every message
 
 # Whole numbers are strings with a pattern, since CloudFormation's Number also admits 1.5.
+# Whoever may find the stack by its name can read its parameters, so addresses and URLs are NoEcho.
 Parameters:
   Architecture:
     Description: The functions' processor. The layer runs on either.
@@ -15,7 +16,7 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
   EnableSes:
-    Description: Let the functions send through Amazon SES in this account.
+    Description: Let the functions send through Amazon SES in this account, and get its events.
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
@@ -29,6 +30,7 @@ Parameters:
     Description: An HTTPS endpoint that gets every outcome event. Needs EventsSecret.
     Type: String
     Default: ""
+    NoEcho: true
     AllowedPattern: (https://[^\s*]+)?
     ConstraintDescription: must be an https:// URL
   EventsSecret:
@@ -43,6 +45,7 @@ Parameters:
     Description: An address to subscribe to the alarm topic.
     Type: String
     Default: ""
+    NoEcho: true
     AllowedPattern: ([^@\s,;<>]+@[^@\s,;<>]+\.[^@\s,;<>]+)?
     ConstraintDescription: must be one bare email address
   RunbookUrl:
@@ -119,6 +122,7 @@ Parameters:
     Description: If set, the only addresses, @domains and numbers that the stack sends to.
     Type: String
     Default: ""
+    NoEcho: true
     MaxLength: 1500  # Lambda allows 4 KB of environment in all.
     AllowedPattern: '(([^@\s,;]*@[^@\s,;.]+(\.[^@\s,;.]+)+|\+[1-9][0-9 ().-]{6,22})(, ?|$))*'
     ConstraintDescription: must look like ada@example.com,@example.org,+12025550142
@@ -129,9 +133,9 @@ Parameters:
     AllowedPattern: '[1-9][0-9]?|1[01][0-9]|12[0-8]'
     ConstraintDescription: must be a whole number from 1 to 128
   QueueConcurrency:
-    Description: Invocations of the drain at once for each of its two queues.
+    Description: Invocations of the drain at once for each of its queues.
     Type: String
-    Default: "4"
+    Default: "2"  # With more, background work could use up a new account's 10 invocations.
     AllowedValues: ["2", "4", "8", "16", "32", "64", "128", "256", "512", "1000"]
 
   SmsCountries:
@@ -215,6 +219,8 @@ Globals:
         SENDLEDGER_SWEEP_QUEUE_URL: !Ref SweepQueue
         SENDLEDGER_EVENT_BUS: !Ref EventBus
         SENDLEDGER_IAM_API_ID: !Ref IamApi
+        SENDLEDGER_AWS_ACCOUNT: !Ref AWS::AccountId
+        SENDLEDGER_SES_CONFIGURATION_SET: !If [HasSes, !Ref SesConfigurationSet, ""]
         SENDLEDGER_SEND_TIMEOUT_SECONDS: !Ref SendTimeoutSeconds
         SENDLEDGER_READ_TIMEOUT_SECONDS: !Ref ReadTimeoutSeconds
         SENDLEDGER_MAX_ATTEMPTS: !Ref MaxAttempts
@@ -420,7 +426,11 @@ Resources:
             MaximumRetryAttempts: 30
             DestinationConfig: {OnFailure: {Destination: !GetAtt EventDeadLetters.Arn}}
             FilterCriteria:
-              Filters: [{Pattern: '{"dynamodb": {"NewImage": {"notable": {"BOOL": [true]}}}}'}]
+              Filters:
+                - Pattern: '{"dynamodb": {"NewImage": {"notable": {"BOOL": [true]}}}}'
+                # Every drain run writes this item, so the publisher runs on a quiet stack too, and its
+                # silence can be an alarm.
+                - Pattern: '{"dynamodb": {"Keys": {"pk": {"S": ["RUNLEASE#0/1"]}}}}'
 
   AuthorizeFunction:
     Type: AWS::Serverless::Function
@@ -525,7 +535,7 @@ Resources:
               - !If
                 - HasSes
                 - Effect: Allow
-                  Action: ["ses:SendEmail", "ses:SendRawEmail", "ses:GetMessageInsights"]
+                  Action: ["ses:SendEmail", "ses:SendRawEmail", "ses:GetAccount", "ses:GetMessageInsights"]
                   Resource: "*"
                 - !Ref AWS::NoValue
 
@@ -593,7 +603,13 @@ Resources:
               - !If
                 - HasSes
                 - Effect: Allow
-                  Action: ["ses:SendEmail", "ses:SendRawEmail", "ses:GetMessageInsights"]
+                  Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"]
+                  Resource: !GetAtt SesEventQueue.Arn
+                - !Ref AWS::NoValue
+              - !If
+                - HasSes
+                - Effect: Allow
+                  Action: ["ses:SendEmail", "ses:SendRawEmail", "ses:GetAccount", "ses:GetMessageInsights"]
                   Resource: "*"
                 - !Ref AWS::NoValue
 
@@ -732,6 +748,14 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /v1/suppressions", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamSuppressRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "PUT /v1/suppressions", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamUnsuppressRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "DELETE /v1/suppressions", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamGetSuppressionRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /v1/suppressions/{address}", Target: !Sub "integrations/${IamAdminIntegration}",
@@ -763,6 +787,10 @@ Resources:
   IamPreviewTemplateRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/templates/{name}/preview", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamEraseRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "DELETE /v1/recipients", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamEraseRecipientRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -880,12 +908,18 @@ Resources:
   KeyStage:
     Type: AWS::ApiGatewayV2::Stage
     Condition: HasKeyApi
+    DependsOn: [KeySendMessageRoute, KeyGetMessageRoute, KeySuppressRoute]  # RouteSettings names them.
     Properties:
       ApiId: !Ref KeyApi
       StageName: $default
       AutoDeploy: true
       # Anyone can make the authorizer run, and it shares the account's concurrency with the drain.
-      DefaultRouteSettings: {ThrottlingRateLimit: 200, ThrottlingBurstLimit: 400}
+      # The default is for each route apart, so only those that are called in bulk get a high limit.
+      DefaultRouteSettings: {ThrottlingRateLimit: 10, ThrottlingBurstLimit: 50}
+      RouteSettings:
+        POST /v1/messages: {ThrottlingRateLimit: 200, ThrottlingBurstLimit: 400}
+        GET /v1/messages/{id}: {ThrottlingRateLimit: 200, ThrottlingBurstLimit: 400}
+        PUT /v1/suppressions: {ThrottlingRateLimit: 200, ThrottlingBurstLimit: 400}
       AccessLogSettings:
         DestinationArn: !GetAtt AccessLogs.Arn
         Format: >-
@@ -990,6 +1024,16 @@ Resources:
     Condition: HasKeyApi
     Properties: {RouteKey: "GET /v1/suppressions", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeySuppressRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "PUT /v1/suppressions", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyUnsuppressRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "DELETE /v1/suppressions", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyGetSuppressionRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
@@ -1029,6 +1073,11 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "POST /v1/templates/{name}/preview", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyEraseRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "DELETE /v1/recipients", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyEraseRecipientRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -1080,6 +1129,103 @@ Resources:
     Condition: HasKeyApi
     Properties: {RouteKey: "GET /v1/openapi.json", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+
+  # ---- SES's events: from the configuration set, by way of the default bus and a queue, to the drain.
+
+  SesConfigurationSet:
+    Type: AWS::SES::ConfigurationSet
+    Condition: HasSes
+
+  SesEventDestination:
+    Type: AWS::SES::ConfigurationSetEventDestination
+    Condition: HasSes
+    Properties:
+      ConfigurationSetName: !Ref SesConfigurationSet
+      EventDestination:
+        Enabled: true
+        # No opens or clicks: asking for those makes SES rewrite the message.
+        MatchingEventTypes: [send, reject, delivery, deliveryDelay, bounce, complaint, renderingFailure]
+        EventBridgeDestination:  # SES publishes to no other bus.
+          EventBusArn: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+
+  SesEventRule:
+    Type: AWS::Events::Rule
+    Condition: HasSes
+    Properties:
+      EventPattern:
+        source: [aws.ses]
+        detail:
+          mail:
+            tags:
+              "ses:configuration-set": [!Ref SesConfigurationSet]  # Each stack has its own.
+              sendledger_id: [{exists: true}]
+      Targets:
+        # No DeadLetterConfig: it would keep whole events, with their addresses and subjects.
+        - Id: queue
+          Arn: !GetAtt SesEventQueue.Arn
+          # Only ids, times and SES's own fixed words go on. A field that an event lacks is left empty.
+          InputTransformer:
+            InputPathsMap:
+              type: $.detail.eventType
+              references: $.detail.mail.tags.sendledger_id
+              messageId: $.detail.mail.messageId
+              sentAt: $.detail.mail.timestamp
+              deliveredAt: $.detail.delivery.timestamp
+              delayedAt: $.detail.deliveryDelay.timestamp
+              delayType: $.detail.deliveryDelay.delayType
+              bouncedAt: $.detail.bounce.timestamp
+              bounceType: $.detail.bounce.bounceType
+              bounceSubType: $.detail.bounce.bounceSubType
+              complainedAt: $.detail.complaint.timestamp
+              complaintType: $.detail.complaint.complaintFeedbackType
+              complaintSubType: $.detail.complaint.complaintSubType
+            InputTemplate: >-
+              {"ses_event": "<type>", "references": <references>, "message_id": "<messageId>",
+              "sent_at": "<sentAt>", "delivered_at": "<deliveredAt>",
+              "delayed_at": "<delayedAt>", "delay_type": "<delayType>",
+              "bounced_at": "<bouncedAt>", "bounce_type": "<bounceType>", "bounce_subtype": "<bounceSubType>",
+              "complained_at": "<complainedAt>", "complaint_type": "<complaintType>",
+              "complaint_subtype": "<complaintSubType>"}
+
+  # Unlike a wake-up, an event may be the only news there is, so it is kept longer and tried for two hours.
+  SesEventQueue:
+    Type: AWS::SQS::Queue
+    Condition: HasSes
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 360
+      MessageRetentionPeriod: 604800
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt SesEventDeadLetters.Arn, maxReceiveCount: 20}
+
+  SesEventDeadLetters:
+    Type: AWS::SQS::Queue
+    Condition: HasSes
+    Properties: {SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600}
+
+  SesEventQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: HasSes
+    Properties:
+      Queues: [!Ref SesEventQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt SesEventQueue.Arn
+            Condition: {ArnEquals: {"aws:SourceArn": !GetAtt SesEventRule.Arn}}
+
+  # Not among the drain's `Events`, which cannot have a condition.
+  SesEventMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Condition: HasSes
+    Properties:
+      FunctionName: !Ref DrainFunction
+      EventSourceArn: !GetAtt SesEventQueue.Arn
+      BatchSize: 10
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      ScalingConfig: {MaximumConcurrency: !FindInMap [Concurrency, !Ref QueueConcurrency, Number]}
 
   # ---- Outcome events
 
@@ -1146,7 +1292,8 @@ Resources:
             Resource: !GetAtt EventDeadLetters.Arn
             Condition: {ArnEquals: {"aws:SourceArn": !GetAtt EventsRule.Arn}}
 
-  # ---- Alarms. A metric is emitted only when it is not zero, so missing data is good news, DrainOk aside.
+  # ---- Alarms. A metric is emitted only when it is not zero, so missing data is good news,
+  # except from the drain and the publisher, which run every minute.
 
   AlarmTopic:
     Type: AWS::SNS::Topic
@@ -1163,17 +1310,36 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-drain-stopped
-      AlarmDescription: !Sub No drain run has finished for 10 minutes. ${RunbookUrl}#drain-stopped
+      AlarmDescription: !Sub No drain run has finished for 5 minutes or more. ${RunbookUrl}#drain-stopped
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
       MetricName: DrainOk
       Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
       Statistic: Sum
-      Period: 300
-      EvaluationPeriods: 2
+      # An alarm looks some periods further back for a real point before it counts data as missing.
+      # Short periods keep that delay to minutes. FILL would end it, but the emulator takes no metric math.
+      Period: 60
+      EvaluationPeriods: 5
       ComparisonOperator: LessThanThreshold
       Threshold: 1
+      TreatMissingData: breaching
+
+  PublisherStalledAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-publisher-stalled
+      AlarmDescription: !Sub Outcome events and metrics are late or have stopped. ${RunbookUrl}#publisher-stalled
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+      Namespace: AWS/Lambda
+      MetricName: IteratorAge
+      Dimensions: [{Name: FunctionName, Value: !Ref PublishFunction}]
+      Statistic: Maximum
+      Period: 60
+      EvaluationPeriods: 5
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 300000  # Milliseconds.
       TreatMissingData: breaching
 
   DrainFailingAlarm:
@@ -1435,6 +1601,42 @@ Resources:
       Threshold: 1
       TreatMissingData: notBreaching
 
+  SesEventDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasSes
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-ses-event-dead-letters
+      AlarmDescription: !Sub The drain keeps failing on an SES event. ${RunbookUrl}#ses-event-dead-letters
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt SesEventDeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  SesEventsLostAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasSes
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-ses-events-lost
+      AlarmDescription: !Sub EventBridge could not queue an SES event. ${RunbookUrl}#ses-events-lost
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+      Namespace: AWS/Events
+      MetricName: FailedInvocations
+      Dimensions: [{Name: RuleName, Value: !Ref SesEventRule}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
   IamApiErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -1548,6 +1750,10 @@ Outputs:
     Value: !Ref HashKeySecret
   EventBusName:
     Value: !Ref EventBus
+  SesConfigurationSet:
+    Description: Mail that is sent with it has its events brought to this stack.
+    Condition: HasSes
+    Value: !Ref SesConfigurationSet
   AlarmTopicArn:
     Value: !Ref AlarmTopic
   DashboardName:

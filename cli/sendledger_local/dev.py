@@ -19,6 +19,7 @@ from sendledger_local.emulator import embedded_emulator
 from sendledger_local.errors import StartError
 from sendledger_local.isolation import isolate_environment
 from sendledger_local.resources import ensure_resources, housekeeping_aws
+from sendledger_local.ses_rule import SIMULATED_DEPLOYMENT, UNDER_THE_ROLE
 from sendledger_local.simulator import Simulator
 from sendledger_local.stack import Stack
 from sendledger_local.website import MakeConsole, serving
@@ -89,10 +90,13 @@ def running(
         stack = Stack(
             endpoint, providers, clock=clock, settings=settings, log=log, name=NAME, bookmark=bookmark
         )
+        if simulator:
+            simulator.on_accept.append(stack.ses_rule.publish)
         parts.enter_context(stack)
         yield parts.enter_context(serving(stack, simulator, port, console))
 
 
 def _simulated(simulator: Simulator, base_url: str) -> Callable[[], Providers]:
-    providers = parse_document(json.dumps(simulator.document(base_url)))
+    document = simulator.document(base_url, ses=UNDER_THE_ROLE)  # For a message that pins it.
+    providers = parse_document(json.dumps(document), SIMULATED_DEPLOYMENT)
     return lambda: providers

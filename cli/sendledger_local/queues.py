@@ -40,11 +40,13 @@ class LocalQueue:
         if not all(0 <= message.delay_seconds <= MAX_DELAY_SECONDS for message in messages):
             raise ValueError(f"SQS takes a delay of 0 to {MAX_DELAY_SECONDS} seconds")
         now = self._clock.now()
+        for message in messages:
+            self.put_at(message.body, now + message.delay_seconds)
+
+    def put_at(self, body: dict[str, Any], arrives_at: float) -> None:
+        """For what another service will send, however far ahead."""
         with self._lock:
-            self._messages += [
-                QueuedMessage(json.loads(json.dumps(message.body)), now, now + message.delay_seconds)
-                for message in messages
-            ]
+            self._messages.append(QueuedMessage(json.loads(json.dumps(body)), self._clock.now(), arrives_at))
 
     def waiting(self) -> list[QueuedMessage]:
         """Soonest first."""

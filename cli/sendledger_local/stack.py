@@ -29,6 +29,7 @@ from sendledger_local.gateway import IAM_API_ID, Gateway
 from sendledger_local.queues import LocalQueue
 from sendledger_local.resources import emulator_aws, ensure_resources, housekeeping_aws
 from sendledger_local.scheduler import Scheduler
+from sendledger_local.ses_rule import SesRule
 from sendledger_local.stream import StreamPump
 from sendledger_local.time_travel import TimeTravel
 
@@ -66,6 +67,8 @@ class Stack:
         self.housekeeping = housekeeping_aws(endpoint)
         self.send_queue = LocalQueue(template.queue_spec("SendQueue"), clock)
         self.sweep_queue = LocalQueue(template.queue_spec("SweepQueue"), clock)
+        self.ses_queue = LocalQueue(template.queue_spec("SesEventQueue"), clock)
+        self.ses_rule = SesRule(clock, self.ses_queue.put_at)
         self.event_dead_letters = LocalQueue(template.QueueSpec("EventDeadLetters", 1, 0, 1), clock)
         self.bus = LocalBus(clock)
         self._log = log or sys.stdout
@@ -93,7 +96,7 @@ class Stack:
         self.scheduler = Scheduler(
             clock,
             self.functions["DrainFunction"],
-            [self.send_queue, self.sweep_queue],
+            [self.send_queue, self.sweep_queue, self.ses_queue],
             self.stream,
             self.runtime.settings.queue_concurrency,
         )

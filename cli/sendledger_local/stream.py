@@ -10,6 +10,7 @@ from sendledger.infra.aws import Aws
 from sendledger_local import template
 from sendledger_local.bookmark import Bookmark
 from sendledger_local.function import Function, InvocationFailed
+from sendledger_local.patterns import matches
 
 
 class StreamPump:
@@ -28,7 +29,7 @@ class StreamPump:
         """Returns once all that was written before the call has been published."""
         with self._lock:
             while records := self._next_records():
-                wanted = [r for r in records if any(_matches(p, r) for p in self._spec.patterns)]
+                wanted = [r for r in records if any(matches(p, r) for p in self._spec.patterns)]
                 for start in range(0, len(wanted), self._spec.batch_size):
                     self._deliver(wanted[start : start + self._spec.batch_size])
                 self._position = records[-1]["dynamodb"]["SequenceNumber"]
@@ -70,13 +71,6 @@ class StreamPump:
         except streams.exceptions.TrimmedDataAccessException:
             pass  # Whatever is left is newer than the position.
         return iterator(ShardIteratorType="TRIM_HORIZON")
-
-
-def _matches(pattern: Any, value: Any) -> bool:
-    """The part of Lambda's filter syntax that the template uses: nested fields, and lists of exact values."""
-    if isinstance(pattern, list):
-        return value in pattern
-    return isinstance(value, dict) and all(_matches(part, value.get(name)) for name, part in pattern.items())
 
 
 def _as_lambda_sends(value: bytes | datetime) -> str | float:

@@ -26,6 +26,13 @@ class StreamSpec:
     patterns: list[dict[str, Any]]
 
 
+@dataclass(frozen=True)
+class RuleSpec:
+    pattern: dict[str, Any]
+    paths: dict[str, str]  # The input transformer's variables.
+    template: str
+
+
 class _Loader(yaml.SafeLoader):
     """Reads `!Ref X`, `!GetAtt X.Arn` and `!Sub text` as their plain argument."""
 
@@ -76,7 +83,8 @@ def _event_sources(function: str, kind: str) -> list[dict[str, Any]]:
 
 def queue_spec(name: str) -> QueueSpec:
     queue = _properties(name)
-    [source] = (s for s in _event_sources("DrainFunction", "SQS") if s["Queue"] == f"{name}.Arn")
+    sources = [*_event_sources("DrainFunction", "SQS"), _properties("SesEventMapping")]
+    [source] = (s for s in sources if f"{name}.Arn" in (s.get("Queue"), s.get("EventSourceArn")))
     return QueueSpec(
         name, source["BatchSize"], queue["VisibilityTimeout"], queue["RedrivePolicy"]["maxReceiveCount"]
     )
@@ -86,3 +94,9 @@ def stream_spec() -> StreamSpec:
     [source] = _event_sources("PublishFunction", "DynamoDB")
     patterns = [json.loads(each["Pattern"]) for each in source["FilterCriteria"]["Filters"]]
     return StreamSpec(source["BatchSize"], source["MaximumRetryAttempts"], patterns)
+
+
+def ses_rule_spec() -> RuleSpec:
+    rule = _properties("SesEventRule")
+    [transformer] = (target["InputTransformer"] for target in rule["Targets"])
+    return RuleSpec(rule["EventPattern"], transformer["InputPathsMap"], transformer["InputTemplate"])

@@ -22,6 +22,7 @@ ANSWERS = {
     "admin-template": {"statusCode": 200},
     "authorize-unknown-key": {"isAuthorized": False},
     "drain-schedule": {"status": "ok"},
+    "drain-ses-event": {"batchItemFailures": []},
     "drain-wake-up": {"batchItemFailures": []},
     "publish-delivered": {"changes": 1},
 }

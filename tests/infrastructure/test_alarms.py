@@ -39,10 +39,12 @@ def test_the_dashboard_shows_metrics_that_the_code_names():
     assert shown - named_in_the_code() == set()
 
 
-def test_silence_from_the_drain_is_an_alarm_and_any_other_silence_is_not():
+def test_silence_from_the_drain_or_the_publisher_is_an_alarm_and_any_other_silence_is_not():
     silent = {alarm["MetricName"] for alarm in ALARMS.values() if alarm["TreatMissingData"] != "notBreaching"}
-    assert silent == {"DrainOk"}
-    assert ALARMS["DrainStoppedAlarm"]["TreatMissingData"] == "breaching"
+    assert silent == {"DrainOk", "IteratorAge"}
+    for alarm in (ALARMS["DrainStoppedAlarm"], ALARMS["PublisherStalledAlarm"]):
+        # CloudWatch looks back a number of periods before it counts silence, so long ones ring late.
+        assert (alarm["TreatMissingData"], alarm["Period"]) == ("breaching", 60)
 
 
 def test_every_queue_is_watched_or_leads_to_one_that_is():

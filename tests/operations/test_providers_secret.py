@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from sendledger.providers.base import Deployment
 from sendledger.runtime.secrets import ProvidersSecret
 from tests.support.service import body, email
 
@@ -14,7 +15,9 @@ def store_secret(service):
     name, runtime = uuid.uuid4().hex, service.stack.runtime
     manager = service.stack.housekeeping.client("secretsmanager")
     manager.create_secret(Name=name, SecretString="{}")
-    runtime.providers = ProvidersSecret(service.stack.aws, name, service.clock, runtime.telemetry).current
+    runtime.providers = ProvidersSecret(
+        service.stack.aws, name, Deployment(), service.clock, runtime.telemetry
+    ).current
 
     def store(text):
         if text is None:

@@ -121,7 +121,7 @@ def test_a_chain_of_wake_ups_stops_short_of_loop_detection_and_a_tick_starts_ano
     service.simulator.fail_next("rate_limit", times=20, retry_after=1)
     message = service.send(email())
     service.run_as_deployed(59, schedule=False)
-    assert len(service.calls("send")) == 15  # The request, and 14 invocations after it.
+    assert len(service.calls("send")) == 13  # The request, and 12 invocations after it.
     service.run_as_deployed(10)
     assert service.state(message) == "accepted"
 
@@ -142,7 +142,8 @@ def backlog(service, monkeypatch):
     return polled
 
 
-def test_a_backlog_is_spread_over_parallel_runs_and_each_row_read_once(service, monkeypatch):
+def test_a_backlog_is_spread_over_parallel_runs_and_each_row_read_once(start_service, monkeypatch):
+    service = start_service(queue_concurrency=4)
     polled = backlog(service, monkeypatch)
     service.run_as_deployed(16)
     runs = service.items("/v1/drain/runs")

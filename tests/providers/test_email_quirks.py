@@ -43,7 +43,7 @@ def ses_error(name, message=""):
         ("ses", ses_error("MessageRejected", "Email address is not verified."), "account"),
         ("ses", ses_error("MessageRejected", "Message contains a virus"), "permanent"),
         ("ses", ses_error("SendingPausedException"), "account"),
-        ("ses", ses_error("ThrottlingException"), "retry"),
+        ("ses", ses_error("ThrottlingException"), "throttled"),
     ],
 )
 def test_a_reply_is_sorted_by_what_it_proves(name, reply, outcome):

@@ -12,6 +12,7 @@ from sendledger.domain.settings import Settings
 from sendledger.providers.document import parse_document
 from sendledger_cli.console.app import Console
 from sendledger_local.clock import LocalClock
+from sendledger_local.ses_rule import SIMULATED_DEPLOYMENT
 from sendledger_local.simulator import Simulator
 from sendledger_local.stack import Stack
 from sendledger_local.website import serving
@@ -70,7 +71,7 @@ class Service:
 
     def use_document(self, document):
         self.document = document
-        self.providers = parse_document(json.dumps(document))
+        self.providers = parse_document(json.dumps(document), SIMULATED_DEPLOYMENT)
 
     def answer(self, request):
         return self.override(request) or self.simulator.transport().handle_request(request)
@@ -214,6 +215,7 @@ def running_service(
             log=service.log,
             renderer=renderer,
         )
+        simulator.on_accept.append(service.stack.ses_rule.publish)
         service.on_dynamodb("before-call", lambda model, **_: service.aws_calls.update([model.name]))
         parts.callback(service.stack.delete_data)
         parts.enter_context(service.stack)

@@ -59,7 +59,9 @@ class Simulator:
         self.search_lag = 0.0  # Seconds before a copy shows in a search.
         self.latency = 0.0  # Seconds before each reply: real ones on a socket, the clock's in process.
         self.ignores_keys: set[str] = set()  # Providers whose idempotency is switched off.
+        self.ses_insights = True  # Whether SES's Virtual Deliverability Manager is on.
         self.magic = True
+        self.on_accept: list[Callable[[Copy], object]] = []  # Told of each new copy, under the lock.
         # `choose_fault` and `before_reply` run outside the lock, so they may hold a call up.
         self.choose_fault: Callable[[Call], Fault | FaultKind | None] = lambda call: None
         self.choose_fate: Callable[[Copy], Fate | FateKind | None] = lambda copy: None
@@ -240,7 +242,9 @@ class Simulator:
             if isinstance(asked, Draft):
                 return self._send(call, asked)
             archive = Archive() if fault == "not_found" else self._archive(call)
-            return asked.answer(View(archive, self.clock.now(), self.search_lag, stale=fault == "stale"))
+            return asked.answer(
+                View(archive, self.clock.now(), self.search_lag, fault == "stale", self.ses_insights)
+            )
 
     def _send(self, call: Call, draft: Draft) -> httpx.Response:
         service, now = SERVICES[call.provider], self.clock.now()
@@ -263,6 +267,8 @@ class Simulator:
         if keyed:
             self._keys[key] = call.raw, copy
         call.copy = copy
+        for listener in self.on_accept:
+            listener(copy)
         return service.accepted(copy)
 
     def _fate(self, copy: Copy) -> Fate:

@@ -136,6 +136,7 @@ class Draft:
     idempotency_key: str | None = None
     validity_seconds: int | None = None
     stream: str | None = None  # Postmark's message stream.
+    configuration_set: str | None = None  # SES's.
 
 
 @dataclass(kw_only=True)

@@ -43,6 +43,7 @@ class View:
     now: float
     search_lag: float
     stale: bool
+    ses_insights: bool
 
     def find(self, message_id: str) -> Copy | None:
         return self.archive.by_id.get(message_id)

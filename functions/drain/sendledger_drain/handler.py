@@ -1,4 +1,4 @@
-"""Runs on the schedule, and when either queue wakes it."""
+"""Runs on the schedule, when a queue wakes it, and on SES's events."""
 
 import json
 from functools import cache, partial
@@ -6,9 +6,10 @@ from typing import Any
 
 from sendledger.delivery.drain import RunRequest
 from sendledger.infra.telemetry import InvocationFailed
+from sendledger.providers.ses_events import is_pushed
 from sendledger.runtime.environment import Runtime, runtime_from_environment
 from sendledger.runtime.invocation import Context, Handler, seconds_left
-from sendledger.runtime.wiring import wire_drain
+from sendledger.runtime.wiring import wire_drain, wire_ses_events
 
 
 def build(runtime: Runtime) -> Handler:
@@ -43,6 +44,8 @@ def _from_queue(runtime: Runtime, records: list[dict[str, Any]], context: Contex
                     [str(id) for id in body["ids"]],
                     max(hop, int(body.get("hop", 0))),
                 )
+            elif is_pushed(body):
+                wire_ses_events(runtime).handle(body)
             else:
                 wire_drain(runtime, seconds_left(context)).run(RunRequest(**body))
         except Exception as error:

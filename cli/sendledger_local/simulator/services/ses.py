@@ -17,27 +17,8 @@ from sendledger_local.simulator.service import (
     attachment,
     split_mailbox,
 )
+from sendledger_local.simulator.services.ses_events import insight
 
-_ACCOUNT = {
-    "SendingEnabled": True,
-    "ProductionAccessEnabled": True,
-    "VdmAttributes": {"VdmEnabled": "ENABLED"},
-}
-
-
-def _bounce(bounce_type: str, subtype: str) -> dict[str, Any]:
-    return {"Type": "BOUNCE", "Details": {"Bounce": {"BounceType": bounce_type, "BounceSubType": subtype}}}
-
-
-_EVENTS: dict[str, dict[str, Any]] = {
-    "pending": {"Type": "SEND"},
-    "delivered": {"Type": "DELIVERY"},
-    "hard_bounce": _bounce("PERMANENT", "General"),
-    "soft_bounce": _bounce("TRANSIENT", "MailboxFull"),
-    "blocked": _bounce("PERMANENT", "OnAccountSuppressionList"),
-    "complained": {"Type": "COMPLAINT", "Details": {"Complaint": {"ComplaintFeedbackType": "abuse"}}},
-    "failed": {"Type": "REJECT"},
-}
 _REFUSALS: dict[Refusal, tuple[int, str, str]] = {
     "error": (500, "InternalFailure", "An internal error occurred"),
     "rate_limit": (429, "TooManyRequestsException", "Maximum sending rate exceeded."),
@@ -67,7 +48,7 @@ class Ses(Service):
             case "GET", ["v2", "email", "insights", message_id, ""]:
                 return Query("read", lambda view: _insights(view, message_id), [message_id])
             case "GET", ["v2", "email", "account"]:
-                return Query("account", lambda view: httpx.Response(200, json=_ACCOUNT))
+                return Query("account", _account)
         return None
 
     def new_ids(self, draft: Draft, digits: str) -> tuple[str, ...]:
@@ -96,6 +77,7 @@ def _draft(body: dict[str, Any]) -> Draft:
         headers={header["Name"]: header["Value"] for header in message.get("Headers", ())},
         attachments=tuple(attachment(f["FileName"], f["ContentType"], f["RawContent"]) for f in files),
         reference=body["EmailTags"][0]["Value"],
+        configuration_set=body.get("ConfigurationSetName"),
     )
 
 
@@ -103,9 +85,18 @@ def _error(status: int, name: str, message: str) -> httpx.Response:
     return httpx.Response(status, headers={"x-amzn-ErrorType": name}, json={"message": message})
 
 
+def _account(view: View) -> httpx.Response:
+    vdm = {"VdmEnabled": "ENABLED" if view.ses_insights else "DISABLED"}
+    return httpx.Response(
+        200, json={"SendingEnabled": True, "ProductionAccessEnabled": True, "VdmAttributes": vdm}
+    )
+
+
 def _insights(view: View, message_id: str) -> httpx.Response:
+    if not view.ses_insights:
+        return _error(*_REFUSALS["no_plan"])
     if not (copy := view.find(message_id)):
         return _error(404, "NotFoundException", "No such message")
-    events = [_EVENTS[receipt.kind] | {"Timestamp": receipt.at} for receipt in view.history(copy)]
+    events = [event for event in map(insight, view.history(copy)) if event]
     insights = [{"Destination": copy.to, "Isp": "UNKNOWN_ISP", "Events": events}]
     return httpx.Response(200, json={"MessageId": message_id, "Subject": copy.subject, "Insights": insights})

@@ -12,7 +12,9 @@ from sendledger.infra.messaging import Delayed, Queue
 from sendledger.infra.telemetry import Telemetry
 
 WAKE_HORIZON = 95  # What is due later than this gets its wake-up from a later run of the drain.
-MAX_HOPS = 14  # Lambda cuts a chain of 16 invocations. The next tick starts a new one.
+# Lambda cuts a chain of about 16 invocations. A tick, a half tick and a spread run may come before the first
+# wake-up, and the next tick starts a new chain.
+MAX_HOPS = 12
 _IDS_IN_A_WAKE_UP = 10
 
 

@@ -115,6 +115,7 @@ class Polling:
     polls: int = 0
     failures: int = 0  # In a row.
     first_event_at: float | None = None  # When we first handled an event that the provider pushed.
+    receipt_at: float | None = None  # The provider's time for the latest delivery or soft bounce it pushed.
 
 
 @dataclass(frozen=True)

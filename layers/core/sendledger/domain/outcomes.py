@@ -53,6 +53,7 @@ class PollResult:
     events: tuple[ProviderEvent, ...] = ()
     handle: str | None = None  # Stored, and passed back with the next read.
     detail: str = ""
+    asked: bool = True  # False where the adapter knew that the account has nothing to read.
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def after_poll(
     polling = replace(
         polling,
         handle=result.handle or polling.handle,
-        polls=polling.polls + 1,
+        polls=polling.polls + result.asked,
         failures=polling.failures + 1 if failed else 0,
     )
     if polling.failures == 1:

@@ -86,7 +86,7 @@ class Settings(BaseModel):
         frozenset[str] | None, _typed_as_text(lambda text: [*map(_allowed, _items(text))])
     ] = None
     drain_concurrency: int = Field(32, ge=1, le=128)  # Calls at once to one provider, in one invocation.
-    queue_concurrency: int = Field(4, ge=2, le=1000)  # Invocations at once, for each queue.
+    queue_concurrency: int = Field(2, ge=2, le=1000)  # Invocations at once, for each queue.
 
     sms_countries: Annotated[
         frozenset[str], _typed_as_text(lambda text: [_country(c) for c in re.findall(r"[^,;\s]+", text)])

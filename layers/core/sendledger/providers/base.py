@@ -77,10 +77,20 @@ class Abilities:
     searchable: frozenset[Channel] = frozenset()
     poll_batch: int = 1  # Ids in one read.
     scarce_reads: bool = False  # No read is spent on anything but the ladder.
+    pushes_events: bool = False  # Its events reach this stack, so polls are only a backstop.
     ladder: Ladder | None = None  # None is the stack's ladder.
     features: frozenset[str] = frozenset()  # See `Content.features`.
     needs_sender: bool = True
     email_price_usd: float = 0.0  # For usage estimates.
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """Where the stack runs, for a provider that is part of AWS. Empty where it is not on AWS."""
+
+    account: str = ""
+    region: str = ""
+    ses_configuration_set: str = ""  # The one whose events reach the stack.
 
 
 @dataclass(frozen=True, repr=False)
@@ -152,10 +162,11 @@ class Adapter(ABC, Generic[ConfigT]):
     """
 
     config_model: ClassVar[type[ProviderConfig]]
-    abilities: ClassVar[Abilities]
+    abilities: Abilities  # Set on the class. An instance may refine it.
 
-    def __init__(self, config: ConfigT) -> None:
+    def __init__(self, config: ConfigT, deployment: Deployment) -> None:
         self.config = config
+        self.deployment = deployment
 
     def identity(self) -> str:
         """Text that changes when the entry may lead to another account. It holds the credentials."""

@@ -13,7 +13,7 @@ from sendledger.domain.addresses import parse_sender
 from sendledger.domain.errors import Problem
 from sendledger.domain.request import NAME_PATTERN
 from sendledger.domain.states import Channel
-from sendledger.providers.base import Adapter
+from sendledger.providers.base import Adapter, Deployment
 from sendledger.providers.provider import Provider
 
 # A module is imported only when the document names it, to keep cold starts short.
@@ -27,6 +27,7 @@ ADAPTERS = {
     "vonage": "sendledger.providers.vonage:Vonage",
 }
 _NAME_RULE = "up to 100 letters, digits, dots, hyphens and underscores, and start with a letter or a digit"
+_NOT_ON_AWS = Deployment()
 
 
 class InvalidDocument(ValueError):
@@ -74,11 +75,11 @@ def adapter_class(vendor: str) -> type[Adapter[Any]]:
     return found
 
 
-def parse_document(text: str) -> Providers:
+def parse_document(text: str, deployment: Deployment = _NOT_ON_AWS) -> Providers:
     with _faults_under():
         document = _Document.model_validate_json(text.removeprefix("\ufeff"))
     entries = enumerate(document.providers.items(), 1)
-    by_name = {name: _provider(number, name, entry) for number, (name, entry) in entries}
+    by_name = {name: _provider(number, name, entry, deployment) for number, (name, entry) in entries}
     routes: dict[Channel, _Route] = {"email": document.email, "sms": document.sms}
     senders: dict[Channel, str] = {}
     for channel, route in routes.items():
@@ -94,7 +95,7 @@ def parse_document(text: str) -> Providers:
     return Providers(by_name, via, senders)
 
 
-def _provider(number: int, name: str, entry: dict[str, Any]) -> Provider:
+def _provider(number: int, name: str, entry: dict[str, Any], deployment: Deployment) -> Provider:
     # These errors give the entry's number, since a bad name may be a credential pasted in the wrong place.
     if not re.fullmatch(NAME_PATTERN, name):
         raise InvalidDocument(f"providers: the name of entry {number} must be {_NAME_RULE}")
@@ -107,7 +108,7 @@ def _provider(number: int, name: str, entry: dict[str, Any]) -> Provider:
     with _faults_under("providers", name):
         config = adapter.config_model.model_validate({key: entry[key] for key in entry if key != "type"})
         senders = _own_senders(config.sender, adapter.abilities.channels)
-        return Provider(name, vendor, adapter(config), senders)
+        return Provider(name, vendor, adapter(config, deployment), senders)
 
 
 def _own_senders(given: str | dict[str, str] | None, channels: frozenset[Channel]) -> dict[str, str]:

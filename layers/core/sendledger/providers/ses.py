@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
+from dataclasses import replace
 from email.utils import formataddr, parseaddr
 from functools import lru_cache
 from types import SimpleNamespace
@@ -17,27 +18,28 @@ from botocore.exceptions import ClientError, NoCredentialsError, NoRegionError, 
 from pydantic import Field, model_validator
 
 from sendledger.domain.content import Content
-from sendledger.domain.outcomes import EventKind, PollResult, ProviderEvent, SendResult
+from sendledger.domain.outcomes import Outcome, PollResult, SendResult
+from sendledger.domain.schedule import Ladder
+from sendledger.domain.times import HOUR, MINUTE
 from sendledger.providers.base import (
     KEY_WORKS,
     Abilities,
     Adapter,
     Check,
     Credential,
+    Deployment,
     Envelope,
     PollQuery,
     ProviderConfig,
     ProviderError,
 )
 from sendledger.providers.http import Session
-from sendledger.providers.wire import REFERENCE_FIELD, Json, Reply, joined, parse_time, present
+from sendledger.providers.ses_events import EVENTS_OPTION, from_insights
+from sendledger.providers.wire import REFERENCE_FIELD, Json, Reply, joined, present, sender_fault
 
-_KINDS: dict[str, EventKind] = {
-    **dict.fromkeys(("DELIVERY", "OPEN", "CLICK"), "delivered"),
-    **dict.fromkeys(("REJECT", "RENDERING_FAILURE"), "failed"),
-    "BOUNCE": "hard_bounce",
-    "COMPLAINT": "complained",
-}
+# Events bring the news, so a message is read only if none has come by these ages.
+_BACKSTOP: Ladder = ((15 * MINUTE, 15 * MINUTE), (2 * HOUR, 2 * HOUR), (6 * HOUR, 6 * HOUR))
+_ACCOUNT_FRESH_SECONDS = HOUR
 
 # The session of the call under way in this thread, and the responses that it got.
 _exchange: ContextVar[tuple[Session, list[httpx.Response]]] = ContextVar("exchange")
@@ -45,7 +47,7 @@ _exchange: ContextVar[tuple[Session, list[httpx.Response]]] = ContextVar("exchan
 
 class SesConfig(ProviderConfig):
     region: str | None = Field(None, pattern=r"^[a-z0-9-]+$")  # The stack's, if left out.
-    configuration_set: str | None = None
+    configuration_set: str | None = None  # The stack's, if left out and its events can come here.
     access_key_id: Credential | None = None  # The function's role, if left out.
     secret_access_key: Credential | None = None
 
@@ -67,6 +69,33 @@ class Ses(Adapter[SesConfig]):
         email_price_usd=0.00017,  # With Virtual Deliverability Manager.
     )
 
+    def __init__(self, config: SesConfig, deployment: Deployment) -> None:
+        super().__init__(config, deployment)
+        self._insights = (False, float("-inf"))  # Whether they are on, and when that was read.
+        self._region = config.region or deployment.region
+        if self._why_no_events() is None:
+            self.abilities = replace(self.abilities, pushes_events=True, ladder=_BACKSTOP)
+
+    def _why_no_events(self) -> str | None:
+        config, stack_set = self.config, self.deployment.ses_configuration_set
+        if not stack_set:
+            return "the stack was not deployed with EnableSes=true"
+        if self._region != self.deployment.region:
+            return "its `region` is not the stack's"
+        if config.configuration_set and config.configuration_set != stack_set:
+            return "it has a `configuration_set` of its own"
+        if config.access_key_id and not config.configuration_set:
+            return "its keys may be another account's, and it does not name the stack's `configuration_set`"
+        return None
+
+    def identity(self) -> str:
+        if self.config.access_key_id:
+            return f"{super().identity()} {self._region}"
+        return f"{self.deployment.account} {self._region}"
+
+    def wire_options(self) -> dict[str, str]:
+        return {EVENTS_OPTION: self.deployment.ses_configuration_set} if self.abilities.pushes_events else {}
+
     def cannot_carry(self, to: str, content: Content) -> str | None:
         headers = content.headers.items()
         fits = {
@@ -74,6 +103,7 @@ class Ses(Adapter[SesConfig]):
             "from": parseaddr(content.sender or "")[1].isascii(),
             "reply_to": parseaddr(content.reply_to or "")[1].isascii(),
             "headers": len(headers) <= 15
+            and "message-id" not in map(str.lower, content.headers)
             and all(len(n) <= 126 and len(n + v) <= 996 and re.fullmatch("[ -~]+", v) for n, v in headers),
             "attachments": all(
                 len(f.filename) <= 255 and len(f.content_type) <= 78 for f in content.attachments
@@ -82,43 +112,51 @@ class Ses(Adapter[SesConfig]):
         return next((field for field, ok in fits.items() if not ok), None)
 
     def send(self, http: Session, envelope: Envelope) -> SendResult:
+        configuration_set = envelope.options.get(EVENTS_OPTION) or self.config.configuration_set
         try:
-            reply = self._call(http, "send_email", _request(envelope, self.config.configuration_set))
+            reply = self._call(http, "send_email", _request(envelope, configuration_set))
         except ParamValidationError:
-            return SendResult("permanent", detail="The message does not fit SES's API")
+            return SendResult("declined", detail="The message does not fit SES's API")
         except ProviderError as error:
             return SendResult("account", detail=str(error))
         if reply.ok:
             return reply.accepted(reply.body.get("MessageId"))
-        if not reply.refused:
-            return reply.result()
-        if re.search(r"(?i)not verified|daily message quota", reply.words):
-            return reply.result("account")
-        if reply.words.startswith("Throttling"):
-            return reply.result("retry")
-        about_message = reply.words.startswith(("BadRequestException", "MessageRejected"))
-        return reply.result("account" if reply.status == 400 and not about_message else None)
+        return reply.result(_refusal(reply, envelope) if reply.refused else None)
 
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         (query,) = queries
+        backstop = self.abilities.pushes_events
+        if backstop and not self._has_insights(http):
+            return [PollResult("found", asked=False)]
         reply = self._call(http, "get_message_insights", {"MessageId": query.ids[0]})
-        # With the feature off, SES answers NotFoundException for every id.
-        if "Virtual Deliverability Manager" in reply.words:
+        turned_off = "Virtual Deliverability Manager" in reply.words  # It is then NotFound for every id.
+        not_found = reply.status == 404 and reply.words.startswith("NotFoundException")
+        if backstop and (turned_off or not_found):  # Insights do not cover what was sent while they were off.
+            return [PollResult("found")]
+        if turned_off:
             raise reply.error(account=True)
-        if reply.status == 404 and reply.words.startswith("NotFoundException"):
+        if not_found:
             return [PollResult("not_found", detail=reply.detail)]
         if not reply.ok or not reply.body.keys() & {"Insights", "MessageId"}:
             # The request is only an id that SES gave us, so a bad one is about the account.
             raise reply.error(account=reply.words.startswith("BadRequestException"))
         insights = reply.body.get("Insights") or ()
-        events = [_event(event) for insight in insights for event in insight.get("Events") or ()]
+        events = [from_insights(event) for insight in insights for event in insight.get("Events") or ()]
         return [PollResult("found", tuple(sorted(events, key=lambda event: event.at or 0)))]
+
+    def _has_insights(self, http: Session) -> bool:
+        on, read_at = self._insights
+        if http.now >= read_at + _ACCOUNT_FRESH_SECONDS:
+            reply = self._call(http, "get_account", {})
+            reply.need("SendingEnabled")
+            on = _insights_are_on(reply)
+            self._insights = on, http.now
+        return on
 
     def check(self, http: Session) -> list[Check]:
         reply = self._call(http, "get_account", {})
         sending = reply.need("SendingEnabled")
         production = bool(reply.body.get("ProductionAccessEnabled"))
-        insights = (reply.body.get("VdmAttributes") or {}).get("VdmEnabled") == "ENABLED"
         return [
             KEY_WORKS,
             Check.of(
@@ -133,12 +171,24 @@ class Ses(Adapter[SesConfig]):
                 "Granted." if production else "The sandbox reaches only verified addresses.",
                 "Request production access in the SES console.",
             ),
-            Check.of(
-                "message insights",
-                insights,
-                f"Virtual Deliverability Manager is {'on' if insights else 'off'}.",
-                "Turn it on in the SES console: no outcome can be read without it.",
-            ),
+            *self._outcome_checks(_insights_are_on(reply)),
+        ]
+
+    def _outcome_checks(self, insights: bool) -> list[Check]:
+        said = f"Virtual Deliverability Manager is {'on' if insights else 'off'}"
+        if why := self._why_no_events():
+            fix = (
+                "Turn it on in the SES console, or use events: deploy with EnableSes=true, and give this "
+                "entry no `region`, keys or `configuration_set`. With neither, no outcome can be learnt."
+            )
+            return [
+                Check("events", True, f"None reach this stack, since {why}. Outcomes are polled."),
+                Check.of("message insights", insights, f"{said}.", fix),
+            ]
+        lost = "is read from it" if insights else "ends `unknown`"
+        return [
+            Check("events", True, "Mail goes with the stack's configuration set, which reports outcomes."),
+            Check("message insights", True, f"{said}, so a message whose events are lost {lost}."),
         ]
 
     def _call(self, http: Session, operation: str, parameters: Json) -> Reply:
@@ -158,6 +208,29 @@ class Ses(Adapter[SesConfig]):
         return Reply(
             http, response, lambda body: joined(error_type, body.get("message") or body.get("Message"))
         )
+
+
+def _insights_are_on(account: Reply) -> bool:
+    return (account.body.get("VdmAttributes") or {}).get("VdmEnabled") == "ENABLED"
+
+
+def _refusal(reply: Reply, envelope: Envelope) -> Outcome | None:
+    """With None, the HTTP status decides."""
+    words = reply.words.lower()
+    if "daily message quota" in words:
+        return "account"
+    if words.startswith("throttling"):
+        return "throttled"
+    if "not verified" in words or words.startswith("mailfromdomainnotverified"):
+        # It lists the identities that failed. Only an account in the sandbox has its recipients checked.
+        in_sandbox = envelope.to in re.split(r"[\s,<>]+", words)
+        return "account" if in_sandbox else sender_fault(envelope)
+    if words.startswith("badrequestexception"):
+        # Its other limits, such as on headers and file types, are SES's own.
+        return "permanent" if re.search("address|domain", words) else "declined"
+    if words.startswith("messagerejected"):
+        return "permanent"
+    return "account" if reply.status == 400 else None
 
 
 @lru_cache(maxsize=4)  # The document is parsed again every few minutes, and a client is slow to build.
@@ -212,18 +285,3 @@ def _request(envelope: Envelope, configuration_set: str | None) -> Json:
 def _ascii_mailbox(name: str, address: str) -> str:
     """SES wants a display name MIME-encoded. An address that cannot be is left for SES to refuse."""
     return formataddr((name, address)) if address.isascii() else address
-
-
-def _event(event: Json) -> ProviderEvent:
-    kind = _KINDS.get(event["Type"], "pending")
-    details = event.get("Details") or {}
-    bounce, complaint = details.get("Bounce") or {}, details.get("Complaint") or {}
-    subtype = bounce.get("BounceSubType") or complaint.get("ComplaintSubType") or ""
-    if "suppress" in subtype.lower():
-        kind = "blocked"
-    elif bounce.get("BounceType") == "TRANSIENT":
-        kind = "soft_bounce"
-    at = event.get("Timestamp")
-    return ProviderEvent(
-        kind, event["Type"], at if isinstance(at, int | float) else parse_time(at), event, subtype
-    )

@@ -13,6 +13,7 @@ from sendledger.infra.aws import Aws, SqsQueue
 from sendledger.infra.clock import Clock, SystemClock
 from sendledger.infra.messaging import Queue
 from sendledger.infra.telemetry import Telemetry
+from sendledger.providers.base import Deployment
 from sendledger.providers.document import Providers
 from sendledger.providers.http import new_client
 from sendledger.providers.rate_limits import RateLimits
@@ -50,11 +51,16 @@ def runtime_from_environment() -> Runtime:
     aws, clock, telemetry = Aws(), SystemClock(), Telemetry(named("STACK"))
     for service in ("dynamodb", "secretsmanager"):  # Made now, so that the first request need not.
         aws.client(service)
+    deployment = Deployment(
+        account=os.environ.get(PREFIX + "AWS_ACCOUNT", ""),
+        region=aws.client("dynamodb").meta.region_name,
+        ses_configuration_set=os.environ.get(PREFIX + "SES_CONFIGURATION_SET", ""),
+    )
     return Runtime(
         settings=Settings.from_environment(os.environ),
         clock=clock,
         store=Store(aws, named("TABLE"), named("BUCKET")),
-        providers=ProvidersSecret(aws, named("PROVIDERS_SECRET"), clock, telemetry).current,
+        providers=ProvidersSecret(aws, named("PROVIDERS_SECRET"), deployment, clock, telemetry).current,
         hash_key=cache(lambda: read_secret(aws, named("HASH_KEY_SECRET"))),
         http=new_client(),
         send_queue=SqsQueue(aws, named("SEND_QUEUE_URL")),

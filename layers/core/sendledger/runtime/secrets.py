@@ -7,6 +7,7 @@ from aws_lambda_powertools.utilities.parameters import GetParameterError, Secret
 from sendledger.infra.aws import Aws
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
+from sendledger.providers.base import Deployment
 from sendledger.providers.document import InvalidDocument, Providers, parse_document
 
 _FRESH_SECONDS = 4 * 60
@@ -18,9 +19,12 @@ def read_secret(aws: Aws, name: str) -> str:
 
 
 class ProvidersSecret:
-    def __init__(self, aws: Aws, name: str, clock: Clock, telemetry: Telemetry) -> None:
+    def __init__(
+        self, aws: Aws, name: str, deployment: Deployment, clock: Clock, telemetry: Telemetry
+    ) -> None:
         self._aws = aws
         self._name = name
+        self._deployment = deployment
         self._clock = clock
         self._telemetry = telemetry
         self._providers = Providers(fault="The providers secret could not be read.")
@@ -36,7 +40,7 @@ class ProvidersSecret:
 
     def _refresh(self) -> float:
         try:
-            self._providers = parse_document(read_secret(self._aws, self._name))
+            self._providers = parse_document(read_secret(self._aws, self._name), self._deployment)
         except GetParameterError as error:
             self._telemetry.error("providers secret not read", error)
             return _FRESH_SECONDS_WHEN_EMPTY

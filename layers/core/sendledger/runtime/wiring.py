@@ -14,6 +14,7 @@ from sendledger.delivery.provider_calls import Pace, ProviderCalls
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.resolve import Resolver
 from sendledger.delivery.send import Sender
+from sendledger.delivery.ses_events import SesEvents
 from sendledger.delivery.submit import Submitter
 from sendledger.delivery.wake_ups import WakeUps
 from sendledger.infra.clock import Clock, MillisecondClock
@@ -63,6 +64,16 @@ def wire_drain(runtime: Runtime, seconds_left: float, hop: int = 0) -> Drain:
     return Drain(due_work, runtime.store, runtime.run_queue, wake_ups, deadline, settings, clock, telemetry)
 
 
+def wire_ses_events(runtime: Runtime) -> SesEvents:
+    clock, settings, telemetry = MillisecondClock(runtime.clock), runtime.settings, runtime.telemetry
+    records = RecordWriter(
+        runtime.store.messages, WakeUps(runtime.send_queue, clock, telemetry), settings, clock
+    )
+    return SesEvents(
+        runtime.providers, records, runtime.store, runtime.send_queue, settings, clock, telemetry
+    )
+
+
 def _wire(runtime: Runtime, clock: Clock, deadline: Deadline, wake_ups: WakeUps, pace: Pace) -> Delivery:
     store, providers, hasher = runtime.store, runtime.providers, runtime.hasher
     common = (runtime.settings, clock, runtime.telemetry)
@@ -74,6 +85,6 @@ def _wire(runtime: Runtime, clock: Clock, deadline: Deadline, wake_ups: WakeUps,
     sender = Sender(attempts, providers, calls, records, store.contents, *common)
     resolver = Resolver(sender, providers, calls, records, store, hasher, *common)
     processor = Processor(sender, resolver, poller, records, store.contents, wake_ups, clock)
-    preparer = Preparer(providers, store, runtime.renderer, hasher, *common)
+    preparer = Preparer(providers, store, runtime.renderer, hasher, deadline, *common)
     submitter = Submitter(preparer, sender, attempts, processor, store, hasher, *common)
     return Delivery(clock, deadline, wake_ups, records, calls, poller, processor, preparer, submitter)

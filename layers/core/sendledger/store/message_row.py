@@ -224,6 +224,7 @@ def _polling_row(polling: Polling) -> Row:
         polls=polling.polls,
         failed_reads=polling.failures,
         event_at=polling.first_event_at,
+        receipt_at=polling.receipt_at,
     )
 
 
@@ -239,6 +240,7 @@ def _polling(row: Row) -> Polling:
         polls=row.get("polls", 0),
         failures=row.get("failed_reads", 0),
         first_event_at=row.get("event_at"),
+        receipt_at=row.get("receipt_at"),
     )
 
 

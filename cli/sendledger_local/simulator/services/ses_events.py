@@ -1,0 +1,87 @@
+"""SES's words for what became of a copy: as message insights, and as the events that it publishes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sendledger_local.simulator.records import Copy, Receipt, ReceiptKind
+from sendledger_local.simulator.service import timestamp
+
+_BOUNCES: dict[ReceiptKind, tuple[str, str]] = {
+    "hard_bounce": ("Permanent", "General"),
+    "blocked": ("Permanent", "OnAccountSuppressionList"),
+    "soft_bounce": ("Transient", "MailboxFull"),
+    "auto_reply": ("Transient", "General"),
+    "unclassified_bounce": ("Undetermined", "Undetermined"),
+}
+# Each kind's `eventType` and `detail-type`.
+_NAMES: dict[ReceiptKind, tuple[str, str]] = {
+    "pending": ("Send", "Email Sent"),
+    "delayed": ("DeliveryDelay", "Email Delivery Delayed"),
+    "delivered": ("Delivery", "Email Delivered"),
+    "complained": ("Complaint", "Email Complaint Received"),
+    "failed": ("Reject", "Email Rejected"),
+    **dict.fromkeys(_BOUNCES, ("Bounce", "Email Bounced")),
+}
+
+
+@dataclass(frozen=True)
+class SesEvent:
+    """One event, as SES hands it to EventBridge. It holds the address and the subject."""
+
+    copy: Copy
+    receipt: Receipt  # `pending` is "Email Sent".
+    detail_type: str
+    detail: dict[str, Any]
+
+
+def published(copy: Copy) -> list[SesEvent]:
+    """All that SES will publish about a copy, oldest first. Without a configuration set, that is nothing."""
+    if copy.configuration_set is None:
+        return []
+    mail = {
+        "timestamp": timestamp(copy.accepted_at),
+        "source": copy.sender,
+        "messageId": copy.ids[0],
+        "destination": [copy.to],
+        "headers": [{"name": "To", "value": copy.to}, {"name": "Subject", "value": copy.subject}],
+        "commonHeaders": {"from": [copy.sender], "to": [copy.to], "subject": copy.subject},
+        "tags": {"ses:configuration-set": [copy.configuration_set], "sendledger_id": [copy.reference]},
+    }
+    events = []
+    for receipt in (Receipt("pending", copy.accepted_at), *copy.receipts):
+        event_type, detail_type = _NAMES[receipt.kind]
+        detail = {"eventType": event_type, "mail": mail, **_particulars(receipt, copy.to)}
+        events.append(SesEvent(copy, receipt, detail_type, detail))
+    return events
+
+
+def _particulars(receipt: Receipt, to: str) -> dict[str, Any]:
+    at, recipients = {"timestamp": timestamp(receipt.at)}, [{"emailAddress": to}]
+    match receipt.kind:
+        case "pending":
+            return {"send": {}}
+        case "failed":
+            return {"reject": {"reason": "Bad content"}}
+        case "delayed":
+            return {"deliveryDelay": {**at, "delayType": "MailboxFull", "delayedRecipients": recipients}}
+        case "delivered":
+            return {"delivery": {**at, "recipients": [to], "smtpResponse": f"250 2.0.0 OK for <{to}>"}}
+        case "complained":
+            feedback = {"complaintFeedbackType": "abuse", "complaintSubType": None}
+            return {"complaint": {**at, **feedback, "complainedRecipients": recipients}}
+    bounce = dict(zip(("bounceType", "bounceSubType"), _BOUNCES[receipt.kind], strict=True))
+    bounced = [{"emailAddress": to, "diagnosticCode": f"smtp; <{to}> did not take it"}]
+    return {"bounce": {**at, **bounce, "bouncedRecipients": bounced}}
+
+
+def insight(receipt: Receipt) -> dict[str, Any] | None:
+    """None for a delay, which message insights do not show."""
+    if receipt.kind == "delayed":
+        return None
+    event: dict[str, Any] = {"Type": _NAMES[receipt.kind][0].upper(), "Timestamp": receipt.at}
+    if receipt.kind in _BOUNCES:
+        bounce_type, subtype = _BOUNCES[receipt.kind]
+        event["Details"] = {"Bounce": {"BounceType": bounce_type.upper(), "BounceSubType": subtype}}
+    elif receipt.kind == "complained":
+        event["Details"] = {"Complaint": {"ComplaintFeedbackType": "abuse"}}
+    return event

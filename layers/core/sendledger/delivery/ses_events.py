@@ -1,0 +1,81 @@
+"""Recording the events that SES pushes: each proves a send, and may give its verdict."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from sendledger.delivery.records import RecordGone, RecordWriter
+from sendledger.delivery.routing import ladder_for
+from sendledger.domain import event_rules, poll_rules
+from sendledger.domain.event_rules import PushedEvent
+from sendledger.domain.hashing import MESSAGE_ID
+from sendledger.domain.message import Message, Send
+from sendledger.domain.settings import Settings
+from sendledger.infra.clock import Clock
+from sendledger.infra.messaging import Delayed, Queue
+from sendledger.infra.telemetry import Telemetry
+from sendledger.providers.document import Providers
+from sendledger.providers.ses_events import EVENTS_OPTION, from_queue
+from sendledger.store import Store
+from sendledger.store.records import Stored
+
+# How long what may be an auto-reply is put off, so that it starts no fallback for a message that arrived.
+AUTO_REPLY_WAIT = 60
+
+
+@dataclass(frozen=True)
+class SesEvents:
+    providers: Callable[[], Providers]
+    records: RecordWriter
+    store: Store
+    queue: Queue  # Any that the drain reads.
+    settings: Settings
+    clock: Clock
+    telemetry: Telemetry
+
+    def handle(self, body: dict[str, Any]) -> None:
+        """Safe to repeat. Raises to have the queue deliver it again."""
+        pushed = from_queue(body)
+        stored = self._find(pushed.reference)
+        if stored is None:
+            self.telemetry.info("event for no known message")
+            return
+        waits = not body.get("waited") and event_rules.should_wait_for_delivery(stored.message, pushed.event)
+        if waits:
+            self.queue.put([Delayed(body | {"waited": True}, AUTO_REPLY_WAIT)])
+        # The entry goes first, so that whoever hears of the verdict finds the address blocked.
+        if reason := poll_rules.suppression_reason([pushed.event]):
+            self.store.suppressions.add_for(stored.message, reason, self.clock.now())
+
+        def proven(message: Message, now: float) -> Message | None:
+            changed = self._with_proof(message, pushed, now)
+            return None if changed == message else changed
+
+        def told(message: Message, now: float) -> Message | None:
+            changed = event_rules.with_news(self._with_proof(message, pushed, now), pushed, now)
+            return None if changed == message else changed
+
+        with suppress(RecordGone):
+            # Becoming `accepted` takes a write of its own, since outcome events and metrics follow writes.
+            if waits or stored.message.polling is None:
+                stored = self.records.change(stored, proven)
+            if not waits:
+                self.records.change(stored, told)
+
+    def _find(self, reference: str) -> Stored | None:
+        id = reference.rpartition("-")[0]
+        stored = self.store.messages.get(id, self.clock.now()) if MESSAGE_ID.fullmatch(id) else None
+        # An idempotency key that is used again after its record lapsed gives a new message the old id.
+        return stored if stored and stored.message.reference == reference else None
+
+    def _with_proof(self, message: Message, pushed: PushedEvent, now: float) -> Message:
+        by_name = self.providers().by_name
+
+        def by_ses(send: Send) -> bool:
+            entry = by_name.get(send.provider)  # It may have left the document since.
+            return EVENTS_OPTION in send.options or (entry is not None and entry.type == "ses")
+
+        send = event_rules.send_behind(pushed, [*filter(by_ses, event_rules.open_sends(message))])
+        ladder = ladder_for(by_name.get(send.provider) if send else None, self.settings)
+        return event_rules.with_proof(message, pushed, send, ladder, now)

@@ -1,0 +1,67 @@
+"""What an event that a provider pushed means for a message. Events come singly, in any order, and twice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sendledger.domain import poll_rules, send_rules
+from sendledger.domain.message import Message, Send
+from sendledger.domain.outcomes import ProviderEvent
+from sendledger.domain.schedule import Ladder
+from sendledger.domain.states import VERDICTS
+
+_CLOCK_SKEW = 2  # Seconds, between the provider's clock and ours.
+
+
+@dataclass(frozen=True)
+class PushedEvent:
+    reference: str
+    provider_id: str  # Of the copy that it is about.
+    sent_at: float | None  # When the provider took that copy.
+    event: ProviderEvent
+
+
+def open_sends(message: Message) -> list[Send]:
+    """Those in doubt or in flight, oldest first."""
+    sending = message.sending
+    return [*(doubt.send for doubt in sending.doubts), *([sending.lease.send] if sending.lease else [])]
+
+
+def send_behind(pushed: PushedEvent, sends: Sequence[Send]) -> Send | None:
+    """Which of these sends made the copy: the last that began before the provider took it."""
+    taken_at = pushed.sent_at or float("inf")
+    earlier = [send for send in sends if send.at <= taken_at + _CLOCK_SKEW]
+    return earlier[-1] if earlier else next(iter(sends), None)
+
+
+def should_wait_for_delivery(message: Message, event: ProviderEvent) -> bool:
+    """Whether this may be an auto-reply that has overtaken the event of its delivery."""
+    return event.kind == "bounce_or_auto_reply" and message.state not in VERDICTS
+
+
+def with_proof(
+    message: Message, pushed: PushedEvent, send: Send | None, ladder: Ladder, now: float
+) -> Message:
+    """Any event shows that a copy went out. `send` is the one that made it, if that is still open."""
+    if send:
+        message = send_rules.accept(message, send, (pushed.provider_id,), ladder, now) or message
+    polling = message.polling
+    if polling and pushed.provider_id in polling.ids and polling.first_event_at is None:
+        return message.with_polling(first_event_at=now)
+    return message
+
+
+def with_news(message: Message, pushed: PushedEvent, now: float) -> Message:
+    """The state follows the accepted copy alone."""
+    polling, event = message.polling, pushed.event
+    if polling is None or pushed.provider_id not in polling.ids:
+        return message
+    if event.kind in ("delivered", "soft_bounce") and event.at:
+        # Of these two the later one stands, whichever we hear of first.
+        if event.at < (polling.receipt_at or 0):
+            event = replace(event, kind="pending")
+        else:
+            message = message.with_polling(receipt_at=event.at)
+    message = poll_rules.with_events(message, [event], now)
+    # Later news is pushed too, and reads are scarce. Only a soft bounce is still worth one.
+    soft_bounce = message.reason is not None and message.reason.code == "soft_bounce"
+    return message.with_polling(due_at=None) if message.state in VERDICTS and not soft_bounce else message

@@ -1,0 +1,64 @@
+"""What SES says became of a message: in the events that it pushes, and in its message insights."""
+
+from sendledger.domain.event_rules import PushedEvent
+from sendledger.domain.outcomes import EventKind, ProviderEvent
+from sendledger.providers.wire import Json, parse_time
+
+# In the options of a send whose events come to this stack. Its value is the configuration set.
+EVENTS_OPTION = "events"
+
+_KINDS: dict[str, EventKind] = {
+    **dict.fromkeys(("DELIVERY", "OPEN", "CLICK"), "delivered"),
+    **dict.fromkeys(("REJECT", "RENDERING_FAILURE"), "failed"),
+    "COMPLAINT": "complained",
+}
+# Pushed events spell these otherwise than message insights do.
+_WORDS = {"DeliveryDelay": "DELIVERY_DELAY", "Rendering Failure": "RENDERING_FAILURE"}
+_TIMES = ("complained_at", "bounced_at", "delayed_at", "delivered_at")
+
+
+def is_pushed(body: Json) -> bool:
+    return "ses_event" in body
+
+
+def from_queue(body: Json) -> PushedEvent:
+    """`body` is what the input transformer of `SesEventRule`, in template.yaml, makes of an event."""
+    raw = {
+        name: value for name, value in body.items() if isinstance(value, str) and value not in ("", "null")
+    }
+    [reference], provider_id = body["references"], raw.pop("message_id")
+    sent_at = parse_time(raw.pop("sent_at", None))
+    word = _WORDS.get(raw["ses_event"]) or raw["ses_event"].upper()
+    subtype = raw.get("bounce_subtype") or raw.get("complaint_subtype") or ""
+    kind = _kind(word, raw.get("bounce_type") or raw.get("complaint_type") or "", subtype)
+    at = next((parse_time(raw[name]) for name in _TIMES if name in raw), sent_at)
+    return PushedEvent(reference, provider_id, sent_at, ProviderEvent(kind, word, at, raw, subtype))
+
+
+def from_insights(event: Json) -> ProviderEvent:
+    details = event.get("Details") or {}
+    bounce, complaint = details.get("Bounce") or {}, details.get("Complaint") or {}
+    subtype = bounce.get("BounceSubType") or complaint.get("ComplaintSubType") or ""
+    kind = _kind(
+        event["Type"], bounce.get("BounceType") or complaint.get("ComplaintFeedbackType") or "", subtype
+    )
+    at = event.get("Timestamp")
+    return ProviderEvent(
+        kind, event["Type"], at if isinstance(at, int | float) else parse_time(at), event, subtype
+    )
+
+
+def _kind(word: str, type: str, subtype: str) -> EventKind:
+    """`type` and `subtype` are the bounce's or the complaint's."""
+    if "suppress" in subtype.lower():
+        return "blocked"
+    match word, type.lower(), subtype.lower():
+        case "BOUNCE", "permanent", _:
+            return "hard_bounce"
+        case "BOUNCE", "transient", "general":  # Also how SES reports an out-of-office reply.
+            return "bounce_or_auto_reply"
+        case "BOUNCE", _, _:
+            return "soft_bounce"
+        case "COMPLAINT", "not-spam", _:  # The person moved it out of their spam folder.
+            return "pending"
+    return _KINDS.get(word, "pending")

@@ -1,0 +1,320 @@
+"""SES's events, from the simulator through the template's rule and queue to the record."""
+
+import json
+from itertools import permutations
+
+import pytest
+
+from sendledger.domain.times import DAY, HOUR, MINUTE
+from sendledger_local.ses_rule import SIMULATED_DEPLOYMENT, UNDER_THE_ROLE
+from tests.support.service import ADA, PHONE, START, body, email, sms
+
+STACK_SET = SIMULATED_DEPLOYMENT.ses_configuration_set
+
+
+@pytest.fixture
+def service(start_service):
+    """SES under the functions' role, without Virtual Deliverability Manager."""
+    started = start_service(email=["ses"], options={"ses": UNDER_THE_ROLE})
+    started.simulator.ses_insights = False
+    return started
+
+
+def arrive(service, **seconds):
+    """When each kind of event reaches the queue, counted from the send. One that is not named is lost."""
+
+    def delays(event):
+        times = seconds.get(event.receipt.kind, [])
+        times = times if isinstance(times, list) else [times]
+        return [event.copy.accepted_at + time - event.receipt.at for time in times]
+
+    service.stack.ses_rule.delays = delays
+
+
+def record(service, message):
+    return service.stack.runtime.store.messages.get(message["id"], service.clock.now()).message
+
+
+def states_told(service):
+    return [event["detail"]["state"] for event in service.events() if event["detail"]["channel"] == "email"]
+
+
+def checks(service):
+    return {check["name"]: check for check in body(service.http.get("/v1/health"))["checks"]}
+
+
+@pytest.mark.parametrize(
+    ("fate", "outcome", "suppressed"),
+    [
+        ("delivered", ("delivered", None), False),
+        ("delayed", ("delivered", None), False),
+        ("auto_reply", ("delivered", None), False),
+        ("hard_bounce", ("bounced", "hard_bounce"), True),
+        ("soft_bounce", ("bounced", "soft_bounce"), False),
+        ("unclassified_bounce", ("bounced", "soft_bounce"), False),
+        ("complained", ("complained", "complaint"), True),
+        ("late_bounce", ("bounced", "hard_bounce"), True),
+        ("blocked", ("failed", "provider_list"), True),
+        ("failed", ("failed", "undelivered"), False),
+    ],
+)
+def test_the_verdict_comes_in_seconds_with_no_run_of_the_drain_and_no_read(
+    service, fate, outcome, suppressed
+):
+    service.simulator.set_fate(fate, after=2, then_after=2)
+    sent = service.send(email())
+    service.run_as_deployed(5, schedule=False)
+    assert (service.outcome(sent), service.is_suppressed(ADA)) == (outcome, suppressed)
+    service.advance(4 * DAY)
+    assert (service.outcome(sent), service.calls("read")) == (outcome, [])
+
+
+@pytest.mark.parametrize(
+    ("fate", "kinds", "outcome"),
+    [
+        ("auto_reply", ("delivered", "auto_reply"), ("delivered", None)),
+        ("delayed", ("delayed", "delivered"), ("delivered", None)),
+        ("complained", ("delivered", "complained"), ("complained", "complaint")),
+        ("late_bounce", ("delivered", "hard_bounce"), ("bounced", "hard_bounce")),
+    ],
+)
+def test_neither_order_nor_repeats_change_the_end(service, fate, kinds, outcome):
+    service.simulator.set_fate(fate, then_after=5)
+    sent = []
+    for number, order in enumerate(permutations(("pending", *kinds))):
+        arrive(service, **{kind: [200 * turn, 200 * turn + 700] for turn, kind in enumerate(order, 1)})
+        sent.append(service.send(email(f"reader{number}@example.com")))
+    service.advance(HOUR)
+    assert [service.outcome(one) for one in sent] == [outcome] * 6
+    for one in sent:
+        assert sum(entry["type"] == "provider_event" for entry in service.get(one)["timeline"]) == 3
+
+
+def test_an_auto_reply_that_overtakes_its_delivery_starts_no_fallback(service):
+    service.simulator.set_fate("auto_reply", then_after=1)
+    arrive(service, auto_reply=5, delivered=30)
+    service.send(email(fallback=sms()))
+    service.advance(HOUR)
+    assert (states_told(service), service.copies(PHONE)) == (["accepted", "delivered"], [])
+
+
+def test_a_delay_is_pending_and_its_delivery_counts_even_after_the_cutoff(service):
+    service.simulator.set_fate("delayed", then_after=9 * HOUR)
+    sent = service.send(email())
+    service.advance(5 * HOUR)
+    assert service.state(sent) == "accepted"
+    service.advance(5 * HOUR)
+    assert states_told(service) == ["accepted", "unknown", "delivered"]
+
+
+@pytest.mark.parametrize("only", ["pending", "delivered"])
+def test_any_one_event_settles_a_send_in_doubt(service, only):
+    arrive(service, **{only: 40})
+    service.simulator.fail_next("timeout_after")
+    sent = service.send(email())
+    assert sent["state"] == "unresolved"
+    service.advance(41)
+    [copy] = service.copies()
+    found = service.get(sent)
+    assert found["state"] == {"pending": "accepted", "delivered": "delivered"}[only]
+    assert found["provider_message_id"] == copy.ids[0]
+    assert record(service, sent).polling.first_event_at == START + 40
+    service.advance(2 * DAY)
+    assert len(service.copies()) == 1
+
+
+def test_an_event_settles_a_send_that_had_ended_unknown(service):
+    arrive(service, delivered=8 * HOUR)
+    service.simulator.fail_next("timeout_after")
+    sent = service.send(email(on_unknown="hold"))
+    service.advance(7 * HOUR)
+    assert service.outcome(sent) == ("unknown", "send_unresolved")
+    service.advance(2 * HOUR)
+    assert states_told(service) == ["unresolved", "unknown", "accepted", "delivered"]
+
+
+@pytest.mark.parametrize("fault", [None, "timeout_after"])
+def test_events_that_come_before_the_send_call_returns_are_kept(service, fault):
+    service.simulator.set_fate("delivered", after=0)
+    service.simulator.before_reply = lambda call: service.stack.scheduler.deliver()
+    if fault:
+        service.simulator.fail_next(fault)
+    sent = service.send(email())
+    assert sent["state"] == "delivered"
+    service.simulator.before_reply = lambda call: None
+    service.advance(DAY)
+    assert (states_told(service), len(service.copies())) == (["accepted", "delivered"], 1)
+    assert record(service, sent).sending.doubts == ()
+
+
+def test_the_first_event_is_the_one_whose_time_is_kept(service):
+    arrive(service, delivered=20, pending=[50, 90])
+    sent = service.send(email())
+    service.advance(60)
+    version = record(service, sent).version
+    service.advance(60)
+    assert record(service, sent).polling.first_event_at == START + 20
+    assert record(service, sent).version == version  # A repeat writes nothing.
+
+
+def test_a_second_copy_suppresses_but_does_not_set_the_state(service):
+    service.simulator.fail_next("timeout_after")
+    service.simulator.set_fate("complained", then_after=5)
+    arrive(service, complained=10 * MINUTE)
+    sent = service.send(email(on_unknown="resend"))
+    service.simulator.set_fate("delivered")
+    arrive(service, delivered=3)
+    service.advance(HOUR)
+    first, second = service.copies()
+    found = service.get(sent)
+    assert (found["state"], found["provider_message_id"]) == ("delivered", second.ids[0])
+    assert [e["detail"]["id"] for e in found["timeline"] if e["type"] == "extra_copy"] == [first.ids[0]]
+    assert service.is_suppressed(ADA)
+
+
+def test_an_event_is_credited_to_the_ses_send_and_not_to_a_later_one_elsewhere(service):
+    service.configure(email=["ses", "postmark"], ses=UNDER_THE_ROLE)
+    service.simulator.fail_next("timeout_after", provider="ses")
+    service.simulator.fail_next("timeout_before", provider="postmark")
+    arrive(service, delivered=70)
+    sent = service.send(email(on_unknown="resend"))
+    service.advance(71)
+    assert [call.provider for call in service.calls("send")] == ["ses", "postmark"]
+    assert (service.state(sent), service.get(sent)["provider"]) == ("delivered", "ses")
+
+
+def test_an_event_about_a_lapsed_record_leaves_a_new_message_under_its_key_alone(service):
+    service.simulator.set_fate("complained", then_after=6 * DAY)
+    service.send(email(retain_days=1), key="order-1")
+    service.advance(5 * DAY)
+    service.simulator.set_fate("delivered")
+    again = service.send(email(retain_days=30), key="order-1")
+    service.advance(2 * DAY)
+    assert (len(service.copies()), service.state(again), service.is_suppressed(ADA)) == (
+        2,
+        "delivered",
+        False,
+    )
+    assert service.stack.ses_queue.dead_letters == []
+
+
+def test_an_event_that_could_not_be_stored_is_delivered_again_and_its_suppression_came_first(service):
+    service.simulator.set_fate("hard_bounce")
+    arrive(service, hard_bounce=3)
+    sent = service.send(email())
+    broken = [True]
+
+    def refuse_the_record(params, **_):
+        if broken and params.get("Item", {}).get("pk", {}).get("S", "").endswith(sent["id"]):
+            raise ConnectionError
+
+    service.on_dynamodb("before-parameter-build.dynamodb.PutItem", refuse_the_record)
+    service.run_as_deployed(10, schedule=False)
+    assert (service.state(sent), service.is_suppressed(ADA)) == ("accepted", True)
+    broken.clear()
+    service.run_as_deployed(6 * MINUTE, schedule=False)
+    assert service.outcome(sent) == ("bounced", "hard_bounce")
+
+
+def test_an_erased_message_gets_its_verdict_and_no_data_back(service):
+    service.simulator.set_fate("hard_bounce", after=60)
+    sent = service.send(email())
+    body(service.http.delete(f"/v1/recipients/{ADA}"))
+    service.advance(120)
+    assert (service.state(sent), service.is_suppressed(ADA)) == ("bounced", True)
+    assert ADA not in json.dumps(service.table_items(), default=str)
+
+
+@pytest.mark.parametrize("fate", ["delayed", "hard_bounce", "complained", "failed"])
+def test_no_address_or_subject_reaches_the_queue(service, fate):
+    service.simulator.set_fate(fate)
+    arrive(service, **dict.fromkeys(("pending", "delivered", fate), 60))
+    service.send(email("lovelace@example.com", subject="Diagnosis"))
+    queued = json.dumps([message.body for message in service.stack.ses_queue.waiting()])
+    assert queued.count("ses_event") >= 2
+    assert not [word for word in ("@", "lovelace", "Diagnosis", "Shop") if word in queued]
+
+
+def test_with_no_event_and_no_insights_it_ends_unknown_with_no_read_and_no_account_alarm(service):
+    arrive(service)
+    sent = service.send(email())
+    service.advance(6 * HOUR)
+    assert service.outcome(sent) == ("unknown", "no_receipt")
+    service.advance(4 * DAY)
+    assert (service.calls("read"), service.get(sent)["polls"], service.metric("ProviderAccount")) == (
+        [],
+        0,
+        0,
+    )
+
+
+def test_with_insights_a_sparse_read_finds_a_verdict_whose_event_was_lost(service):
+    service.simulator.ses_insights = True
+    service.simulator.set_fate("hard_bounce", after=HOUR)
+    arrive(service, pending=0)
+    sent = service.send(email())
+    service.advance(4 * DAY)
+    assert (service.outcome(sent), service.is_suppressed(ADA)) == (("bounced", "hard_bounce"), True)
+    assert service.call_times("read") == [15 * MINUTE, 2 * HOUR]
+
+
+def test_with_insights_a_message_whose_verdict_was_pushed_is_never_read(service):
+    service.simulator.ses_insights = True
+    sent = service.send(email())
+    service.advance(4 * DAY)
+    assert (service.state(sent), service.calls("read"), service.calls("account")) == ("delivered", [], [])
+
+
+def test_insights_that_are_turned_on_later_are_noticed(service):
+    arrive(service)
+    sent = service.send(email())
+    service.advance(HOUR)
+    service.simulator.ses_insights = True
+    service.advance(HOUR)
+    assert service.state(sent) == "delivered"
+
+
+@pytest.mark.parametrize("fault", ["no_plan", "not_found"])
+def test_insights_that_do_not_know_the_message_neither_orphan_it_nor_raise_an_alarm(service, fault):
+    service.simulator.ses_insights = True
+    service.simulator.fail_next(fault, times=None)
+    arrive(service)
+    sent = service.send(email())
+    service.advance(6 * HOUR)
+    assert (service.outcome(sent), service.metric("ProviderAccount")) == (("unknown", "no_receipt"), 0)
+
+
+@pytest.mark.parametrize(
+    ("entry", "why", "configuration_set"),
+    [
+        ({}, "keys", None),
+        (UNDER_THE_ROLE | {"region": "eu-west-1"}, "region", None),
+        (UNDER_THE_ROLE | {"configuration_set": "mine"}, "configuration_set", "mine"),
+    ],
+)
+def test_an_entry_whose_events_go_elsewhere_is_polled(start_service, entry, why, configuration_set):
+    service = start_service(email=["ses"], options={"ses": entry})
+    sent = service.send(email())
+    assert service.stack.ses_queue.waiting() == []
+    service.advance(30)
+    assert (service.state(sent), service.call_times("read")) == ("delivered", [30])
+    assert service.copies()[0].configuration_set == configuration_set
+    assert not service.providers.by_name["ses"].abilities.pushes_events
+    assert why in checks(service)["ses events"]["detail"]
+    assert checks(service)["ses message insights"]["ok"]
+    service.simulator.ses_insights = False
+    assert not checks(service)["ses message insights"]["ok"]
+
+
+def test_an_entry_with_keys_that_names_the_stacks_set_gets_events(start_service):
+    service = start_service(email=["mail"], options={"mail": {"type": "ses", "configuration_set": STACK_SET}})
+    service.simulator.fail_next("timeout_after")
+    sent = service.send(email())
+    service.advance(5)
+    assert (service.state(sent), service.get(sent)["provider"]) == ("delivered", "mail")
+
+
+def test_doctor_is_content_without_insights_and_says_what_that_costs(service):
+    found = checks(service)
+    assert all(check["ok"] for name, check in found.items() if name.startswith("ses "))
+    assert "ends `unknown`" in found["ses message insights"]["detail"]

@@ -1,0 +1,36 @@
+"""Where the template has to fit AWS's own quotas and habits."""
+
+from sendledger.delivery.wake_ups import MAX_HOPS
+from tests.infrastructure.template import PARAMETERS, RESOURCES, TEMPLATE, of_type, routes
+
+
+def test_background_work_leaves_room_for_sends_under_a_new_accounts_quota():
+    functions = of_type("AWS::Serverless::Function").values()
+    sources = [event["Properties"] for each in functions for event in each.get("Events", {}).values()]
+    sources += of_type("AWS::Lambda::EventSourceMapping").values()
+    queues = [source for source in sources if source.keys() & {"Queue", "EventSourceArn"}]
+    limit = {"Fn::FindInMap": ["Concurrency", {"Ref": "QueueConcurrency"}, "Number"]}
+    assert all(queue["ScalingConfig"]["MaximumConcurrency"] == limit for queue in queues)
+    each = TEMPLATE["Mappings"]["Concurrency"][PARAMETERS["QueueConcurrency"]["Default"]]["Number"]
+    assert len(queues) * each + len(sources) - len(queues) <= 10 - 2
+
+
+def test_the_longest_chain_of_invocations_is_shorter_than_lambda_allows():
+    assert len(["tick", "half tick", "spread run"]) + MAX_HOPS < 16
+
+
+def test_a_sender_who_describes_the_stack_sees_no_address_or_url():
+    for name in ("AllowedRecipients", "AlarmEmail", "EventsUrl"):
+        assert PARAMETERS[name]["NoEcho"] is True
+
+
+def test_strangers_can_run_the_authorizer_about_a_thousand_times_a_second_at_most():
+    stage = RESOURCES["KeyStage"]["Properties"]
+    limits = [stage["RouteSettings"].get(key, stage["DefaultRouteSettings"]) for key in routes("KeyApi")]
+    assert sum(limit["ThrottlingRateLimit"] for limit in limits) <= 1200
+
+
+def test_a_route_with_a_limit_of_its_own_is_made_before_the_stage():
+    stage = RESOURCES["KeyStage"]
+    awaited = [RESOURCES[name]["Properties"] for name in stage["DependsOn"]]
+    assert awaited == [routes("KeyApi")[key] for key in stage["Properties"]["RouteSettings"]]
