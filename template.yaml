@@ -1163,7 +1163,7 @@ Resources:
         # No DeadLetterConfig: it would keep whole events, with their addresses and subjects.
         - Id: queue
           Arn: !GetAtt SesEventQueue.Arn
-          # Only ids, times and SES's own fixed words go on. A field that an event lacks is left empty.
+          # Only ids, times, codes and SES's own fixed words go on. A field that an event lacks is left empty.
           InputTransformer:
             InputPathsMap:
               type: $.detail.eventType
@@ -1176,6 +1176,7 @@ Resources:
               bouncedAt: $.detail.bounce.timestamp
               bounceType: $.detail.bounce.bounceType
               bounceSubType: $.detail.bounce.bounceSubType
+              bounceStatus: $.detail.bounce.bouncedRecipients[0].status
               complainedAt: $.detail.complaint.timestamp
               complaintType: $.detail.complaint.complaintFeedbackType
               complaintSubType: $.detail.complaint.complaintSubType
@@ -1184,8 +1185,8 @@ Resources:
               "sent_at": "<sentAt>", "delivered_at": "<deliveredAt>",
               "delayed_at": "<delayedAt>", "delay_type": "<delayType>",
               "bounced_at": "<bouncedAt>", "bounce_type": "<bounceType>", "bounce_subtype": "<bounceSubType>",
-              "complained_at": "<complainedAt>", "complaint_type": "<complaintType>",
-              "complaint_subtype": "<complaintSubType>"}
+              "bounce_status": "<bounceStatus>", "complained_at": "<complainedAt>",
+              "complaint_type": "<complaintType>", "complaint_subtype": "<complaintSubType>"}
 
   # Unlike a wake-up, an event may be the only news there is, so it is kept longer and tried for two hours.
   SesEventQueue:

@@ -52,6 +52,9 @@ class SesRule:
 
 def _at_path(event: dict[str, Any], path: str) -> Any:
     value: Any = event
-    for name in path.removeprefix("$.").split("."):
-        value = value.get(name, "") if isinstance(value, dict) else ""
+    try:
+        for step in re.findall(r"\w+", path):
+            value = value[int(step) if step.isdigit() else step]
+    except LookupError:
+        return ""
     return value

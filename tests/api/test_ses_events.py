@@ -7,7 +7,8 @@ import pytest
 
 from sendledger.domain.times import DAY, HOUR, MINUTE
 from sendledger_local.ses_rule import SIMULATED_DEPLOYMENT, UNDER_THE_ROLE
-from tests.support.service import ADA, PHONE, START, body, email, sms
+from tests.support.service import ADA, PHONE, START, at, body, email, sms
+from tests.support.ses import bounce_event
 
 STACK_SET = SIMULATED_DEPLOYMENT.ses_configuration_set
 
@@ -92,10 +93,43 @@ def test_neither_order_nor_repeats_change_the_end(service, fate, kinds, outcome)
 
 def test_an_auto_reply_that_overtakes_its_delivery_starts_no_fallback(service):
     service.simulator.set_fate("auto_reply", then_after=1)
-    arrive(service, auto_reply=5, delivered=30)
+    arrive(service, auto_reply=5, delivered=20 * MINUTE)
     service.send(email(fallback=sms()))
     service.advance(HOUR)
     assert (states_told(service), service.copies(PHONE)) == (["accepted", "delivered"], [])
+
+
+def test_an_auto_reply_whose_delivery_is_lost_is_not_a_bounce(service):
+    service.simulator.set_fate("auto_reply", then_after=1)
+    arrive(service, auto_reply=5)
+    service.send(email())
+    service.advance(DAY)
+    assert states_told(service) == ["accepted", "unknown"]
+
+
+@pytest.mark.parametrize(
+    ("history", "outcome"),
+    [
+        ([("General", 9), (None, 5)], ("delivered", None)),
+        ([(None, 5), ("General", 9)], ("delivered", None)),
+        ([("MailboxFull", 9), (None, 5)], ("bounced", "soft_bounce")),
+        ([(None, 5), ("MailboxFull", 9)], ("bounced", "soft_bounce")),
+    ],
+)
+def test_a_mail_servers_transient_bounce_against_an_earlier_delivery(service, history, outcome):
+    """`history` is in order of arrival: a bounce's subtype, or None for the delivery, and its time."""
+    arrive(service)
+    sent = service.send(email())
+    [copy] = service.copies()
+    for subtype, seconds in history:
+        event = bounce_event(STACK_SET, copy.reference, copy.ids[0])
+        detail, when = event["detail"], {"timestamp": at(seconds)}
+        detail["bounce"] |= {"bounceType": "Transient", "bounceSubType": subtype, **when}
+        if subtype is None:
+            event["detail"] = {"eventType": "Delivery", "mail": detail["mail"], "delivery": when}
+        service.stack.ses_queue.put_at(service.stack.ses_rule.transformed(event), START)
+    service.advance(DAY)
+    assert (service.outcome(sent), service.is_suppressed(ADA)) == (outcome, False)
 
 
 def test_a_delay_is_pending_and_its_delivery_counts_even_after_the_cutoff(service):

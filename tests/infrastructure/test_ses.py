@@ -32,6 +32,7 @@ def test_the_rule_keeps_the_verdict_and_drops_what_is_personal():
     queued = transformed(OURS)
     pushed = from_queue(queued)
     assert (pushed.reference, pushed.provider_id, pushed.event.kind) == ("msg_a-1", "id-1", "hard_bounce")
+    assert queued["bounce_status"] == "5.1.1"
     assert not [word for word in ("@", "Lovelace", "test results", "192.0.2") if word in str(queued)]
 
 

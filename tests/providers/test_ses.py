@@ -76,7 +76,9 @@ def test_a_message_id_header_goes_by_another_provider():
 def test_a_bounce_is_read_alike_whether_pushed_or_polled(bounce_type, subtype, kind):
     details = {"Bounce": {"BounceType": bounce_type.upper(), "BounceSubType": subtype}}
     assert from_insights({"Type": "BOUNCE", "Details": details}).kind == kind
-    assert pushed("Bounce", bounce_type=bounce_type, bounce_subtype=subtype).kind == kind
+    assert (
+        pushed("Bounce", bounce_type=bounce_type, bounce_subtype=subtype, bounce_status="5.0.0").kind == kind
+    )
 
 
 def pushed(event_type, **fields):
@@ -91,6 +93,7 @@ def pushed(event_type, **fields):
         ("Complaint", {}, "complained"),
         ("Complaint", {"complaint_type": "not-spam"}, "pending"),
         ("Complaint", {"complaint_subtype": "OnAccountSuppressionList"}, "blocked"),
+        ("Bounce", {"bounce_type": "Transient", "bounce_subtype": "General", "bounce_status": ""}, "pending"),
         ("Rendering Failure", {}, "failed"),
         ("DeliveryDelay", {"delay_type": "SpamDetected"}, "pending"),
         ("SomethingNew", {}, "pending"),

@@ -13,6 +13,8 @@ _BOUNCES: dict[ReceiptKind, tuple[str, str]] = {
     "auto_reply": ("Transient", "General"),
     "unclassified_bounce": ("Undetermined", "Undetermined"),
 }
+# Of the bounces that come with a mail server's report.
+_STATUSES: dict[ReceiptKind, str] = {"hard_bounce": "5.1.1", "blocked": "5.1.1", "soft_bounce": "4.2.2"}
 # Each kind's `eventType` and `detail-type`.
 _NAMES: dict[ReceiptKind, tuple[str, str]] = {
     "pending": ("Send", "Email Sent"),
@@ -70,8 +72,9 @@ def _particulars(receipt: Receipt, to: str) -> dict[str, Any]:
             feedback = {"complaintFeedbackType": "abuse", "complaintSubType": None}
             return {"complaint": {**at, **feedback, "complainedRecipients": recipients}}
     bounce = dict(zip(("bounceType", "bounceSubType"), _BOUNCES[receipt.kind], strict=True))
-    bounced = [{"emailAddress": to, "diagnosticCode": f"smtp; <{to}> did not take it"}]
-    return {"bounce": {**at, **bounce, "bouncedRecipients": bounced}}
+    if status := _STATUSES.get(receipt.kind):
+        recipients[0] |= {"action": "failed", "status": status, "diagnosticCode": f"smtp; {status} <{to}>"}
+    return {"bounce": {**at, **bounce, "bouncedRecipients": recipients}}
 
 
 def insight(receipt: Receipt) -> dict[str, Any] | None:

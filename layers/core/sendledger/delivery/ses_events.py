@@ -13,15 +13,11 @@ from sendledger.domain.hashing import MESSAGE_ID
 from sendledger.domain.message import Message, Send
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
-from sendledger.infra.messaging import Delayed, Queue
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
 from sendledger.providers.ses_events import EVENTS_OPTION, from_queue
 from sendledger.store import Store
 from sendledger.store.records import Stored
-
-# How long what may be an auto-reply is put off, so that it starts no fallback for a message that arrived.
-AUTO_REPLY_WAIT = 60
 
 
 @dataclass(frozen=True)
@@ -29,7 +25,6 @@ class SesEvents:
     providers: Callable[[], Providers]
     records: RecordWriter
     store: Store
-    queue: Queue  # Any that the drain reads.
     settings: Settings
     clock: Clock
     telemetry: Telemetry
@@ -41,9 +36,6 @@ class SesEvents:
         if stored is None:
             self.telemetry.info("event for no known message")
             return
-        waits = not body.get("waited") and event_rules.should_wait_for_delivery(stored.message, pushed.event)
-        if waits:
-            self.queue.put([Delayed(body | {"waited": True}, AUTO_REPLY_WAIT)])
         # The entry goes first, so that whoever hears of the verdict finds the address blocked.
         if reason := poll_rules.suppression_reason([pushed.event]):
             self.store.suppressions.add_for(stored.message, reason, self.clock.now())
@@ -58,10 +50,9 @@ class SesEvents:
 
         with suppress(RecordGone):
             # Becoming `accepted` takes a write of its own, since outcome events and metrics follow writes.
-            if waits or stored.message.polling is None:
+            if stored.message.polling is None:
                 stored = self.records.change(stored, proven)
-            if not waits:
-                self.records.change(stored, told)
+            self.records.change(stored, told)
 
     def _find(self, reference: str) -> Stored | None:
         id = reference.rpartition("-")[0]

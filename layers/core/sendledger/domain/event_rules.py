@@ -33,11 +33,6 @@ def send_behind(pushed: PushedEvent, sends: Sequence[Send]) -> Send | None:
     return earlier[-1] if earlier else next(iter(sends), None)
 
 
-def should_wait_for_delivery(message: Message, event: ProviderEvent) -> bool:
-    """Whether this may be an auto-reply that has overtaken the event of its delivery."""
-    return event.kind == "bounce_or_auto_reply" and message.state not in VERDICTS
-
-
 def with_proof(
     message: Message, pushed: PushedEvent, send: Send | None, ladder: Ladder, now: float
 ) -> Message:

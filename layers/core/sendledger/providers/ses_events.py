@@ -31,6 +31,8 @@ def from_queue(body: Json) -> PushedEvent:
     word = _WORDS.get(raw["ses_event"]) or raw["ses_event"].upper()
     subtype = raw.get("bounce_subtype") or raw.get("complaint_subtype") or ""
     kind = _kind(word, raw.get("bounce_type") or raw.get("complaint_type") or "", subtype)
+    if kind == "bounce_or_auto_reply" and "bounce_status" not in raw:
+        kind = "pending"  # A mail server's bounce has a status code, and an auto-reply has none.
     at = next((parse_time(raw[name]) for name in _TIMES if name in raw), sent_at)
     return PushedEvent(reference, provider_id, sent_at, ProviderEvent(kind, word, at, raw, subtype))
 

@@ -69,9 +69,7 @@ def wire_ses_events(runtime: Runtime) -> SesEvents:
     records = RecordWriter(
         runtime.store.messages, WakeUps(runtime.send_queue, clock, telemetry), settings, clock
     )
-    return SesEvents(
-        runtime.providers, records, runtime.store, runtime.send_queue, settings, clock, telemetry
-    )
+    return SesEvents(runtime.providers, records, runtime.store, settings, clock, telemetry)
 
 
 def _wire(runtime: Runtime, clock: Clock, deadline: Deadline, wake_ups: WakeUps, pace: Pace) -> Delivery:
