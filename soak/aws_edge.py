@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -45,10 +46,21 @@ class AwsEdge:
             body = request.body.read() if request.body else b""
             return self._emulator.s3(request.method, request.url, body).for_botocore()
 
+    def query(self, send: Callable[..., Json], **request: Any) -> Json:
+        """Most queries are of an empty stretch of the due index. To save time, those skip botocore."""
+        if request.get("IndexName") == "due":
+            values = request["ExpressionAttributeValues"]
+            partition, horizon = values[":partition"]["S"], int(values[":horizon"]["N"]) / 1000
+            rows = self._journal.due.values()
+            if not any(row.partition == partition and row.at <= horizon for row in rows):
+                return {"Items": []}
+        return send(**request)
+
     def dynamodb(self, request: Any, event_name: str, **_: object) -> AWSResponse:
         operation, body, task = event_name.rpartition(".")[2], request.body, current_task()
         writes, on_index, trail = operation in _WRITES, b'"IndexName"' in body, task.trail
         trail.about = _MESSAGE_ID.findall(body.decode()) or trail.about
+        trail.touched.update(trail.about)
         fault = None if trail.throttled else self._steps.faults.at_table(operation, writes, on_index)
         if fault:
             assert task.invocation

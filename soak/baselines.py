@@ -1,62 +1,103 @@
-"""Two common ways to send, on the soak's scenarios and provider faults. Nothing else ever fails them."""
+"""Three common ways to send, on the soak's scenarios and provider faults. Nothing else ever fails them."""
 
-from collections import Counter
 from collections.abc import Callable
-from itertools import count
+from dataclasses import dataclass
 
 from sendledger.domain.content import Content
 from sendledger.providers.base import Envelope
+from sendledger.providers.document import Providers
 from sendledger.providers.http import Session, new_client
-from sendledger_local.clock import LocalClock
-from soak.figures import REFUSED_FOR_GOOD
+from sendledger_local.simulator import Fault, Simulator
+from soak.figures import Result
 from soak.loop import START
-from soak.provider_edge import simulated
-from soak.scenario import Intent, Scenario
+from soak.oracle.facts import REFUSED_FOR_GOOD
+from soak.providers import documents, new_simulator
+from soak.scenario import DAY, MINUTE, Intent, Scenario
 
-Send = Callable[[], str]  # Makes one call, under no key or a new one, and gives its outcome.
-Wait = Callable[[float], None]
-Policy = Callable[[Send, Wait], bool]  # Says whether the message is recorded as sent.
-
-
-def try_once(send: Send, wait: Wait) -> bool:
-    return send() == "accepted"
+_LONGEST_WAIT = 15 * MINUTE
+_LAST_WORDS = ("accepted", "permanent", "suppressed")
 
 
-def send_again(send: Send, wait: Wait) -> bool:
-    """It is patient enough to outlast an hour's outage, and stops at a refusal for good."""
-    for attempt in range(1, 14):
-        if (outcome := send()) in ("accepted", "permanent", "suppressed"):
-            return outcome == "accepted"
-        wait(2**attempt)
-    return False
+@dataclass(frozen=True)
+class Policy:
+    retries: bool  # After any error but a refusal for good, until the message expires.
+    stable_key: bool = False  # Otherwise each call has a new one.
 
 
-BASELINES: dict[str, Policy] = {"Send again on any error": send_again, "Try once": try_once}
+SEND_AGAIN = Policy(retries=True)
+STABLE_KEY = Policy(retries=True, stable_key=True)
+TRY_ONCE = Policy(retries=False)
+BASELINES = {"Send again under a stable key": STABLE_KEY, "Send again": SEND_AGAIN, "Try once": TRY_ONCE}
 
 
-def measure(scenario: Scenario, policy: Policy) -> Counter[str]:
-    return sum((_one_message(scenario, intent, policy) for intent in scenario.intents), Counter())
+class _MessageClock:
+    """Each message has its own timeline, and all share the parsed documents."""
+
+    def __init__(self) -> None:
+        self.time = START
+
+    def now(self) -> float:
+        return self.time
+
+    def monotonic(self) -> float:
+        return self.time - START
+
+    def sleep(self, seconds: float) -> None:
+        self.time += seconds
 
 
-def _one_message(scenario: Scenario, intent: Intent, policy: Policy) -> Counter[str]:
-    clock, keys = LocalClock(frozen=True, start=START + intent.at + intent.delay), count()
-    simulator, providers = simulated(scenario, clock)
-    provider, client = providers().route(intent.channel)[0], new_client(simulator.transport())
-    simulator.choose_fault = lambda call: scenario.send_fault(
-        intent, len(simulator.calls) - 1, call.provider, call.at - START
-    )
-    sender, content = providers().senders[intent.channel], Content(subject=intent.text, text=intent.text)
+def measure(scenario: Scenario, policy: Policy) -> Result:
+    total, clock = Result(), _MessageClock()
+    providers = documents(scenario, clock)
+    for intent in scenario.intents:
+        clock.time = START + intent.at + intent.delay
+        simulator = new_simulator(scenario, clock)
+        recorded_as_sent = _send(scenario, intent, policy, simulator, providers)
+        total.add(_outcome(scenario, intent, simulator, recorded_as_sent))
+    return total
 
-    def send() -> str:
-        envelope = Envelope(intent.channel, intent.to, sender, content, "baseline", f"try-{next(keys)}", 3600)
-        return provider.send(Session(client, 10, clock.now()), envelope).outcome
 
-    recorded_as_sent = policy(send, lambda seconds: clock.move_to(clock.now() + seconds))
-    copies, faults = len(simulator.inbox), {call.fault.kind for call in simulator.calls if call.fault}
-    return Counter(
+def _send(
+    scenario: Scenario,
+    intent: Intent,
+    policy: Policy,
+    simulator: Simulator,
+    providers: Callable[[], Providers],
+) -> bool:
+    """It stays with the provider and the sender that it began with, and takes up a new credential."""
+    clock, client = simulator.clock, new_client(simulator.transport())
+    name, sender = providers().route(intent.channel)[0].name, providers().senders[intent.channel]
+    content, expires_at = Content(subject=intent.text, text=intent.text), clock.now() + intent.ttl
+    attempt, outcome = 0, ""
+    last_fault: Fault | None = None
+    simulator.choose_fault = lambda call: last_fault
+    while clock.now() < expires_at:
+        fault = scenario.send_fault(intent, attempt, name, clock.monotonic())
+        # To save time, a call that would only meet the same outage again is not made.
+        if not (fault and fault is last_fault):
+            last_fault, key = fault, "stable" if policy.stable_key else f"try-{attempt}"
+            envelope = Envelope(intent.channel, intent.to, sender, content, "baseline", key, 3600)
+            outcome = providers().by_name[name].send(Session(client, 10, clock.now()), envelope).outcome
+        if outcome in _LAST_WORDS or not policy.retries:
+            break
+        attempt += 1
+        clock.sleep(min(2**attempt, _LONGEST_WAIT))
+    return outcome == "accepted"
+
+
+def _outcome(scenario: Scenario, intent: Intent, simulator: Simulator, recorded_as_sent: bool) -> Result:
+    result, copies = Result(), simulator.inbox
+    faults = {call.fault.kind for call in simulator.calls if call.fault}
+    result.figures.update(
         messages=1,
         send_faulted=int(bool(faults)),
-        unsent=int(not copies and not faults & REFUSED_FOR_GOOD),
-        duplicate=max(copies - 1, 0),
+        duplicate=max(len(copies) - 1, 0),
         false_state=int(recorded_as_sent != bool(copies)),
     )
+    if not copies:
+        cause = "refused" if faults & REFUSED_FOR_GOOD else "short_lived" if intent.ttl < DAY else "stranded"
+        result.unsent[cause] += 1
+    for outage in scenario.outages_of(intent.channel):
+        if copies and intent.at + intent.delay < outage.span.end <= copies[0].accepted_at - START:
+            result.delays.append(copies[0].accepted_at - START - outage.span.end)
+    return result

@@ -1,9 +1,8 @@
-"""What AWS does around the functions: Lambda, the queues, the schedule, the stream and the event bus."""
+"""What AWS does around the functions: Lambda, the queues, SES's events and the event bus."""
 
 import json
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, TextIO
 
@@ -12,14 +11,15 @@ from sendledger.runtime.invocation import Handler
 from sendledger_local import template
 from sendledger_local.function import Function, InvocationFailed
 from sendledger_local.queues import LocalQueue
+from sendledger_local.ses_rule import SesRule
+from sendledger_local.simulator.services.ses_events import SesEvent
 from soak.faults import Step
-from soak.loop import START, Death, Invocation, Trail, current_task
-from soak.scenario import DAY, MINUTE
+from soak.journal import PushedEvent
+from soak.loop import Death, Invocation, Trail, current_task
+from soak.scenario import MINUTE
 from soak.steps import Steps
 
 _ONE_WAY_SECONDS = 0.01
-_LOOK_AHEAD = 65
-_LAST_TICK = 25 * DAY  # What is still due by then is lost.
 
 
 class MortalFunction(Function):
@@ -67,19 +67,43 @@ class UnreliableQueue:
                 if fault == "queue_doubled":
                     steps.loop.spawn(partial(self._enqueue, message), steps.rng.choice((0.002, 0.05, 8)))
 
+    def put_at(self, body: dict[str, Any], arrives_at: float) -> None:
+        """For what another service sends."""
+        self._steps.journal.told.append(json.dumps(body))
+        self._steps.loop.spawn(partial(self._enqueue, Delayed(body)), arrives_at - self._steps.loop.now())
+
     def _enqueue(self, message: Delayed) -> None:
         self._queue.put([message])
         self._steps.loop.spawn(self._receive, message.delay_seconds + 0.001)
 
     def _receive(self) -> None:
         loop = self._steps.loop
-        if not work_is_due(self._steps, loop.now()):
+        if not any(row.at <= loop.now() for row in self._steps.journal.due.values()):
             self._queue.discard(lambda body: body.get("trigger") == "half_tick")
         if batch := self._queue.take():
             self._queue.deliver(batch, self._drain)
             for message in batch:
                 if message in self._queue.waiting():
                     loop.spawn(self._receive, message.visible_at - loop.now() + 0.001)
+
+
+def unreliable_ses_rule(steps: Steps, queue: UnreliableQueue) -> SesRule:
+    """SES's events are best effort: some are lost, late or doubled."""
+
+    def delays(event: SesEvent) -> list[float]:
+        journal, chosen = steps.journal, steps.faults.ses_event_delays()
+        history = journal.sender_of(event.copy, current_task().trail)
+        arrives_at = event.receipt.at + min(chosen, default=math.inf)
+        history.pushed.append(PushedEvent(event.copy, event.receipt, arrives_at))
+        if len(chosen) != 1:
+            journal.note_fault("event_doubled" if chosen else "event_lost", history.ids)
+        if chosen and min(chosen) > MINUTE:
+            journal.note_fault("event_late", history.ids)
+        return chosen
+
+    rule = SesRule(steps.loop, queue.put_at)
+    rule.delays = delays
+    return rule
 
 
 class UnreliableBus:
@@ -100,49 +124,3 @@ class UnreliableBus:
                 else:
                     self._steps.journal.events.append(event.detail)
         return refused
-
-
-def _first_need(steps: Steps, polls_from: float) -> float:
-    """When a tick would first find something to do, if polls are left until `polls_from`."""
-    rows = steps.journal.due.values()
-    needs = (at - _LOOK_AHEAD if lane == "send" else max(at, polls_from) for at, lane in rows)
-    return min(needs, default=math.inf)
-
-
-def work_is_due(steps: Steps, now: float) -> bool:
-    return any(at <= now for at, _ in steps.journal.due.values())
-
-
-def run_schedule(steps: Steps, drain: Function, publish: Function) -> None:
-    """Ticks on the minute until all is quiet. A tick that would find nothing to do is skipped."""
-    loop, journal = steps.loop, steps.journal
-    polls_from = START
-    while (
-        upcoming := min(_first_need(steps, polls_from), loop.next_event() or math.inf)
-    ) < START + _LAST_TICK:
-        loop.sleep_until(math.ceil(max(upcoming, loop.now() + 1) / MINUTE) * MINUTE)
-        if (blackout := journal.scenario.blackout).holds(loop.monotonic()):
-            journal.note_fault("ticks_missing")
-            loop.sleep_until(START + blackout.start + blackout.seconds)
-        elif _first_need(steps, polls_from) <= loop.now():
-            loop.spawn(partial(_invoke, drain, {}))
-            if (delay := steps.faults.overlapping_tick()) is not None:
-                journal.note_fault("tick_doubled")
-                loop.spawn(partial(_invoke, drain, {}), delay)
-            polls_from = loop.now() + steps.faults.tick_gap(loop.monotonic())
-    _publish(steps, publish)
-
-
-def _invoke(function: Function, event: dict[str, Any]) -> None:
-    with suppress(InvocationFailed):
-        function.invoke(event)
-
-
-def _publish(steps: Steps, publish: Function) -> None:
-    """Nothing waits on the stream, so it is read at the end. A batch that fails is delivered again."""
-    spec, changes = template.stream_spec(), steps.journal.unpublished
-    for start in range(0, len(changes), spec.batch_size):
-        for _ in range(1 + spec.max_retries):
-            with suppress(InvocationFailed):
-                publish.invoke({"Records": changes[start : start + spec.batch_size]})
-                break

@@ -52,6 +52,10 @@ class Faults:
     def bus_refuses(self) -> bool:
         return False
 
+    def ses_event_delays(self) -> list[float]:
+        """How late each delivery of one event is. With none, it is lost."""
+        return [0.5]
+
     def overlapping_tick(self) -> float | None:
         """How long after a tick a second one comes."""
         return None
@@ -96,6 +100,7 @@ _READ_FAULTS: dict[FaultKind, float] = {
     "rate_limit": 2,
     "no_plan": 0.5,
 }
+_SES_EVENT_DELAYS = {0.01: 10, 0.5: 70, 20: 10, 5 * MINUTE: 6, 25 * MINUTE: 4}
 
 
 class RandomFaults(Faults):
@@ -112,7 +117,7 @@ class RandomFaults(Faults):
     def stall(self, step: Step, moment: Moment) -> float:
         if not self._chance(0.01 if step.name == "provider send" else 0.001):
             return 0
-        # A send held up on its way is, to a search, a provider that lags; the two stay under 10 minutes.
+        # Nothing can tell a send that is held up for hours on its way from one that never went.
         on_its_way = (step.name, moment) == ("provider send", "before")
         return self._rng.choice((20, 70, 4 * MINUTE) if on_its_way else (20, 70, 15 * MINUTE, 7 * HOUR))
 
@@ -145,6 +150,10 @@ class RandomFaults(Faults):
 
     def bus_refuses(self) -> bool:
         return self._chance(0.15)
+
+    def ses_event_delays(self) -> list[float]:
+        deliveries = pick(self._rng, {0: 8, 1: 84, 2: 8})
+        return [pick(self._rng, _SES_EVENT_DELAYS) for _ in range(deliveries)]
 
     def overlapping_tick(self) -> float | None:
         return self._rng.choice((0, 0.05, 1)) if self._chance(0.1) else None

@@ -6,29 +6,25 @@ from dataclasses import dataclass, field
 from soak import oracle, stories, world
 from soak.faults import RandomFaults
 from soak.journal import History, Journal
-from soak.oracle import facts
-from soak.scenario import HOUR, MINUTE
-
-TRUE_VERDICT_TARGET = 0.999
-REFUSED_FOR_GOOD = {"refuse", "suppressed"}
+from soak.loop import START
+from soak.oracle import facts, unsent, verdicts
+from soak.scenario import MINUTE
 
 
 @dataclass
 class Result:
-    figures: Counter[str] = field(default_factory=Counter)
+    figures: Counter[str] = field(default_factory=Counter)  # With the violations of each rule.
+    unsent: Counter[str] = field(default_factory=Counter)  # Messages that never went out, by cause.
+    delays: list[float] = field(default_factory=list)  # From an outage's end to a copy that waited for it.
     seen: Counter[str] = field(default_factory=Counter)  # Faults, paths and end states.
     violations: list[str] = field(default_factory=list)
-    unknown: list[str] = field(default_factory=list)  # Stories that count against the true-verdict target.
 
     def add(self, other: "Result") -> None:
         self.figures += other.figures
+        self.unsent += other.unsent
+        self.delays += other.delays
         self.seen += other.seen
         self.violations += other.violations
-        self.unknown += other.unknown
-
-    @property
-    def true_verdict_share(self) -> float:
-        return self.figures["passing_true"] / self.figures["passing"] if self.figures["passing"] else 1
 
 
 def run_seed(seed: int, size: int) -> Result:
@@ -37,31 +33,25 @@ def run_seed(seed: int, size: int) -> Result:
 
 def measure(journal: Journal) -> Result:
     violations = oracle.judge(journal)
-    result = Result(Counter(one.rule for one in violations), journal.tally, [*map(str, violations)])
-    figures, doubled = result.figures, {id(one.history) for one in violations if one.rule == "duplicate"}
+    result = Result(
+        Counter(one.rule for one in violations), seen=journal.tally, violations=[*map(str, violations)]
+    )
+    figures, doubled = result.figures, {one.history for one in violations if one.rule == "duplicate"}
     for history in facts.recorded(journal):
-        state, copies, copy = history.state, history.copies, facts.followed_copy(history)
-        true_verdict = copy is not None and facts.verdicts(copy)[-1:] == [state]
-        result.seen[f"ended {state}"] += 1
+        result.seen[f"ended {history.state}"] += 1
         result.seen["fallback"] += history.first is not None
         figures["messages"] += 1
         figures["faulted"] += _met_a_fault(history)
         figures["send_faulted"] += any(send.fault for send in history.sends)
-        figures["went_out"] += bool(copies)
-        figures["true_verdict"] += true_verdict
-        if not copies and state in ("unknown", "expired") and not history.faults & REFUSED_FOR_GOOD:
-            figures["unsent"] += 1
-            figures[f"unsent_{state}"] += 1
-        if len(copies) > 1 and id(history) not in doubled:
-            figures[f"permitted_{history.intent.on_unknown}"] += len(copies) - 1
-        if _met_a_fault(history) and _keyed(journal, history):
-            replayable = _replayable(journal, history)
-            passing = replayable and not _failed_to_the_last(history)
-            for group, belongs in (("keyed", True), ("replayable", replayable), ("passing", passing)):
-                figures[group] += belongs
-                figures[f"{group}_true"] += belongs and true_verdict
-            if passing and not true_verdict:
-                result.unknown.append("\n    ".join(history.story()))
+        figures["went_out"] += bool(history.copies)
+        figures["went_out_unproven"] += bool(history.copies and not history.held_ids)
+        figures["receipt_missed"] += verdicts.missed_receipt(history) is not None
+        if not history.copies:
+            result.unsent[unsent.cause(journal, history)] += 1
+        elif (delay := _delay_after_outage(journal, history)) is not None:
+            result.delays.append(delay)
+        if len(history.copies) > 1 and history not in doubled:
+            figures[f"permitted_{history.intent.on_unknown}"] += len(history.copies) - 1
     return result
 
 
@@ -73,39 +63,13 @@ def _met_a_fault(history: History) -> bool:
     return bool(history.faults) or any(odd_receipts)
 
 
-def _keyed(journal: Journal, history: History) -> bool:
-    """It went out, or is reported as if it might have, and only providers that honour keys were tried."""
-    providers = {write.record["provider"] for write in history.writes if write.state == "sending"}
-    return history.state not in facts.NEVER_SENT and all(map(journal.scenario.honours_keys, providers))
+def _delay_after_outage(journal: Journal, history: History) -> float | None:
+    """For a message that was due before an outage's end and went after it.
 
-
-def _replayable(journal: Journal, history: History) -> bool:
-    """Leaves out a receipt that never comes, and a send in doubt that the rules forbid us to replay."""
-    if any(not copy.receipts for copy in history.copies):
-        return False
-    if not any(write.state == "unresolved" for write in history.writes):
-        return True
-    return not (
-        history.faults & REFUSED_FOR_GOOD
-        or (not history.copies and any(write.reason in facts.GUARDS for write in history.writes))
-        or history.cancels
-        or facts.erasures(journal, history)
-        or facts.partition(history.intent.to) in _listed_while_in_doubt(journal, history)
-        or facts.fallback_started_at(journal, history) <= _doubt_ended_at(history)
-        or facts.short_of_time(journal, history)
-    )
-
-
-def _failed_to_the_last(history: History) -> bool:
-    """The provider's fault had not passed by the last replay that the rules allow, 6 hours on."""
-    claimed_at = facts.first_claimed_at(history)
-    return any(send.fault and send.left_at >= claimed_at + 6 * HOUR for send in history.sends[-1:])
-
-
-def _doubt_ended_at(history: History) -> float:
-    """The last write that left it in doubt."""
-    return max(write.at for write in history.writes if write.state == "unresolved")
-
-
-def _listed_while_in_doubt(journal: Journal, history: History) -> set[str]:
-    return {partition for partition, at in journal.listed_at.items() if at <= _doubt_ended_at(history)}
+    Where a pause or a stop of the schedule held it for longer, the delay counts from the end of that.
+    """
+    due_at, went_at = facts.ready_at(history), min(copy.accepted_at for copy in history.copies)
+    outages = journal.scenario.outages_of(history.intent.channel)
+    if not any(due_at < START + outage.span.end <= went_at for outage in outages):
+        return None
+    return went_at - max(end for _, end in facts.hold_ups(journal, history) if end <= went_at)

@@ -1,15 +1,19 @@
 """All that was seen at the edges during one run. The oracle judges from this alone."""
 
 import json
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
 
-from sendledger_local.simulator import Call, Copy
+from sendledger_local.simulator import Call, Copy, Receipt
+from sendledger_local.simulator.records import Draft
 from soak.emulator import Json
 from soak.loop import START, Invocation, SuppressionRead, Trail
-from soak.scenario import Errand, Intent, Scenario
+from soak.scenario import Errand, Intent, Scenario, Span
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,13 @@ class Write:
         code: str | None = self.record.get("reason", {}).get("code")
         return code
 
+    @property
+    def lease(self) -> str | None:
+        token: str | None = self.record.get("lease", {}).get("token")
+        return token
 
-@dataclass(frozen=True)
+
+@dataclass(eq=False)
 class Exchange:
     """A call to a provider, and what the thread that made it had done before."""
 
@@ -39,6 +48,9 @@ class Exchange:
     cleared: SuppressionRead | None
     claimed_at: float
     looked_up: frozenset[str | None]
+    new_credential: bool  # It was made with the scenario's new one.
+    ended_at: float = math.inf
+    shown: list[Copy] = field(default_factory=list)  # The copies that a read or a search was told of.
 
     @property
     def fault(self) -> str | None:
@@ -51,6 +63,15 @@ class Exchange:
 
 
 @dataclass(frozen=True)
+class PushedEvent:
+    """An event that SES published, and when it reached the stack's queue: never, if it was lost."""
+
+    copy: Copy
+    receipt: Receipt
+    arrives_at: float
+
+
+@dataclass(frozen=True)
 class Answer:
     asked_at: float
     at: float
@@ -58,7 +79,7 @@ class Answer:
     body: Json
 
 
-@dataclass
+@dataclass(eq=False)
 class History:
     """Of one message."""
 
@@ -67,20 +88,28 @@ class History:
     ids: list[str] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
     sends: list[Exchange] = field(default_factory=list)
-    reads: list[Exchange] = field(default_factory=list)
-    searches: list[Exchange] = field(default_factory=list)
+    reads: list[Exchange] = field(default_factory=list)  # Of its copies, for whatever purpose.
+    polls: list[Exchange] = field(default_factory=list)  # The reads that were made when it was due one.
+    searches: list[Exchange] = field(default_factory=list)  # Made for it while it was in doubt.
+    pushed: list[PushedEvent] = field(default_factory=list)
+    copies: list[Copy] = field(default_factory=list)  # What the recipient really got; see `credit_copies`.
     answers: list[Answer] = field(default_factory=list)
     cancels: list[Answer] = field(default_factory=list)
     faults: set[str] = field(default_factory=set)
 
     @property
-    def copies(self) -> list[Copy]:
-        """What the recipient really got."""
+    def made(self) -> list[Copy]:
+        """The copies that its own send calls made."""
         return list({send.call.copy.ids: send.call.copy for send in self.sends if send.call.copy}.values())
 
     @property
     def state(self) -> str | None:
         return self.writes[-1].state if self.writes else None
+
+    @property
+    def held_ids(self) -> list[str]:
+        """The provider's ids of the copy that its record follows."""
+        return list(self.writes[-1].record.get("acceptance", {}).get("ids", ())) if self.writes else []
 
     def state_at(self, moment: float) -> str | None:
         return next((write.state for write in reversed(self.writes) if write.at <= moment), None)
@@ -90,12 +119,27 @@ class History:
         lines = [(w.at, f"stored {w.state} {w.reason or ''}") for w in self.writes]
         for kind, answers in (("request", self.answers), ("cancel", self.cancels)):
             lines += [(one.at, f"{kind} answered {one.status}") for one in answers]
-        for one in (*self.sends, *self.reads, *self.searches):
-            copy = f"copy {one.call.copy.ids[0]}" if one.call.copy else ""
-            lines.append((one.call.at, f"{one.call.provider} {one.call.kind}: {one.fault or 'ok'} {copy}"))
+        for one in dict.fromkeys((*self.sends, *self.reads, *self.searches)):
+            call, copy = one.call, f"copy {one.call.copy.ids[0]}" if one.call.copy else ""
+            provider = f"{call.provider} (new credential)" if one.new_credential else call.provider
+            lines.append((call.at, f"{provider} {call.kind}: {one.fault or 'ok'} {copy}"))
+        for event in self.pushed:
+            lost = event.arrives_at == math.inf
+            at = event.receipt.at if lost else event.arrives_at
+            lines.append((at, f"event {'lost' if lost else 'arrived'}: {event.receipt.kind}"))
         intent = self.intent
         head = f"{intent.to} {intent.route} {intent.options} {intent.fate} faults={sorted(self.faults)}"
         return [head, *(f"{at - START:12.3f}  {line}".rstrip() for at, line in sorted(lines))]
+
+
+class DueRow(NamedTuple):
+    at: float
+    partition: str
+    hint: str
+
+    @property
+    def lane(self) -> str:
+        return self.partition.partition("#")[0]
 
 
 class Journal:
@@ -103,7 +147,9 @@ class Journal:
         self.scenario = scenario
         self.histories = {intent: History(intent) for intent in scenario.messages}
         self.by_id: dict[str, History] = {}
-        self.due: dict[str, tuple[float, str]] = {}  # Each row's time and lane.
+        self.due: dict[str, DueRow] = {}
+        self.lookups: list[Exchange] = []  # Every read and search.
+        self.ticks_withheld: list[Span] = []  # When the schedule left work that may have been due.
         self.listed_at: dict[str, float] = {}  # When a recipient's partition first held a suppression.
         self.errands: list[tuple[Errand, Answer]] = []
         self.unpublished: list[Json] = []
@@ -135,12 +181,35 @@ class Journal:
             elif item and holds_suppression(item):
                 self.listed_at.setdefault(item["pk"]["S"], now)
 
-    def sender_of(self, call: Call, trail: Trail) -> History:
+    def sender_of(self, draft: Draft, trail: Trail) -> History:
         """Known by its text. Only between identical texts does the sender's own claim decide."""
-        assert call.draft
-        [code] = re.findall(r"Zq\d+x", call.draft.text or "")
+        [code] = re.findall(r"Zq\d+x", draft.text or "")
         alike = self._by_code[code]
         return next((history for history in alike if trail.claimed in history.ids), alike[0])
+
+    def credit_copies(self) -> None:
+        """Identical texts are interchangeable, so a group's copies are shared out among its messages.
+
+        A copy goes to the message that holds its id, or else stays with its maker. A spare one then goes
+        to a message that was left in doubt with none.
+        """
+        for alike in self._by_code.values():
+            for maker in alike:
+                for copy in maker.made:
+                    holders = (one for one in (maker, *alike) if one.held_ids == list(copy.ids))
+                    next(holders, maker).copies.append(copy)
+            for empty in (one for one in alike if one.state == "unknown" and not one.copies):
+                # A second copy under `resend` is not spare: it is a duplicate that its caller chose.
+                spare = (
+                    (one, copy)
+                    for one in alike
+                    if len(one.copies) > 1 and one.intent.on_unknown != "resend"
+                    for copy in one.copies
+                    if list(copy.ids) != one.held_ids
+                )
+                for one, copy in islice(spare, 1):
+                    one.copies.remove(copy)
+                    empty.copies.append(copy)
 
     def _note_record(self, item: Json, trail: Trail, now: float) -> None:
         record = json.loads(item["record"]["S"])
@@ -153,11 +222,12 @@ class Journal:
             history.ids.append(id)
             history.faults |= self._faults_before_record.pop(id, set())
         history = self.by_id[id]
-        if record["state"] == "sending" and history.state != "sending":
+        write = Write(now, record)
+        if write.lease and not any(last.lease == write.lease for last in history.writes[-1:]):
             trail.claimed, trail.claimed_at, trail.looked_up = id, now, set()
-        history.writes.append(Write(now, record))
+        history.writes.append(write)
         if "due_at" in item:
-            self.due[id] = int(item["due_at"]["N"]) / 1000, item["due_pk"]["S"].partition("#")[0]
+            self.due[id] = DueRow(int(item["due_at"]["N"]) / 1000, item["due_pk"]["S"], item["due_hint"]["S"])
         else:
             self.due.pop(id, None)
 

@@ -39,6 +39,7 @@ class Trail:
     """What one thread of an invocation has been seen to do."""
 
     about: list[str] = field(default_factory=list)  # The messages that its latest call to the table named.
+    touched: set[str] = field(default_factory=set)  # And those that any of its calls named.
     claimed: str | None = None  # The message that it last stored as `sending`.
     claimed_at: float = 0
     cleared: SuppressionRead | None = None  # Made since its last provider call.

@@ -1,42 +1,17 @@
 """The HTTP transport between the adapters and the provider simulator."""
 
-import json
-from collections.abc import Callable
-
 import httpx
 
-from sendledger.infra.clock import Clock
 from sendledger.providers import http
-from sendledger.providers.document import Providers, parse_document
-from sendledger_local.simulator import Call, Fault, Simulator
+from sendledger.providers.wire import REFERENCE_FIELD
+from sendledger_local.simulator import Call, Copy, Fault, Simulator
 from soak.faults import Step
 from soak.journal import Exchange, History
-from soak.loop import START, current_task
-from soak.scenario import Scenario
+from soak.loop import current_task
+from soak.providers import has_new_credential
 from soak.steps import Steps
 
 _ONE_WAY_SECONDS = 0.05
-_NO_LIMIT = 1e12
-
-
-def simulated(scenario: Scenario, clock: Clock) -> tuple[Simulator, Callable[[], Providers]]:
-    """The simulator, and the providers document as it stands at the time."""
-    simulator = Simulator(clock)
-    simulator.magic, simulator.search_lag = False, scenario.search_lag
-    names = dict.fromkeys(scenario.email + scenario.sms)
-    simulator.ignores_keys = set() if scenario.keys else set(names)
-    rate = scenario.rate or _NO_LIMIT
-    options = {
-        name: {"trust_idempotency": scenario.keys, "send_rate": rate, "read_rate": rate} for name in names
-    }
-    document = simulator.document(
-        "https://simulator.invalid", email=scenario.email, sms=scenario.sms, **options
-    )
-    before = parse_document(json.dumps(document))
-    document["email"] = {"via": scenario.email[-1:], "from": "Store <store@example.com>"}
-    document["sms"] = {"via": scenario.sms[-1:], "from": "+18005550100"}
-    after = parse_document(json.dumps(document))
-    return simulator, lambda: before if clock.now() < START + scenario.reconfigured_at else after
 
 
 class ProviderEdge(httpx.BaseTransport):
@@ -52,52 +27,90 @@ class ProviderEdge(httpx.BaseTransport):
         timeout_at = left_at + http._deadline.get() - loop.monotonic()
         cleared, trail.cleared = trail.cleared, None
         request.read()
-        with self._steps.taking(
-            Step(f"provider {'send' if request.content else 'read'}", True), _ONE_WAY_SECONDS
-        ):
-            self._simulator.choose_fault = self._meeting(
-                lambda call: Exchange(
-                    call, left_at, invocation, cleared, trail.claimed_at, frozenset(trail.looked_up)
-                )
-            )
+        met: list[Exchange] = []
+
+        def meet(call: Call) -> Fault | None:
+            before = cleared, trail.claimed_at, frozenset(trail.looked_up)
+            met.append(Exchange(call, left_at, invocation, *before, has_new_credential(call)))
+            return self._meet(met[0])
+
+        step = Step(f"provider {'send' if request.content else 'read'}", True)
+        with self._steps.taking(step, _ONE_WAY_SECONDS):
+            self._simulator.choose_fault = meet
             try:
-                return self._simulator.handle(request)
+                response = self._simulator.handle(request)
             except httpx.ReadTimeout:
                 loop.sleep_until(timeout_at)
                 raise
+            finally:
+                for exchange in met:
+                    exchange.ended_at = loop.now()
+            for exchange in met:
+                exchange.shown = self._shown(exchange, response)
+            return response
 
-    def _meeting(self, describe: Callable[[Call], Exchange]) -> Callable[[Call], Fault | None]:
+    def _meet(self, exchange: Exchange) -> Fault | None:
         """Files the call under its messages, and chooses its fault."""
-
-        def meet(call: Call) -> Fault | None:
-            exchange = describe(call)
-            histories, fault = self._send(exchange) if call.kind == "send" else self._read(exchange)
-            if fault:
-                self._journal.note_fault(fault.kind, (id for history in histories for id in history.ids))
-            self._journal.tally[f"{call.provider} {call.kind}"] += 1
-            return fault
-
-        return meet
+        call = exchange.call
+        histories, fault = self._send(exchange) if call.kind == "send" else self._look_up(exchange)
+        if fault:
+            self._journal.note_fault(fault.kind, (id for history in histories for id in history.ids))
+        self._journal.tally[f"{call.provider} {call.kind}"] += 1
+        return fault
 
     def _send(self, exchange: Exchange) -> tuple[list[History], Fault | None]:
         call, journal = exchange.call, self._journal
-        history = journal.sender_of(call, current_task().trail)
+        assert call.draft
+        history = journal.sender_of(call.draft, current_task().trail)
         intent, elapsed = history.intent, self._steps.loop.monotonic()
         fault = journal.scenario.send_fault(intent, len(history.sends), call.provider, elapsed)
         history.sends.append(exchange)
         self._simulator.choose_fate = lambda copy: intent.fate
         return [history], fault
 
-    def _read(self, exchange: Exchange) -> tuple[list[History], Fault | None]:
+    def _look_up(self, exchange: Exchange) -> tuple[list[History], Fault | None]:
+        """A thread reads many records, so what it asks the provider says which of them a call is about."""
         call, journal, trail = exchange.call, self._journal, current_task().trail
-        url = str(call.request.url)
-        in_hand = [journal.by_id[id] for id in dict.fromkeys(trail.about) if id in journal.by_id]
-        named = [one for one in in_hand if any(id in url for copy in one.copies for id in copy.ids)]
-        histories = named or in_hand[:1]
-        searching = any(one.state == "unresolved" for one in histories)
-        for history in histories:
-            (history.searches if searching else history.reads).append(exchange)
+        journal.lookups.append(exchange)
+        in_hand = [journal.by_id[id] for id in sorted(trail.touched) if id in journal.by_id]
+        searched = [one for one in in_hand if one.state == "unresolved" and _would_find(call, one)]
+        for history in searched:
+            history.searches.append(exchange)
+        latest = [journal.by_id[id] for id in trail.about if id in journal.by_id]
+        read = _read_by(call, in_hand, latest)
+        for history in read:
+            history.reads.append(exchange)
             trail.looked_up.add(history.intent.to)
-        fault = journal.scenario.outage(call.provider, self._steps.loop.monotonic())
-        kind = self._steps.faults.at_read(may_mislead=call.kind == "read" and not searching)
-        return histories, fault or (Fault(kind) if kind else None)
+            if (row := journal.due.get(history.ids[0])) and row.at <= call.at:
+                history.polls.append(exchange)
+        if call.kind == "account":
+            read = latest[:1]  # It was asked on the way to reading this one.
+        fault = journal.scenario.outage(call.provider, self._steps.loop.monotonic(), sending=False)
+        kind = self._steps.faults.at_read(may_mislead=call.kind == "read" and bool(read))
+        return searched + read, fault or (Fault(kind) if kind else None)
+
+    def _shown(self, exchange: Exchange, response: httpx.Response) -> list[Copy]:
+        call = exchange.call
+        if call.kind == "send" or exchange.fault not in (None, "stale") or not response.is_success:
+            return []
+        words = f"{call.request.url} {response.text}"
+        return [
+            copy for copy in self._simulator.inbox if copy.ids[0] in words and copy.account == call.account
+        ]
+
+
+def _would_find(call: Call, history: History) -> bool:
+    """Whether this is a search that covers the message. Some archives can only be listed whole."""
+    if call.kind != "search":
+        return False
+    if reference := call.request.url.params.get(f"metadata_{REFERENCE_FIELD}"):
+        return bool(reference.startswith(history.ids[0]))
+    return call.to in (None, history.intent.to)
+
+
+def _read_by(call: Call, in_hand: list[History], latest: list[History]) -> list[History]:
+    """The messages whose copy a call reads. Some reads name only a bounce or a recipient."""
+    url = str(call.request.url)
+    if named := [one for one in in_hand if any(id in url for id in one.held_ids)]:
+        return named
+    return [one for one in latest if one.held_ids and one.intent.to == call.to][:1]

@@ -50,6 +50,10 @@ class Intent:
         return f"Your code is {self.code}"
 
     @property
+    def ttl(self) -> float:
+        return float(self.options.get("ttl_seconds", DAY))
+
+    @property
     def on_unknown(self) -> str:
         return str((self.resend_of or self).options.get("on_unknown", "verify"))
 
@@ -83,17 +87,31 @@ class Span:
     start: float
     seconds: float
 
+    @property
+    def end(self) -> float:
+        return self.start + self.seconds
+
     def holds(self, elapsed: float) -> bool:
-        return self.start <= elapsed < self.start + self.seconds
+        return self.start <= elapsed < self.end
 
 
 @dataclass(frozen=True)
 class Outage:
-    """Every call to the provider meets this fault."""
+    """Every call to these providers meets this fault."""
 
-    provider: str
+    providers: tuple[str, ...]
     span: Span
     fault: Fault
+    sends_only: bool = False  # Reads and searches still work.
+
+
+@dataclass(frozen=True)
+class NewCredential:
+    """The provider's entry gets another credential: a rotated key, or else another account's."""
+
+    provider: str
+    at: float
+    swapped: bool
 
 
 @dataclass
@@ -105,9 +123,12 @@ class Scenario:
     keys: bool = True  # If not, no provider honours idempotency keys, and the providers document says so.
     rate: float | None = None  # Calls a second to one provider.
     search_lag: float = 0
+    ses_events: bool = True  # They reach the stack, unless they are of another account.
+    ses_insights: bool = True  # An SES message can be read by its id.
     settings: Settings = field(default_factory=Settings)
     errands: list[Errand] = field(default_factory=list)
     outages: list[Outage] = field(default_factory=list)
+    new_credentials: list[NewCredential] = field(default_factory=list)  # One a provider at most.
     reconfigured_at: float = math.inf  # The senders change, and all but the last provider leave `via`.
     blackout: Span = Span(0, 0)  # The schedule does not tick.
 
@@ -118,9 +139,17 @@ class Scenario:
     def honours_keys(self, provider: str) -> bool:
         return self.keys and provider in ("infrai", "resend")
 
-    def outage(self, provider: str, elapsed: float) -> Fault | None:
-        return next((o.fault for o in self.outages if o.provider == provider and o.span.holds(elapsed)), None)
+    def new_credential(self, provider: str) -> NewCredential | None:
+        return next((one for one in self.new_credentials if one.provider == provider), None)
+
+    def outages_of(self, channel: str) -> list[Outage]:
+        via = self.email if channel == "email" else self.sms
+        return [outage for outage in self.outages if set(outage.providers) & set(via)]
+
+    def outage(self, provider: str, elapsed: float, *, sending: bool) -> Fault | None:
+        under_way = (one for one in self.outages if provider in one.providers and one.span.holds(elapsed))
+        return next((one.fault for one in under_way if sending or not one.sends_only), None)
 
     def send_fault(self, intent: Intent, nth: int, provider: str, elapsed: float) -> Fault | None:
         planned = intent.send_faults[nth] if nth < len(intent.send_faults) else None
-        return self.outage(provider, elapsed) or planned
+        return self.outage(provider, elapsed, sending=True) or planned

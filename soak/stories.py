@@ -2,14 +2,14 @@
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, cycle
 from typing import Any
 
 from sendledger.domain.settings import Settings
 from sendledger_local.simulator import Fate, FateKind, Fault, FaultKind
-from soak.scenario import DAY, HOUR, MINUTE, Errand, Intent, Outage, Scenario, Span
+from soak.scenario import DAY, HOUR, MINUTE, Errand, Intent, NewCredential, Outage, Scenario, Span
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,22 @@ SEND_FAULTS: dict[FaultKind, float] = {
     "refuse": 1,
     "suppressed": 0.7,
 }
-_OUTAGES: tuple[FaultKind, ...] = ("refuse_connect", "html_before", "timeout_before", "revoked_key")
-_FATES: dict[FateKind, float] = {
-    "delivered": 80,
+OUTAGE_FAULTS: tuple[FaultKind, ...] = (
+    "refuse_connect",
+    "html_before",
+    "error_before",
+    "timeout_before",
+    "revoked_key",
+)
+OUTAGE_SECONDS = {5 * MINUTE: 2, 11 * MINUTE: 2, HOUR: 3, 121 * MINUTE: 2, 361 * MINUTE: 1, 12 * HOUR: 1}
+SEARCH_LAGS = {0: 3, 45: 2, 5 * MINUTE: 2, 12 * MINUTE: 1, 20 * MINUTE: 1, 30 * MINUTE - 10: 1}
+FATES: dict[FateKind, float] = {
+    "delivered": 72,
+    "delayed": 3,
+    "auto_reply": 2,
+    "unclassified_bounce": 2,
+    "soft_then_hard": 2,
+    "soft_then_delivered": 2,
     "hard_bounce": 5,
     "soft_bounce": 2,
     "complained": 2,
@@ -66,12 +79,23 @@ _FATES: dict[FateKind, float] = {
     "no_receipt": 1.5,
 }
 _RECEIPT_DELAYS = {3: 85, 100: 8, 20 * MINUTE: 4, 3 * HOUR: 1, 10 * HOUR: 0.5, 2 * DAY: 0.5}
+_SECOND_RECEIPT_DELAYS = {1: 1, 2 * MINUTE: 3, 2 * HOUR: 4, 30 * HOUR: 1}
 _AREA_CODES = (202, 212, 213, 312, 305, 404, 415, 503, 512, 602, 617, 702, 713, 801, 808, 901, 907, 919)
-_ARRIVALS = 5 * MINUTE
+_ARRIVALS = 5 * MINUTE  # Messages come in waves, each this long.
+_LATER_SHARE = 0.25  # Of the messages, those that come after the first wave.
+_FATES_BEFORE_A_FALLBACK = (
+    Fate(),
+    Fate("failed"),
+    Fate("hard_bounce"),
+    Fate(after=200),
+    Fate("delayed", then_after=200),
+    Fate("soft_then_delivered", then_after=200),
+    Fate("auto_reply", then_after=1),
+)
 SMALL_BUDGET = "small"
 
 
-def pick(rng: random.Random, weights: dict[Any, float]) -> Any:
+def pick(rng: random.Random, weights: Mapping[Any, float]) -> Any:
     return rng.choices(list(weights), list(weights.values()))[0]
 
 
@@ -80,10 +104,11 @@ class _Author:
         self.rng = random.Random(f"stories {seed}")
         self.intents: list[Intent] = []
         self.errands: list[Errand] = []
+        self.wave_at = 0.0
         self._numbers, self._people = count(1), count()
 
     def moment(self) -> float:
-        return round(self.rng.uniform(1, _ARRIVALS), 3)
+        return round(self.wave_at + self.rng.uniform(1, _ARRIVALS), 3)
 
     def address(self) -> str:
         return f"person{next(self._people)}@example.com"
@@ -101,11 +126,12 @@ class _Author:
         while rng.random() < (0.4 if faults else trouble):
             kind = pick(rng, SEND_FAULTS)
             faults.append(Fault(kind, rng.choice((None, 1, 20, 300)) if kind == "rate_limit" else None))
+        delays = pick(rng, _RECEIPT_DELAYS), pick(rng, _SECOND_RECEIPT_DELAYS)
         usual = {
             "key": f"key-{number}",
             "route": pick(rng, {"sync": 6, "async": 2, "batch": 2}),
             "send_faults": tuple(faults),
-            "fate": Fate(pick(rng, _FATES), pick(rng, _RECEIPT_DELAYS), out_of_order=rng.random() < 0.05),
+            "fate": Fate(pick(rng, FATES), *delays, out_of_order=rng.random() < 0.05),
         }
         intent = Intent(number, to, at, **usual | fields)
         intent.options = {"on_unknown": pick(rng, {"verify": 8, "hold": 1, "resend": 1})} | intent.options
@@ -128,6 +154,12 @@ class _Author:
         options = {"sensitive": True, "ttl_seconds": self.rng.choice((20, 120, 900))}
         self.add(self.anyone(), self.moment(), 0.6, options=options)
 
+    def run_of_codes(self) -> None:
+        """Far enough apart that each could be the trial of a provider that is down."""
+        anyone, at = self.rng.choice((self.address, self.phone)), self.moment()
+        for nth in range(4):
+            self.add(anyone(), at + 61 * nth, 0.1, options={"sensitive": True, "ttl_seconds": 300})
+
     def long_lived(self) -> None:
         self.add(self.anyone(), self.moment(), 0.8, options={"ttl_seconds": 3 * DAY})
 
@@ -145,7 +177,8 @@ class _Author:
 
     def identical_texts(self) -> None:
         first = self.add(self.phone(), self.moment(), 0.6)
-        self.add(first.to, first.at + self.rng.choice((0, 1, 20, 200)), 0.8, twin_of=first)
+        for _ in range(self.rng.choice((1, 1, 2))):
+            self.add(first.to, first.at + self.rng.choice((0, 1, 20, 200)), 0.8, twin_of=first)
 
     def second_email_to_a_dead_address(self) -> None:
         first = self.add(self.address(), self.moment(), 0.1, fate=Fate("hard_bounce"))
@@ -162,8 +195,13 @@ class _Author:
     def with_fallback(self) -> None:
         to, other = self.rng.sample((self.address(), self.phone()), 2)
         at, wait = self.moment(), self.rng.choice(({}, {"after_seconds": 20}, {"after_seconds": 90}))
-        fate = self.rng.choice((Fate(), Fate("failed"), Fate("hard_bounce"), Fate(after=200)))
+        fate = self.rng.choice(_FATES_BEFORE_A_FALLBACK)
         self.add(to, at, 0.5, fate=fate, fallback=self.draft(other, at, options=wait))
+
+    def code_with_fallback(self) -> None:
+        (to, other), at = self.rng.sample((self.address(), self.phone()), 2), self.moment()
+        options = {"ttl_seconds": self.rng.choice((900, 1800))}
+        self.add(to, at, 0.8, options=options, fallback=self.draft(other, at))
 
     def resent(self) -> None:
         first = self.add(self.anyone(), self.moment(), fate=Fate("failed"))
@@ -202,10 +240,38 @@ _STORIES: dict[Callable[[_Author], None], float] = {
     _Author.scheduled: 3,
     _Author.cancel_raced: 5,
     _Author.with_fallback: 6,
+    _Author.code_with_fallback: 2,
     _Author.resent: 1.5,
     _Author.suppressed_meanwhile: 4,
     _Author.erased: 2.5,
 }
+_LATER_STORIES = _STORIES | {_Author.login_code: 12, _Author.run_of_codes: 5, _Author.code_with_fallback: 6}
+
+
+def _outage(rng: random.Random, line_up: LineUp, seed: int) -> Outage:
+    """Of a channel's first provider, of all its providers, or of every provider."""
+    via = rng.choice((line_up.email, line_up.sms))
+    providers = rng.choice((via[:1], via[:1], via, tuple(dict.fromkeys(line_up.email + line_up.sms))))
+    span = Span(rng.uniform(0.5, 1) * _ARRIVALS, pick(rng, OUTAGE_SECONDS))
+    fault = OUTAGE_FAULTS[(seed + seed // len(LINE_UPS)) % len(OUTAGE_FAULTS)]  # Each line-up meets each.
+    return Outage(providers, span, Fault(fault), sends_only=rng.random() < 0.5)
+
+
+def _later_waves(rng: random.Random, outages: list[Outage]) -> list[float]:
+    """During an outage, across its end, and after it."""
+    if not outages:
+        return [rng.uniform(_ARRIVALS, HOUR)]
+    span = outages[0].span
+    return [rng.uniform(span.start, span.end), span.end - _ARRIVALS / 2, span.end + rng.uniform(0, HOUR)]
+
+
+def _new_credential(rng: random.Random, line_up: LineUp, outages: list[Outage]) -> NewCredential:
+    """While sends are in doubt: early on, or as the operator's cure for an outage."""
+    swapped = rng.random() < 0.5
+    if outages and rng.random() < 0.5:
+        return NewCredential(outages[0].providers[0], outages[0].span.end, swapped)
+    provider = rng.choice((line_up.email[0], line_up.sms[0]))
+    return NewCredential(provider, rng.uniform(0.4, 2) * _ARRIVALS, swapped)
 
 
 def draw(seed: int, size: int) -> Scenario:
@@ -214,17 +280,19 @@ def draw(seed: int, size: int) -> Scenario:
     rng, victim = author.rng, author.phone()
     author.flood(lambda: victim, 5)
     author.flood(author.phone, 4, budget=SMALL_BUDGET)
-    while len(author.intents) < size:
+    outages = [_outage(rng, line_up, seed)] if rng.random() < 0.7 else []
+    while len(author.intents) < size * (1 - _LATER_SHARE):
         pick(rng, _STORIES)(author)
+    waves = cycle(_later_waves(rng, outages))
+    while len(author.intents) < size:
+        author.wave_at = next(waves)
+        pick(rng, _LATER_STORIES)(author)
 
+    author.wave_at = 0
     errands = [*author.errands, Errand(author.moment(), "edit_template"), Errand(author.moment(), "drain")]
     if rng.random() < 0.4:
         at, channel = author.moment(), rng.choice(("email", "sms", "all"))
         errands += [Errand(at, "pause", channel), Errand(at + rng.choice((40, 1200)), "resume", channel)]
-    outages = []
-    if rng.random() < 0.5:
-        span = Span(rng.uniform(0.6, 1) * _ARRIVALS, HOUR)
-        outages = [Outage(rng.choice((line_up.email[0], line_up.sms[0])), span, Fault(rng.choice(_OUTAGES)))]
     settings = Settings.model_validate(
         {
             "drain_concurrency": rng.choice((2, 32, 32)),
@@ -232,6 +300,7 @@ def draw(seed: int, size: int) -> Scenario:
             "sms_budgets": f"{SMALL_BUDGET}=0.016/20",  # Two texts a day.
         }
     )
+    ses_events = rng.random() < 0.8
     return Scenario(
         author.intents,
         seed,
@@ -239,10 +308,13 @@ def draw(seed: int, size: int) -> Scenario:
         line_up.sms,
         line_up.keys,
         rate=rng.choice((None, None, None, 4)),
-        search_lag=pick(rng, {0: 3, 45: 3, 5 * MINUTE: 3, 20 * MINUTE: 1}),
+        search_lag=pick(rng, SEARCH_LAGS),
+        ses_events=ses_events,
+        ses_insights=not ses_events or rng.random() < 0.5,
         settings=settings,
         errands=errands,
         outages=outages,
+        new_credentials=[_new_credential(rng, line_up, outages)] if rng.random() < 0.35 else [],
         reconfigured_at=rng.choice((math.inf, math.inf, rng.uniform(0.6, 1.2) * _ARRIVALS)),
         blackout=Span(author.moment(), pick(rng, {0: 6, 3 * HOUR: 3, 30 * HOUR: 1})),
     )

@@ -25,13 +25,15 @@ from sendledger_local.isolation import isolate_environment
 from sendledger_local.stack import HASH_KEY
 from soak.aws_edge import AwsEdge, hookable_aws
 from soak.callers import Callers
-from soak.cloud import MortalFunction, UnreliableBus, UnreliableQueue, run_schedule
+from soak.cloud import MortalFunction, UnreliableBus, UnreliableQueue, unreliable_ses_rule
 from soak.emulator import Emulator
 from soak.faults import Faults
 from soak.journal import Journal
 from soak.loop import Loop, TaskPool
-from soak.provider_edge import ProviderEdge, simulated
+from soak.provider_edge import ProviderEdge
+from soak.providers import documents, new_simulator
 from soak.scenario import Scenario
+from soak.schedule import run_schedule
 from soak.steps import Steps
 
 
@@ -68,12 +70,14 @@ def _hooked(edge: AwsEdge) -> Iterator[None]:
             events = hookable_aws().client(service).meta.events
             events.register("before-send", hook)
             hooks.callback(events.unregister, "before-send", hook)
+        table = hookable_aws().client("dynamodb")
+        hooks.enter_context(patch.object(table, "query", partial(edge.query, table.query)))
         yield
 
 
 def _deploy(steps: Steps, name: str, log: io.StringIO) -> None:
     loop, scenario = steps.loop, steps.journal.scenario
-    simulator, providers = simulated(scenario, loop)
+    simulator, providers = new_simulator(scenario, loop), documents(scenario, loop)
     store, telemetry, bus = (
         Store(hookable_aws(), name, name),
         Telemetry("soak", log),
@@ -102,6 +106,8 @@ def _deploy(steps: Steps, name: str, log: io.StringIO) -> None:
         iam_api_id=IAM_API_ID,
         renderer=_renderer(),
     )
+    ses_queue = UnreliableQueue("SesEventQueue", steps, functions["DrainFunction"])
+    simulator.on_accept.append(unreliable_ses_rule(steps, ses_queue).publish)
     gateway = Gateway({route: functions[function] for route, function in template.routes().items()}, loop)
     loop.spawn(Callers(steps, gateway).start)
     loop.spawn(partial(run_schedule, steps, functions["DrainFunction"], functions["PublishFunction"]))
@@ -114,6 +120,7 @@ def run(scenario: Scenario, faults: Faults) -> Journal:
     with _repeatable(steps.loop, scenario.seed), _hooked(AwsEdge(steps, emulator)):
         _deploy(steps, emulator.name, log)
         steps.loop.run()
+    journal.credit_copies()
     journal.told += log.getvalue().splitlines()
     journal.table, journal.still_due = emulator.scan(), emulator.scan(IndexName="due")
     journal.files = list(emulator.bucket.values())

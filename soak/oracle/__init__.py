@@ -1,17 +1,20 @@
 """Judges a run from its journal. It has its own copy of the rules, and imports none of the product's."""
 
 from soak.journal import Journal
-from soak.oracle import fallback, limits, privacy, sends, states
+from soak.oracle import fallback, limits, privacy, repeats, sends, states, unsent, verdicts
 from soak.oracle.violation import Violation
 
 _CHECKS = (
     states.lost,
     states.answers,
+    states.refused_cancels,
     states.moves,
     states.truth,
     states.provider_ids,
     states.events,
-    sends.repeats,
+    verdicts.suppressions,
+    unsent.stranded,
+    repeats.repeats,
     sends.suppression,
     sends.withdrawn,
     sends.bounce_window,

@@ -1,37 +1,87 @@
 """What several rules need to know about a message."""
 
 import math
+from dataclasses import dataclass
+from itertools import groupby
 
 from sendledger.domain.hashing import Hasher
 from sendledger_local.simulator import Copy
 from sendledger_local.stack import HASH_KEY
 from soak.journal import Answer, Exchange, History, Journal
 from soak.loop import START
-from soak.scenario import DAY, HOUR
+from soak.scenario import DAY, HOUR, MINUTE
 
 VERDICTS = {"delivered", "bounced", "complained", "failed"}
 NEVER_SENT = {"rejected", "suppressed", "cancelled", "expired"}
 ENDS = VERDICTS | NEVER_SENT | {"unknown", "orphaned"}
 GUARDS = {"budget_exhausted", "recipient_limit"}
 ROUNDING = 0.002  # The product keeps whole milliseconds.
+KEY_LIFE = 23 * HOUR
+RESEND_REPEATS = 3
+WITNESS_WAIT = 30 * MINUTE
+SPARE_TIME = 2 * HOUR  # What a message must have left, once nothing holds it up, to be owed a send.
+REFUSED_FOR_GOOD = {"refuse", "suppressed"}
 
-_CLEAR_REFUSALS = {"refuse_connect", "rate_limit", "revoked_key", "no_credit", "refuse", "suppressed"}
-_STATE_FOR = {"hard_bounce": "bounced", "soft_bounce": "bounced", "opted_out": "failed", "blocked": "failed"}
+_CLEAR_REFUSALS = {"refuse_connect", "rate_limit", "revoked_key", "no_credit", *REFUSED_FOR_GOOD}
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A worker's lease on a message, for one send call. It may have died before it made the call."""
+
+    send_id: str  # A replay has that of the send that it replays.
+    provider: str
+    at: float
+    until: float
+    ended_at: float
+    doubtful: bool  # Its call may have gone out, or its lease lapsed.
 
 
 def may_have_gone(send: Exchange) -> bool:
     return send.call.copy is not None or send.fault not in _CLEAR_REFUSALS
 
 
-def verdicts(copy: Copy, by: float = math.inf) -> list[str]:
-    """The states that were true of a copy in turn."""
-    return [_STATE_FOR.get(receipt.kind, receipt.kind) for receipt in copy.receipts if receipt.at <= by]
+def claims(history: History) -> list[Claim]:
+    found = []
+    spells = [next(writes) for _, writes in groupby(history.writes, lambda write: write.lease)]
+    for write, following in zip(spells, [*spells[1:], None], strict=True):
+        if lease := write.record.get("lease"):
+            calls = [send for send in history.sends if send.claimed_at == write.at]
+            ended_at = min(following.at if following else math.inf, lease["until"])
+            found.append(
+                Claim(
+                    lease["send"]["id"],
+                    lease["send"]["provider"],
+                    write.at,
+                    lease["until"],
+                    ended_at,
+                    doubtful=ended_at == lease["until"] or any(map(may_have_gone, calls)),
+                )
+            )
+    return found
 
 
 def followed_copy(history: History) -> Copy | None:
     """The copy whose id the record holds."""
-    ids = history.writes[-1].record.get("acceptance", {}).get("ids") if history.writes else None
-    return next((copy for copy in history.copies if list(copy.ids) == ids), None)
+    return next((copy for copy in history.copies if list(copy.ids) == history.held_ids), None)
+
+
+def sent_with_old_credential(journal: Journal, provider: str) -> list[Copy]:
+    sends = (send for history in journal.histories.values() for send in history.sends)
+    return [
+        s.call.copy for s in sends if s.call.copy and s.call.provider == provider and not s.new_credential
+    ]
+
+
+def has_events(journal: Journal, provider: str, new_credential: bool) -> bool:
+    """Whether the events of a send would reach the stack."""
+    new = journal.scenario.new_credential(provider)
+    return provider == "ses" and journal.scenario.ses_events and not (new and new.swapped and new_credential)
+
+
+def first_event_of_a_witness(journal: Journal, ended_at: float) -> float:
+    events = (event for history in journal.histories.values() for event in history.pushed)
+    return min((event.arrives_at for event in events if event.copy.accepted_at > ended_at), default=math.inf)
 
 
 def due_at(history: History) -> float:
@@ -42,17 +92,39 @@ def due_at(history: History) -> float:
     return max(asked, float(history.writes[0].record["created_at"]))
 
 
+def ready_at(history: History) -> float:
+    """A fallback cannot go before it starts."""
+    return max(due_at(history), history.writes[0].at)
+
+
 def expires_at(history: History) -> float:
-    return due_at(history) + float((history.first or history).intent.options.get("ttl_seconds", DAY))
+    return due_at(history) + (history.first or history).intent.ttl
 
 
 def first_claimed_at(history: History) -> float:
     return next((write.at for write in history.writes if write.state == "sending"), math.inf)
 
 
+def hold_ups(journal: Journal, history: History) -> list[tuple[float, float]]:
+    """The start and the end of each outage, pause and stop of the schedule that bears on its channel."""
+    scenario, channel = journal.scenario, history.intent.channel
+    spans = [scenario.blackout, *(outage.span for outage in scenario.outages_of(channel))]
+    found = [(START + span.start, START + span.end) for span in spans if span.seconds]
+    if pauses := errand_answers(journal, "pause", channel, "all"):
+        found.append((first_asked(pauses), first_success(errand_answers(journal, "resume", channel, "all"))))
+    return found
+
+
+def calm_at(journal: Journal, history: History) -> float:
+    """From when nothing held it up."""
+    ends = (end for start, end in hold_ups(journal, history) if start < expires_at(history))
+    return max([ready_at(history), *ends])
+
+
 def short_of_time(journal: Journal, history: History) -> bool:
-    """It was given minutes to live, or the schedule stopped for longer than a key may be used."""
-    return expires_at(history) - due_at(history) < HOUR or journal.scenario.blackout.seconds > 23 * HOUR
+    """It had less than a day to live, or was held up until less than 2 hours were left."""
+    short_lived = (history.first or history).intent.ttl < DAY
+    return short_lived or calm_at(journal, history) + SPARE_TIME > expires_at(history)
 
 
 def partition(address: str) -> str:

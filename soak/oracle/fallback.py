@@ -4,10 +4,14 @@ import math
 from collections.abc import Iterator
 
 from soak.journal import History, Journal
+from soak.loop import START
 from soak.oracle import facts
 from soak.oracle.violation import Violation
+from soak.scenario import MINUTE
 
 _NEEDS_NONE = {"delivered", "complained", "cancelled", "expired"}
+_NOT_YET_ACCEPTED = {"queued", "sending", "unresolved"}
+_TICKS_ALLOWED = 5  # A tick may die, or see a stale index.
 
 
 def exactly_once(journal: Journal) -> Iterator[Violation]:
@@ -20,6 +24,9 @@ def _fault(journal: Journal, first: History, second: History) -> str | None:
     wait = second.intent.options.get("after_seconds", math.inf)
     timed_at = facts.due_at(first) + wait - facts.ROUNDING
     end = next((write for write in first.writes if write.state in facts.ENDS), first.writes[-1])
+    half_time = (facts.due_at(first) + facts.expires_at(first)) / 2 if wait == math.inf else math.inf
+    if _overdue(journal, first, half_time):
+        return "The fallback had not started by half the time to live"
     needed = end.state not in _NEEDS_NONE
     if second.writes:
         if sum(write.record["version"] == 1 for write in second.writes) > 1:
@@ -27,6 +34,8 @@ def _fault(journal: Journal, first: History, second: History) -> str | None:
         started_at = second.writes[0].at
         # A first message that is still queued is cancelled by the very write that starts its fallback.
         on_time = timed_at <= started_at <= end.at and not (end.at == started_at and end.state == "delivered")
+        before = [write.state for write in first.writes if write.at < started_at][-1]
+        on_time |= started_at >= half_time - facts.ROUNDING and before in _NOT_YET_ACCEPTED
         return None if on_time or (needed and started_at >= end.at) else "The fallback started without cause"
     if facts.first_asked(facts.erasures(journal, first)) <= end.at:
         return None
@@ -34,3 +43,16 @@ def _fault(journal: Journal, first: History, second: History) -> str | None:
         w.record["acceptance"].get("polls") for w in first.writes if w.state == "accepted" and w.at > timed_at
     }
     return "The fallback never started" if needed or len(idle_polls) > 2 else None
+
+
+def _overdue(journal: Journal, first: History, half_time: float) -> bool:
+    """The first was still queued or in doubt, with no fallback, after the schedule had had its chances."""
+    if half_time == math.inf:
+        return False
+    deadline, ticks = half_time, 0
+    while ticks < _TICKS_ALLOWED:
+        deadline += MINUTE
+        ticks += not any(span.holds(deadline - START) for span in journal.ticks_withheld)
+    erased_at = facts.first_asked(facts.erasures(journal, first))
+    waiting = first.state_at(deadline) in _NOT_YET_ACCEPTED
+    return waiting and min(facts.fallback_started_at(journal, first), erased_at) > deadline

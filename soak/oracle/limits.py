@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from soak.journal import History, Journal, Write
+from soak.oracle import facts
 from soak.oracle.violation import Violation
 from soak.scenario import DAY, HOUR
 
@@ -26,13 +27,21 @@ def _cap(journal: Journal, name: str | None) -> float:
 
 
 def within_reach(journal: Journal, history: History, write: Write) -> bool:
-    """Whether enough texts had been tried that a guard could be right to refuse this one."""
+    """Whether enough texts had been tried that a guard could be right to refuse this one.
+
+    Only `resend` repeats a text that may have gone out, so only its repeats may use up the allowance.
+    """
     name, by_number = history.intent.options.get("budget"), write.reason == "recipient_limit"
     tried = sum(
-        one.state == "sending" and one.at <= write.at
+        min(
+            sum(claim.at <= write.at for claim in facts.claims(other)),
+            1 + facts.RESEND_REPEATS if other.intent.on_unknown == "resend" else 1,
+        )
         for other in journal.histories.values()
-        if (other.intent.to == history.intent.to if by_number else other.intent.options.get("budget") == name)
-        for one in other.writes
+        if other.intent.channel == "sms"
+        and (
+            other.intent.to == history.intent.to if by_number else other.intent.options.get("budget") == name
+        )
     )
     if by_number:
         return tried > journal.scenario.settings.recipient_hourly_limit

@@ -12,10 +12,11 @@ from soak.faults import LATEST_LANDING
 from soak.journal import History, Journal
 from soak.oracle import facts
 from soak.oracle.violation import Violation
+from soak.providers import NEW_SECRET
 
 _CREDENTIALS = [
     value for service in SERVICES.values() for name, value in service.credentials.items() if name != "region"
-]
+] + [NEW_SECRET]
 _PRIVATE = re.compile(
     "|".join([r"person\d+(@|%40)", r"(?<!\w)1\d{3}55501\d\d(?!\d)", r"Zq\d+x", *map(re.escape, _CREDENTIALS)])
 )

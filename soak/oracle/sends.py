@@ -6,72 +6,13 @@ from soak.journal import Exchange, History, Journal
 from soak.oracle import facts
 from soak.oracle.facts import ROUNDING, recorded
 from soak.oracle.violation import Violation
-from soak.scenario import HOUR, MINUTE, Scenario
+from soak.scenario import MINUTE
 
 _SCARCE_READS = "ses"
 
 
 def _sends(journal: Journal) -> Iterator[tuple[History, Exchange]]:
     return ((history, send) for history in journal.histories.values() for send in history.sends)
-
-
-def _key(send: Exchange) -> tuple[str, str | None]:
-    return send.call.provider, send.call.draft.idempotency_key if send.call.draft else None
-
-
-def repeats(journal: Journal) -> Iterator[Violation]:
-    for history in journal.histories.values():
-        risked: list[Exchange] = []  # Sends that may have gone out, less the replays of them.
-        # A stalled send can arrive after one that left later.
-        for send in sorted(history.sends, key=lambda send: send.left_at):
-            if any(_replays(journal.scenario, history, send, earlier) for earlier in risked):
-                continue
-            if risked and (why := _why_not_again(journal.scenario, history, send, risked)):
-                doubled = send.call.copy and len(history.copies) > 1
-                yield Violation("duplicate" if doubled else "forbidden_repeat", why, history)
-            if facts.may_have_gone(send):
-                risked.append(send)
-
-
-def _replays(scenario: Scenario, history: History, send: Exchange, earlier: Exchange) -> bool:
-    provider, key = _key(send)
-    first_used = min(one.left_at for one in history.sends if _key(one) == (provider, key))
-    return (
-        scenario.honours_keys(provider)
-        and key is not None
-        and (_key(earlier), earlier.call.raw) == ((provider, key), send.call.raw)
-        and send.left_at - first_used <= 23 * HOUR + ROUNDING
-    )
-
-
-def _why_not_again(
-    scenario: Scenario, history: History, send: Exchange, risked: list[Exchange]
-) -> str | None:
-    policy = history.intent.on_unknown
-    if policy == "hold":
-        return "Sent again under `hold`"
-    if len(risked) > (3 if policy == "resend" else 1):
-        return f"Sent too often under `{policy}`"
-    if policy == "resend":
-        # From the first claim, because a send whose worker died before the call is in doubt too.
-        too_soon = send.left_at - facts.first_claimed_at(history) < MINUTE * len(risked) - ROUNDING
-        return "Sent again within 60 s" if too_soon else None
-    [first] = risked
-    shows_at = min(
-        (copy.accepted_at + scenario.search_lag for copy in history.copies if copy is not send.call.copy),
-        default=send.left_at,
-    )
-    # One search may be several calls. They have no write between them.
-    misses = {
-        sum(write.at < search.left_at for write in history.writes): search.call.at
-        for search in history.searches
-        if search.call.provider == first.call.provider
-        and not search.fault
-        and first.left_at < search.call.at < min(shows_at, send.left_at)
-    }
-    if len(misses) < 2 or max(misses.values()) - first.left_at < 10 * MINUTE - ROUNDING:
-        return "Sent again without two missed searches, the last 10 minutes after the attempt"
-    return None
 
 
 def suppression(journal: Journal) -> Iterator[Violation]:
@@ -106,6 +47,8 @@ def _why_not_now(journal: Journal, history: History, send: Exchange) -> str | No
     doubtful = any(facts.may_have_gone(one) and one.left_at < send.left_at for one in history.sends)
     if doubtful and any(answer.status < 500 and answer.at < at for answer in history.cancels):
         return "Sent again after someone tried to cancel it"
+    if any(answer.status < 500 and answer.at < send.claimed_at for answer in history.cancels):
+        return "Claimed and sent after a cancel was refused"
     if facts.fallback_started_at(journal, history) < at:
         return "Sent after its fallback started"
     if facts.first_success(facts.erasures(journal, history)) < at:

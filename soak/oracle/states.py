@@ -6,8 +6,9 @@ from itertools import groupby, pairwise
 
 from sendledger_local.simulator import Copy
 from soak.journal import Exchange, History, Journal, Write
-from soak.oracle import facts, limits
+from soak.oracle import facts, limits, verdicts
 from soak.oracle.facts import ENDS, NEVER_SENT, ROUNDING, VERDICTS, recorded
+from soak.oracle.verdicts import SOFT_BOUNCE, stage
 from soak.oracle.violation import Violation
 from soak.scenario import HOUR, MINUTE
 
@@ -20,11 +21,12 @@ MOVES = {
     "unknown": VERDICTS | {"accepted"},
     "orphaned": VERDICTS,
 }
+_AFTER_A_SOFT_BOUNCE = {"delivered", "complained", "bounced"}
 _LISTING = {"hard_bounce", "complaint", "opt_out", "provider_list", "provider_suppressed"}
 
 
 def _changes(history: History) -> list[Write]:
-    return [next(writes) for _, writes in groupby(history.writes, lambda write: write.state)]
+    return [next(writes) for _, writes in groupby(history.writes, stage)]
 
 
 def lost(journal: Journal) -> Iterator[Violation]:
@@ -61,20 +63,35 @@ def answers(journal: Journal) -> Iterator[Violation]:
                 yield Violation("wrong_answer", f"A cancel was answered {answer.status}", history)
 
 
+def refused_cancels(journal: Journal) -> Iterator[Violation]:
+    """A cancel that came during a send call is honoured if that call sent nothing."""
+    for history in recorded(journal):
+        refused = any(
+            answer.status == 409 and history.state_at(answer.asked_at) not in ENDS
+            for answer in history.cancels
+        )
+        if refused and history.state == "expired":
+            yield Violation(
+                "wrong_answer", "A cancel was refused and forgotten, though nothing went out", history
+            )
+
+
 def moves(journal: Journal) -> Iterator[Violation]:
     for history in recorded(journal):
-        states = [write.state for write in _changes(history)]
-        if states[0] not in ("queued", "sending"):
-            yield Violation("forbidden_move", f"It began as {states[0]}", history)
-        for old, new in pairwise(states):
-            if new not in MOVES.get(old, ()):
-                yield Violation("forbidden_move", f"{old} became {new}", history)
+        changes = _changes(history)
+        if changes[0].state not in ("queued", "sending"):
+            yield Violation("forbidden_move", f"It began as {changes[0].state}", history)
+        for old, new in pairwise(changes):
+            if new.state not in (
+                _AFTER_A_SOFT_BOUNCE if stage(old) == SOFT_BOUNCE else MOVES.get(old.state, ())
+            ):
+                yield Violation("forbidden_move", f"{stage(old)} became {stage(new)}", history)
 
 
 def truth(journal: Journal) -> Iterator[Violation]:
     for history in recorded(journal):
         untrue = (_untruth(journal, history, write) for write in _changes(history))
-        if why := next(filter(None, untrue), None) or _overlooked(history):
+        if why := next(filter(None, untrue), None) or verdicts.overlooked(journal, history):
             yield Violation("false_state", why, history)
         listed_at = journal.listed_at.get(facts.partition(history.intent.to))
         for write in _changes(history):
@@ -93,8 +110,8 @@ def _untruth(journal: Journal, history: History, write: Write) -> str | None:
         return f"Called {state} with no cause"
     if (state == "accepted" or state in VERDICTS) and copy is None:
         return "It holds an id that is not one of its own copies"
-    if state in VERDICTS and copy and state not in facts.verdicts(copy, write.at):
-        return f"Called {state}, but its receipts were {facts.verdicts(copy, write.at)}"
+    if state in VERDICTS and copy:
+        return verdicts.why_untrue(journal, write, copy)
     if state == "unknown" and write.at + ROUNDING < facts.first_claimed_at(history) + 6 * HOUR:
         return "Called unknown before 6 hours were up"
     if state == "orphaned" and not (copy and any(_denies(journal, read, copy) for read in history.reads)):
@@ -106,7 +123,8 @@ def _denies(journal: Journal, read: Exchange, copy: Copy) -> bool:
     """SendGrid is read through its search, so a search that lags past the limit is its not-found answer."""
     age = read.call.at - copy.accepted_at
     unlisted = read.call.kind == "search" and not read.fault and age < journal.scenario.search_lag
-    return age >= 15 * MINUTE and (read.fault == "not_found" or unlisted)
+    elsewhere = read.call.account != copy.account and read.fault in (None, "stale")
+    return age >= 15 * MINUTE and (read.fault == "not_found" or unlisted or elsewhere)
 
 
 def _has_cause(journal: Journal, history: History, write: Write) -> bool:
@@ -123,29 +141,10 @@ def _has_cause(journal: Journal, history: History, write: Write) -> bool:
     return any(send.fault == "refuse" for send in history.sends)
 
 
-def _last_read_met_a_fault(history: History) -> bool:
-    """One read can be two requests. A stale answer to the first hides the receipt."""
-    if not history.reads:
-        return False
-    last = history.reads[-1]
-    return bool(last.fault) or any(
-        read.fault == "stale" and read.invocation == last.invocation for read in history.reads[-2:]
-    )
-
-
-def _overlooked(history: History) -> str | None:
-    """A receipt that came before the last late check must show, unless reading it met a fault."""
-    copy = facts.followed_copy(history)
-    true = facts.verdicts(copy, copy.accepted_at + 71 * HOUR) if copy else []
-    if true and history.state != true[-1] and not _last_read_met_a_fault(history):
-        return f"It ended {history.state}, but was {true[-1]}"
-    return None
-
-
 def provider_ids(journal: Journal) -> Iterator[Violation]:
     holders: dict[str, History] = {}
     for history in recorded(journal):
-        for id in history.writes[-1].record.get("acceptance", {}).get("ids", ()):
+        for id in history.held_ids:
             if holders.setdefault(id, history) is not history:
                 yield Violation("shared_id", f"Two messages hold {id}", history)
 

@@ -5,6 +5,7 @@ from soak.journal import History
 
 Rule = Literal[
     "lost",
+    "stranded",
     "wrong_answer",
     "forbidden_move",
     "false_state",
@@ -13,6 +14,7 @@ Rule = Literal[
     "duplicate",  # The recipient got a copy that no rule allows.
     "forbidden_repeat",  # A send call that could have made such a copy.
     "suppression",
+    "wrongly_suppressed",
     "sent_when_withdrawn",
     "bounce_window",
     "fallback",

@@ -1,0 +1,105 @@
+"""What a message's verdict may be, which receipts it must have learned, and whom they may suppress."""
+
+import math
+from collections.abc import Iterator
+
+from sendledger_local.simulator import Copy, Receipt
+from soak.journal import Exchange, History, Journal, Write
+from soak.oracle import facts
+from soak.oracle.violation import Violation
+from soak.scenario import HOUR
+
+SOFT_BOUNCE = "bounced (soft)"
+
+# A delay and an auto-reply give no verdict.
+_VERDICT_FOR = {
+    "delivered": "delivered",
+    "complained": "complained",
+    "hard_bounce": "bounced",
+    **dict.fromkeys(("soft_bounce", "unclassified_bounce"), SOFT_BOUNCE),
+    **dict.fromkeys(("failed", "unregistered_sender", "opted_out", "blocked"), "failed"),
+}
+_SUPPRESSING = {"hard_bounce", "complained", "opted_out", "blocked"}
+_LAST_READ, _LAST_LATE_CHECK = 6 * HOUR, 71 * HOUR  # The latter comes at 72 h.
+
+
+def stage(write: Write) -> str:
+    """Its state, with a soft bounce told from a hard one."""
+    return SOFT_BOUNCE if (write.state, write.reason) == ("bounced", "soft_bounce") else write.state
+
+
+def _with_a_verdict(copy: Copy, by: float) -> list[Receipt]:
+    return [receipt for receipt in copy.receipts if receipt.kind in _VERDICT_FOR and receipt.at <= by]
+
+
+def why_untrue(journal: Journal, write: Write, copy: Copy) -> str | None:
+    true = [_VERDICT_FOR[receipt.kind] for receipt in _with_a_verdict(copy, write.at)]
+    if write.state == "bounced" and {"bounced", SOFT_BOUNCE} & set(true):
+        # It may take a further read to learn that a bounce is hard, and another copy's may have shown it.
+        dead = any(one.address_state(write.at) == "dead" for one in _copies_to(journal, copy.to))
+        return None if dead or stage(write) == SOFT_BOUNCE else "Called a hard bounce, but it was soft"
+    return None if write.state in true else f"Called {write.state}, but its receipts were {true}"
+
+
+def missed_receipt(history: History) -> Receipt | None:
+    """The last receipt that came before the last late check, if the message does not show it."""
+    copy = facts.followed_copy(history)
+    for receipt in _with_a_verdict(copy, copy.accepted_at + _LAST_LATE_CHECK)[-1:] if copy else ():
+        shown, true = stage(history.writes[-1]), _VERDICT_FOR[receipt.kind]
+        later = copy and [_VERDICT_FOR[one.kind] for one in _with_a_verdict(copy, math.inf)][-1]
+        if shown not in (true, later) and (shown, true) != ("bounced", SOFT_BOUNCE):
+            return receipt
+    return None
+
+
+def overlooked(journal: Journal, history: History) -> str | None:
+    """A receipt must show, unless its event was lost or reading it met a fault."""
+    receipt, copy = missed_receipt(history), facts.followed_copy(history)
+    if receipt is None or copy is None or _out_of_reach(journal, history, copy, receipt):
+        return None
+    return f"It ended {stage(history.writes[-1])}, but was {_VERDICT_FOR[receipt.kind]}"
+
+
+def _out_of_reach(journal: Journal, history: History, copy: Copy, receipt: Receipt) -> bool:
+    events = [event for event in history.pushed if event.copy is copy]
+    if any(event.receipt == receipt and event.arrives_at < math.inf for event in events):
+        return False
+    if copy.provider == "ses" and not journal.scenario.ses_insights:
+        return True
+    if events and not any(read.call.at >= receipt.at for read in history.polls):
+        # Reads are only a backstop to events: they are owed to a message that has no verdict in 6 hours.
+        return history.state in facts.VERDICTS or receipt.at > copy.accepted_at + _LAST_READ
+    return _last_read_failed(history.polls, copy)
+
+
+def _last_read_failed(polls: list[Exchange], copy: Copy) -> bool:
+    """One read can be two requests. A stale answer to the first hides the receipt."""
+    if not polls:
+        return False
+    last = polls[-1]
+    stale = any(read.fault == "stale" and read.invocation is last.invocation for read in polls[-2:])
+    return bool(last.fault) or stale or last.call.account != copy.account
+
+
+def _copies_to(journal: Journal, address: str) -> list[Copy]:
+    return [copy for one in journal.histories.values() if one.intent.to == address for copy in one.made]
+
+
+def suppressions(journal: Journal) -> Iterator[Violation]:
+    """An address is listed only by an operator, or after a provider said that it is dead or refuses mail."""
+    for to, history in {history.intent.to: history for history in facts.recorded(journal)}.items():
+        if (listed_at := journal.listed_at.get(facts.partition(to))) is None:
+            continue
+        sends = [send for one in journal.histories.values() if one.intent.to == to for send in one.sends]
+        causes = [
+            facts.first_asked(facts.errand_answers(journal, "suppress", to)),
+            *(send.call.at for send in sends if send.fault == "suppressed"),
+            *(
+                one.at
+                for copy in _copies_to(journal, to)
+                for one in copy.receipts
+                if one.kind in _SUPPRESSING
+            ),
+        ]
+        if min(causes) > listed_at:
+            yield Violation("wrongly_suppressed", "Nothing had said that its address is dead", history)

@@ -1,0 +1,91 @@
+"""The schedule that runs the drain. Days of ticks would take too long, so it leaves some out."""
+
+import math
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from sendledger_local import template
+from sendledger_local.function import Function, InvocationFailed
+from soak.journal import DueRow, Journal
+from soak.loop import START
+from soak.scenario import DAY, HOUR, MINUTE, Scenario, Span
+from soak.steps import Steps
+
+_LOOK_AHEAD = 65
+_LAST_TICK = 25 * DAY  # What is still due by then is lost.
+_OUTAGE_EDGE = 16 * MINUTE  # Longer than the longest wait between two trials.
+_SETTLED_AFTER = 3 * HOUR
+_SPARSE_GAP = 30 * MINUTE
+
+
+def run_schedule(steps: Steps, drain: Function, publish: Function) -> None:
+    """Ticks on the minute until all is quiet. A tick that would find nothing to do is skipped."""
+    loop, journal = steps.loop, steps.journal
+    blackout, settled_at = journal.scenario.blackout, _settled_at(journal.scenario)
+    polls_from = last_tick = START
+
+    def first_need() -> float:
+        return min((_needed_at(row, polls_from) for row in journal.due.values()), default=math.inf)
+
+    while (upcoming := min(first_need(), loop.next_event() or math.inf)) < START + _LAST_TICK:
+        loop.sleep_until(math.ceil(max(upcoming, loop.now() + 1) / MINUTE) * MINUTE)
+        now = loop.now()
+        if blackout.holds(now - START):
+            journal.note_fault("ticks_missing")
+            journal.ticks_withheld.append(Span(now - START, START + blackout.end - now))
+            loop.sleep_until(START + blackout.end)
+        elif first_need() > now:
+            continue
+        elif now < last_tick + _SPARSE_GAP and _ticks_are_sparse(journal, now - START, settled_at):
+            journal.ticks_withheld.append(Span(now - START, MINUTE))
+        else:
+            loop.spawn(partial(_invoke, drain, {}))
+            if (delay := steps.faults.overlapping_tick()) is not None:
+                journal.note_fault("tick_doubled")
+                loop.spawn(partial(_invoke, drain, {}), delay)
+            last_tick, polls_from = now, now + steps.faults.tick_gap(now - START)
+    _publish(steps, publish)
+
+
+def _waits_for_a_provider(row: DueRow) -> bool:
+    return row.hint.startswith("down:")
+
+
+def _needed_at(row: DueRow, polls_from: float) -> float:
+    """When a tick would first find something to do for this row, if polls are left until `polls_from`."""
+    if _waits_for_a_provider(row):
+        return START  # Any tick may make the trial, or release it.
+    return row.at - _LOOK_AHEAD if row.lane == "send" else max(row.at, polls_from)
+
+
+def _settled_at(scenario: Scenario) -> float:
+    """By then, only doubt that cannot be settled should still be looked into."""
+    ends = [outage.span.end for outage in scenario.outages] + [errand.at for errand in scenario.errands]
+    ends += [intent.at + intent.delay for intent in scenario.intents]
+    return max(scenario.blackout.end, *ends) + _SETTLED_AFTER
+
+
+def _ticks_are_sparse(journal: Journal, elapsed: float, settled_at: float) -> bool:
+    """Deep inside an outage, and long after everything. Never while a provider may be found to be back."""
+    if elapsed >= settled_at:
+        return not any(map(_waits_for_a_provider, journal.due.values()))
+    spans = [outage.span for outage in journal.scenario.outages]
+    return bool(spans) and all(
+        span.start + _OUTAGE_EDGE < elapsed < span.end - _OUTAGE_EDGE for span in spans
+    )
+
+
+def _invoke(function: Function, event: dict[str, Any]) -> None:
+    with suppress(InvocationFailed):
+        function.invoke(event)
+
+
+def _publish(steps: Steps, publish: Function) -> None:
+    """Nothing waits on the stream, so it is read at the end. A batch that fails is delivered again."""
+    spec, changes = template.stream_spec(), steps.journal.unpublished
+    for start in range(0, len(changes), spec.batch_size):
+        for _ in range(1 + spec.max_retries):
+            with suppress(InvocationFailed):
+                publish.invoke({"Records": changes[start : start + spec.batch_size]})
+                break
