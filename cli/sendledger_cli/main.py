@@ -22,6 +22,7 @@ from sendledger_cli.commands import (
     suppressions,
     templates,
 )
+from sendledger_cli.help import use_plain_help
 from sendledger_cli.output import Output
 from sendledger_cli.session import Session, command, group
 
@@ -57,6 +58,7 @@ class _Root(TyperGroup):
     """Typer refuses a wrong option before any command runs, and --json promises a document even then."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        use_plain_help(self, ctx)
         self._as_json = "--json" in args
         with self._refusals():
             return super().parse_args(ctx, args)

@@ -1,0 +1,25 @@
+import re
+
+import pytest
+from typer.main import get_command
+
+from sendledger_cli.main import app
+from tests.cli.command import sendledger
+
+
+def paths(command, path=()):
+    yield path
+    for name, subcommand in getattr(command, "commands", {}).items():
+        yield from paths(subcommand, (*path, name))
+
+
+@pytest.mark.parametrize("path", list(paths(get_command(app))), ids=" ".join)
+def test_help_shows_no_python_types(path):
+    assert not re.findall(r"<[\w\[\]|% -]+>|\{\w+\}|x>=|<=x", sendledger(*path, "--help").out)
+
+
+def test_help_names_what_an_option_takes():
+    shown = " ".join(sendledger("send", "--help").out.split())
+    for words in ("--var NAME=VALUE", "--attach FILE", "--channel email|sms", "--wait Wait", "--help Show"):
+        assert words in shown
+    assert "import [OPTIONS] FILE" in sendledger("suppressions", "import", "--help").out
