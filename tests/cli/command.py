@@ -17,6 +17,15 @@ class Run:
     def json(self):
         return json.loads(self.out)
 
+    @property
+    def outcomes(self):
+        """Of `send --csv --json`."""
+        return [row["outcome"] for row in self.json["rows"]]
+
+    @property
+    def bad_rows(self):
+        return {fault["line"]: fault["detail"] for fault in self.json["bad_rows"]}
+
 
 def sendledger(*arguments, code=0, input=None, **environment):
     """Fails on any exception that a user would see as a traceback, and on another exit code."""

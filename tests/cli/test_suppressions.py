@@ -170,3 +170,23 @@ def test_add_check_and_remove(run):
     assert "not suppressed now" in run("suppressions", "remove", ADA).out
     assert "was not on the list" in run("suppressions", "remove", ADA).out
     assert "not suppressed" in run("suppressions", "check", ADA, code=6).err
+
+
+def test_a_file_in_another_encoding_is_read_with_the_option():
+    for text in (f"email\treason\n{ADA}\tZoë asked\n", json.dumps([{"email": ADA, "reason": "Zoë asked"}])):
+        content = text.encode("utf-16")  # As Windows PowerShell's > writes.
+        assert "--encoding utf-16" in dry_run(content, code=2).err
+        assert dry_run(content, "--encoding", "utf-16").json["items"][0]["reason"] == "Zoë asked"
+
+
+def test_a_databases_nulls_and_floats_are_read_as_what_they_were():
+    content = f"email,phone,reason,created\n{ADA},NULL,\\N,NaN\nnull,491711234567.0,spam,1709542800.0\n"
+    assert dry_run(content, "--assume-plus").json["items"] == [
+        {"address": ADA, "reason": None, "created_at": None},
+        {"address": "+491711234567", "reason": "complaint", "created_at": WHEN},
+    ]
+
+
+def test_a_garbled_address_is_a_bad_row_and_not_somebody_elses_entry():
+    content = f"email\no’brien@example.com\n'{ADA}\nada%2Bshop@example.com\n"
+    assert list(dry_run(content, code=2).bad_rows) == [2, 3, 4]

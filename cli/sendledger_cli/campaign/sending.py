@@ -1,66 +1,84 @@
-"""Sending the new rows in batches."""
+"""Sending the new rows in batches, and waiting for their outcomes."""
 
 import itertools
 import json
+import time
 from collections.abc import Callable, Iterator
 
 from sendledger.api.requests import MAX_BATCH
-from sendledger_cli.campaign.ledger import OTHER_VALUES, Decision
+from sendledger.domain.states import END_STATES
+from sendledger_cli.campaign.history import OTHER_VALUES, RowResult
 from sendledger_cli.output import Output
-from sendledger_client import BatchMessage, Client, Message
+from sendledger_cli.parallel import for_each
+from sendledger_client import BatchMessage, Client, Message, WaitTimeout
 from sendledger_client.errors import describe
 from sendledger_client.fields import to_request
 
 _BATCH_BYTES = 4_000_000  # Lambda takes 6 MB, with the body escaped inside its event.
+_NOT_TRIED = "Not tried, because an earlier row for this recipient did not go. Run again."
 
-Request = tuple[Decision, BatchMessage]
+Batch = list[tuple[RowResult, BatchMessage]]
 
 
-def send_new(
-    client: Client, out: Output, recipients: list[list[Decision]], request: Callable[[Decision], BatchMessage]
+def send_new_rows(
+    client: Client,
+    out: Output,
+    by_recipient: list[list[RowResult]],
+    message_for: Callable[[RowResult], BatchMessage],
 ) -> None:
     """Sets each new row's outcome.
 
-    A recipient's second row goes only once the first is recorded: a gap in the slots could hide later ones.
+    Everybody's first row goes, then everybody's second, and so on. A recipient's keys are numbered, and a
+    gap in the numbers could hide the later messages from the next run.
     """
-    queues = [[each for each in decisions if each.outcome == "new"] for decisions in recipients]
+    queues = [[each for each in results if each.outcome == "new"] for results in by_recipient]
     stopped: set[str] = set()
     with out.progress() as progress:
         task = progress.add_task("Sending", total=sum(map(len, queues)))
-        for places in itertools.zip_longest(*queues):
-            wave = [each for each in places if each]
-            for each in wave:
+        for next_of_each in itertools.zip_longest(*queues):
+            turn = [each for each in next_of_each if each]
+            for each in turn:
                 if each.row.to.value in stopped:
-                    each.outcome = "refused"
-                    each.detail = (
-                        "Not tried, because an earlier row for this recipient did not go. Run again."
-                    )
-            for batch in _batches((each, request(each)) for each in wave if each.outcome == "new"):
+                    each.outcome, each.detail = "refused", _NOT_TRIED
+            for batch in _batches((each, message_for(each)) for each in turn if each.outcome == "new"):
                 _send(client, batch)
                 progress.advance(task, len(batch))
-            stopped |= {each.row.to.value for each in wave if each.outcome not in ("sent", "already_sent")}
+            stopped |= {each.row.to.value for each in turn if each.outcome not in ("sent", "already_sent")}
 
 
-def _batches(requests: Iterator[Request]) -> Iterator[list[Request]]:
-    batch: list[Request] = []
+def wait_for_outcomes(client: Client, out: Output, results: list[RowResult], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+
+    def wait(result: RowResult) -> None:
+        if result.message and result.message.state not in END_STATES:
+            try:
+                result.message = client.wait(result.message.id, timeout=deadline - time.monotonic())
+            except WaitTimeout as error:
+                result.message = error.message
+
+    for_each(out, "Waiting for outcomes", wait, results)
+
+
+def _batches(messages: Iterator[tuple[RowResult, BatchMessage]]) -> Iterator[Batch]:
+    batch: Batch = []
     size = 0
-    for request in requests:
-        own_size = len(json.dumps(to_request(request[1])))
+    for result, message in messages:
+        own_size = len(json.dumps(to_request(message), default=str))
         if batch and (len(batch) == MAX_BATCH or size + own_size > _BATCH_BYTES):
             yield batch
             batch, size = [], 0
-        batch.append(request)
+        batch.append((result, message))
         size += own_size
     if batch:
         yield batch
 
 
-def _send(client: Client, batch: list[Request]) -> None:
+def _send(client: Client, batch: Batch) -> None:
     answer = client.send_batch([message for _, message in batch])
-    for (decision, _), item, replayed in zip(batch, answer.items, answer.replayed, strict=True):
+    for (result, _), item, replayed in zip(batch, answer.items, answer.replayed, strict=True):
         if isinstance(item, Message):
-            decision.outcome, decision.message = "already_sent" if replayed else "sent", item
-        elif item.code == "idempotency_conflict":  # Another run filled the slot since it was read.
-            decision.outcome, decision.detail = "held", OTHER_VALUES
+            result.outcome, result.message = "already_sent" if replayed else "sent", item
+        elif item.code == "idempotency_conflict":  # Another run has used the key since it was looked up.
+            result.outcome, result.detail = "held", OTHER_VALUES
         else:
-            decision.outcome, decision.detail = "refused", describe(item)
+            result.outcome, result.detail = "refused", describe(item)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -16,19 +16,28 @@ Item = TypeVar("Item")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for an end state, and set the exit code by it.")]
-Timeout = Annotated[float, typer.Option(min=0, help="Seconds for which --wait waits.")]
+Timeout = Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long --wait waits.")]
 IdempotencyKey = Annotated[str | None, typer.Option(help="Makes it safe to run the command again.")]
 Limit = Annotated[int, typer.Option(min=1, help="The most to show.")]
 MessageId = Annotated[str, typer.Argument(metavar="ID", help="The message's id.")]
-AssumePlus = Annotated[
-    bool, typer.Option("--assume-plus", help="The file's numbers have a country code, but have lost their +.")
-]
 Locale = Annotated[
     str | None,
     typer.Option(help="Such as de-CH. Picks the translation, and how numbers and dates are written."),
 ]
 Timezone = Annotated[str | None, typer.Option(help="Such as Europe/Zurich, for the template's times.")]
 DEFAULT_TIMEOUT = 300
+
+
+def _reading(*names: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Reading the file")
+
+
+Encoding = Annotated[str, _reading(metavar="NAME", help="A text file's encoding, such as cp1252 or utf-16.")]
+Sheet = Annotated[str | None, _reading(metavar="NAME", help="Which sheet of an .xlsx file to read.")]
+DateOrder = Annotated[Literal["dmy", "mdy"] | None, _reading(help="How to read a date such as 01/02/2027.")]
+AssumePlus = Annotated[
+    bool, _reading("--assume-plus", help="Phone numbers start with their country code, or with 00 and it.")
+]
 
 
 def up_to(limit: int, items: Iterable[Item], out: Output) -> list[Item]:

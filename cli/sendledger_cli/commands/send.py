@@ -10,40 +10,43 @@ from sendledger.domain.states import Channel, OnUnknown
 from sendledger_cli.commands import options
 from sendledger_cli.commands.messages import conclude
 from sendledger_cli.errors import ExitCode, InputError
-from sendledger_cli.files import read_bytes, read_text
+from sendledger_cli.files import decode, read_bytes
 from sendledger_cli.session import Session
+from sendledger_cli.sheets.source import Source
 from sendledger_client import Attachment, MessageFields
 
 
-def _csv(*names: str, help: str) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel="From a file")
+def _takes(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help)
+
+
+def _csv(*names: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="One message for each row")
 
 
 def send(
     session: Session,
-    to: Annotated[
-        str | None, typer.Option(help="An address, or a number with its + and country code.")
-    ] = None,
+    to: Annotated[str | None, _takes("ADDRESS", "An address, or a number with + and country code.")] = None,
     channel: Annotated[Channel | None, typer.Option(help="Else it follows from --to.")] = None,
-    subject: Annotated[str | None, typer.Option(help="An email's subject.")] = None,
+    subject: Annotated[str | None, _takes("TEXT", "An email's subject.")] = None,
     text: Annotated[str | None, typer.Option(help="The plain text.")] = None,
     html: Annotated[str | None, typer.Option(help="An email's HTML.")] = None,
     text_file: Annotated[Path | None, typer.Option(help="Read the text from a file, or - for stdin.")] = None,
     html_file: Annotated[Path | None, typer.Option(help="Read the HTML from a file.")] = None,
-    template: Annotated[str | None, typer.Option(help="A stored template's name.")] = None,
+    template: Annotated[str | None, _takes("NAME", "A stored template.")] = None,
     template_version: Annotated[int | None, typer.Option(help="Else the latest.")] = None,
-    var: Annotated[list[str] | None, typer.Option(help="NAME=VALUE for the template. Repeatable.")] = None,
-    variables: Annotated[str | None, typer.Option(help="The template's variables, as JSON.")] = None,
-    sender: Annotated[str | None, typer.Option("--from", help="Else the configured sender.")] = None,
-    reply_to: Annotated[str | None, typer.Option(help="Where replies go.")] = None,
+    var: Annotated[list[str] | None, _takes("NAME=VALUE", "A variable for the template. Repeatable.")] = None,
+    variables: Annotated[str | None, _takes("JSON", "The template's variables, as an object.")] = None,
+    sender: Annotated[str | None, _takes("SENDER", "Else the configured sender.", "--from")] = None,
+    reply_to: Annotated[str | None, _takes("ADDRESS", "Where replies go.")] = None,
     attach: Annotated[list[Path] | None, typer.Option(help="A file to attach. Repeatable.")] = None,
-    tag: Annotated[list[str] | None, typer.Option(help="NAME=VALUE, for `usage`. Repeatable.")] = None,
-    metadata: Annotated[str | None, typer.Option(help="A JSON object to keep with the record.")] = None,
-    send_at: Annotated[str | None, typer.Option(help="A time with an offset, or a delay such as 2h.")] = None,
+    tag: Annotated[list[str] | None, _takes("NAME=VALUE", "A tag, for `usage`. Repeatable.")] = None,
+    metadata: Annotated[str | None, _takes("JSON", "An object to keep with the record.")] = None,
+    send_at: Annotated[str | None, _takes("TIME", "A time with an offset, or a delay such as 2h.")] = None,
     ttl_seconds: Annotated[int | None, typer.Option(help="Give up this long after it is due.")] = None,
     on_unknown: Annotated[OnUnknown | None, typer.Option(help="For a send that may have gone out.")] = None,
-    provider: Annotated[str | None, typer.Option(help="Use only this provider.")] = None,
-    budget: Annotated[str | None, typer.Option(help="A named SMS budget.")] = None,
+    provider: Annotated[str | None, _takes("NAME", "Use only this provider.")] = None,
+    budget: Annotated[str | None, _takes("NAME", "A named SMS budget.")] = None,
     sensitive: Annotated[
         bool, typer.Option("--sensitive", help="Never serve or resend the content.")
     ] = False,
@@ -52,14 +55,21 @@ def send(
     wait: options.Wait = False,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
     csv: Annotated[
-        Path | None, _csv(help="A `to` column, the others being the template's variables.")
+        Path | None,
+        _csv(help="CSV or .xlsx, with a `to`, Email or Phone column and the template's variables."),
     ] = None,
-    campaign: Annotated[str | None, _csv(help="A new name makes a deliberate second sending.")] = None,
-    dry_run: Annotated[bool, _csv("--dry-run", help="Check every row, and send nothing.")] = False,
-    allow_empty: Annotated[bool, _csv("--allow-empty", help="An empty cell is empty text.")] = False,
-    assume_plus: Annotated[
-        bool, _csv("--assume-plus", help="Numbers are in full, but have lost their +.")
+    campaign: Annotated[
+        str | None, _csv(metavar="NAME", help="A new name sends to the same people again.")
+    ] = None,
+    dry_run: Annotated[
+        bool,
+        _csv("--dry-run", help="Check every row, show the first message and the cost, and send nothing."),
     ] = False,
+    allow_empty: Annotated[bool, _csv("--allow-empty", help="An empty cell is empty text.")] = False,
+    encoding: options.Encoding = "utf-8",
+    sheet: options.Sheet = None,
+    date_order: options.DateOrder = None,
+    assume_plus: options.AssumePlus = False,
 ) -> ExitCode:
     """Send a message, or with --csv one for each row of a file."""
     attachments = [Attachment(filename=path.name, content=read_bytes(path)) for path in attach or ()]
@@ -82,7 +92,8 @@ def send(
         "retain_days": retain_days,
     }
     if csv:
-        from sendledger_cli.campaign.run import Campaign, run_campaign
+        from sendledger_cli.campaign.options import CampaignOptions
+        from sendledger_cli.campaign.run import run_campaign
 
         _refuse_options(
             "does not go with --csv: the file and the template decide that",
@@ -96,21 +107,28 @@ def send(
         )
         if not template:
             raise InputError("--csv needs --template NAME.")
-        waiting = timeout if wait else None
-        plan = Campaign(
-            csv, template, channel, campaign or "", fields, assume_plus, allow_empty, dry_run, waiting
+        asked = CampaignOptions(
+            source=Source(csv, encoding, sheet, date_order, assume_plus),
+            template=template,
+            channel=channel,
+            name=campaign or "",
+            shared_fields=fields,
+            allow_empty=allow_empty,
+            dry_run=dry_run,
+            wait_seconds=timeout if wait else None,
         )
-        return run_campaign(session.bulk_client, session.out, plan)
+        return run_campaign(session.bulk_client, session.out, asked)
 
     _refuse_options(
         "goes only with --csv",
-        {"campaign": campaign, "dry-run": dry_run, "allow-empty": allow_empty, "assume-plus": assume_plus},
+        {"campaign": campaign, "dry-run": dry_run, "allow-empty": allow_empty}
+        | {"sheet": sheet, "date-order": date_order, "assume-plus": assume_plus},
     )
     if not to:
         raise InputError("Give --to ADDRESS, or --csv FILE.")
     fields["subject"] = subject
-    fields["text"] = _body("text", text, text_file)
-    fields["html"] = _body("html", html, html_file)
+    fields["text"] = _body("text", text, text_file, encoding)
+    fields["html"] = _body("html", html, html_file, encoding)
     fields["variables"] = options.json_object("--variables", variables) | options.pairs("--var", var) or None
     return conclude(session, session.client.send(idempotency_key=idempotency_key, **fields), wait, timeout)
 
@@ -126,7 +144,7 @@ def _refuse_options(why: str, given: dict[str, object]) -> None:
             raise InputError(f"--{name} {why}.")
 
 
-def _body(name: str, typed: str | None, file: Path | None) -> str | None:
+def _body(name: str, typed: str | None, file: Path | None, encoding: str) -> str | None:
     if typed and file:
         raise InputError(f"Give --{name} or --{name}-file, not both.")
-    return read_text(file).rstrip("\n") if file else typed
+    return decode(read_bytes(file), file, encoding).rstrip("\n") if file else typed

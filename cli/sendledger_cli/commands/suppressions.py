@@ -10,11 +10,10 @@ from sendledger.api.responses import Suppression
 from sendledger_cli.commands import options
 from sendledger_cli.commands.faults import list_faults, refuse
 from sendledger_cli.errors import CommandError, ExitCode
-from sendledger_cli.files import read_text
 from sendledger_cli.output import counted
 from sendledger_cli.parallel import for_each
 from sendledger_cli.session import Session, command, group
-from sendledger_cli.sheets.cells import DateOrder
+from sendledger_cli.sheets.source import Source
 from sendledger_cli.sheets.suppressions import Entry, export_csv, read_suppressions, strength
 
 app = group("Read and change the list of addresses that nothing is sent to.")
@@ -100,11 +99,11 @@ def export(
 @command
 def import_file(
     session: Session,
-    file: Annotated[Path, typer.Argument(help="CSV or JSON, or - for standard input.")],
+    file: Annotated[Path, typer.Argument(help="CSV, .xlsx or JSON, or - for standard input.")],
     reason: Annotated[str | None, typer.Option(help="The reason for rows that give none.")] = None,
-    date_order: Annotated[
-        DateOrder | None, typer.Option(help="How to read a date such as 01/02/2027.")
-    ] = None,
+    encoding: options.Encoding = "utf-8",
+    sheet: options.Sheet = None,
+    date_order: options.DateOrder = None,
     assume_plus: options.AssumePlus = False,
     skip_bad_rows: Annotated[
         bool, typer.Option("--skip-bad-rows", help="Import all that can be read.")
@@ -115,7 +114,7 @@ def import_file(
 ) -> ExitCode:
     """Add our export, or SendGrid's, Postmark's, SES's, Resend's or Mailgun's, with reasons and dates."""
     out = session.out
-    found = read_suppressions(read_text(file), reason or "", date_order, assume_plus)
+    found = read_suppressions(Source(file, encoding, sheet, date_order, assume_plus), reason or "")
     for note in found.notes:
         out.note(note, "yellow")
     if found.faults and not skip_bad_rows:

@@ -8,21 +8,22 @@ from datetime import datetime
 
 from sendledger.api.responses import Suppression
 from sendledger_cli.errors import InputError
-from sendledger_cli.sheets.cells import BadCell, DateOrder, evident_order, read_address, read_time
-from sendledger_cli.sheets.table import Fault, Table, column_name, is_address, read_table, write_table
-
-# Best first: Postmark has both a reason and an origin, and Resend calls its reason the origin.
-_ADDRESS = (
-    "address",
-    "email",
-    "email address",
-    "recipient",
-    "recipient email",
-    "to",
-    "phone",
-    "phone number",
+from sendledger_cli.sheets.addresses import (
+    EMAIL_COLUMNS,
+    PHONE_COLUMNS,
+    as_cell,
+    looks_like_address,
+    read_address,
 )
+from sendledger_cli.sheets.cells import BadCell, is_null
+from sendledger_cli.sheets.csv_text import write_csv
+from sendledger_cli.sheets.dates import evident_order, read_time
+from sendledger_cli.sheets.source import Source
+from sendledger_cli.sheets.table import Fault, Table, column_name
+
+_ADDRESS = ("address", *EMAIL_COLUMNS, "recipient", "recipient email", "to", *PHONE_COLUMNS)
 _MAY_HOLD_OTHER_THINGS = ("address", "recipient", "to")  # A street, or a person's name.
+# Best first: Postmark has both a reason and an origin, and Resend calls its reason the origin.
 _REASON = (
     *("suppression reason", "reason", "bounce reason", "unsubscribe reason"),
     *("type", "bounce type", "origin", "error", "event", "status"),
@@ -71,15 +72,18 @@ def strength(reason: str | None) -> int:
 
 
 def export_csv(suppressions: Iterable[Suppression]) -> str:
-    rows = [(each.address, each.channel, each.reason, each.created_at.isoformat()) for each in suppressions]
-    return write_table([("address", "channel", "reason", "created_at"), *rows])
+    rows = [
+        (as_cell(each.address), each.channel, each.reason, each.created_at.isoformat())
+        for each in suppressions
+    ]
+    return write_csv([("address", "channel", "reason", "created_at"), *rows])
 
 
-def read_suppressions(
-    text: str, default_reason: str, date_order: DateOrder | None, assume_plus: bool
-) -> SuppressionFile:
-    is_json = re.match(r'\s*(\{|\[\s*[]{"])', text) is not None
-    table, has_more = _read_json(text) if is_json else (read_table(text, _ADDRESS), False)
+def read_suppressions(source: Source, default_reason: str) -> SuppressionFile:
+    is_json = not source.is_workbook and re.match(r'\s*(\{|\[\s*[]{"])', source.text) is not None
+    table, has_more = _read_json(source.text) if is_json else (source.table(_ADDRESS), False)
+    for cells in table.rows.values():  # A database's export has NULL where there is no phone, or no date.
+        cells |= {column: "" for column, cell in cells.items() if is_null(cell)}
     reason_column, date_column = table.column(*_REASON) or "", table.column(*_DATE) or ""
     address_columns = _address_columns(table)
     used = {"addresses": address_columns, "reasons": [reason_column], "dates": [date_column]}
@@ -88,7 +92,7 @@ def read_suppressions(
         for what, names in used.items()
     )
     found = SuppressionFile("entry" if is_json else "line", list(table.faults), [f"Reading {sources}."])
-    date_order = date_order or evident_order(cells.get(date_column, "") for cells in table.rows.values())
+    date_order = source.date_order or evident_order(table.cells_of(date_column))
     still_active = 0
     for line, cells in table.rows.items():
         words = " ".join(cells.get(reason_column, "").split())
@@ -102,7 +106,7 @@ def read_suppressions(
         # A row with both an email address and a number suppresses both.
         for cell in [cell for column in address_columns if (cell := cells.get(column))] or [""]:
             try:
-                addresses.add(read_address(cell, None, assume_plus).value)
+                addresses.add(read_address(cell, None, source.assume_plus).value)
             except BadCell as fault:
                 bad_cells.append(str(fault))
         try:
@@ -127,15 +131,14 @@ def _address_columns(table: Table) -> list[str]:
     return [
         column
         for column in named
-        if column not in _MAY_HOLD_OTHER_THINGS
-        or any(is_address(cells.get(column, "")) for cells in table.rows.values())
+        if column not in _MAY_HOLD_OTHER_THINGS or any(map(looks_like_address, table.cells_of(column)))
     ] or named
 
 
 def _read_json(text: str) -> tuple[Table, bool]:
     """A list of entries, bare or inside the object that an API answered with."""
     try:
-        document = json.loads(text)
+        document = json.loads(text, parse_float=str)
     except json.JSONDecodeError as error:
         raise InputError(f"The file is not valid JSON: {error}.") from None
     wrapper = document if isinstance(document, dict) else {"": document}
@@ -157,4 +160,4 @@ def _read_json(text: str) -> tuple[Table, bool]:
             has_more = bool(link and rows)
         case _:
             has_more = bool(wrapper.get("NextToken") or wrapper.get("has_more"))
-    return Table(list(header), rows, [], header), has_more
+    return Table(list(header.values()), rows), has_more
