@@ -48,6 +48,7 @@ EXPORTS = {
     "by hand": (f"Email,Status,Date Added\n{ADA},Spam,2024-03-04 11:00 UTC+2\n", "complaint"),
     "javascript": (f"email,date\n{ADA},Mon Mar 04 2024 11:00:00 GMT+0200 (Eastern European Time)\n", None),
     "with a street": (f"Email,Address,Date\n{ADA},12 High Street,{WHEN}\n", None),
+    "with a mobile": (f"Email,Mobile,Date\n{ADA},{PHONE},{WHEN}\n", None),
     "listed twice": (f"email,reason,date\n{ADA},bounce,{WHEN}\n{ADA},complaint,2025-01-01\n", "complaint"),
     "spreadsheet": (
         "\ufeffOld list;;\r\n\r\nE-mail;Reason;Date\r\n"

@@ -104,7 +104,7 @@ def test_a_file_that_is_no_workbook_names_the_mend(send):
 
 def test_suppressions_are_imported_from_a_workbook():
     content = workbook(
-        ["Email", "Mobile", "Status", "Date"], [ADA, int(PHONE), "Unsubscribed", date(2024, 3, 4)]
+        ["Email", "Phone", "Status", "Date"], [ADA, int(PHONE), "Unsubscribed", date(2024, 3, 4)]
     )
     read = sendledger("suppressions", "import", "-", "--dry-run", "--json", "--assume-plus", input=content)
     entry = {"reason": "opt_out", "created_at": "2024-03-04T00:00:00Z"}

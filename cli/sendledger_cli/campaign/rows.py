@@ -73,7 +73,7 @@ def _recipient_column(table: Table, channel: Channel) -> str:
     """`to`, or else the one column of the channel's kind, such as Email."""
     if column := table.column("to"):
         return column
-    found = [column for name in _INSTEAD_OF_TO[channel] if (column := table.column(name))]
+    found = table.columns_named(_INSTEAD_OF_TO[channel])
     if len(found) > 1:
         names = " and ".join(table.header[column] for column in found)
         raise InputError(f"The columns {names} could each be the recipient. Rename the right one to `to`.")

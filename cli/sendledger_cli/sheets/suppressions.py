@@ -21,7 +21,7 @@ from sendledger_cli.sheets.dates import evident_order, read_time
 from sendledger_cli.sheets.source import Source
 from sendledger_cli.sheets.table import Fault, Table, column_name
 
-_ADDRESS = ("address", *EMAIL_COLUMNS, "recipient", "recipient email", "to", *PHONE_COLUMNS)
+_ADDRESS = ("address", *EMAIL_COLUMNS, "recipient", "recipient email", "to", "phone", "phone number")
 _MAY_HOLD_OTHER_THINGS = ("address", "recipient", "to")  # A street, or a person's name.
 # Best first: Postmark has both a reason and an origin, and Resend calls its reason the origin.
 _REASON = (
@@ -81,7 +81,7 @@ def export_csv(suppressions: Iterable[Suppression]) -> str:
 
 def read_suppressions(source: Source, default_reason: str) -> SuppressionFile:
     is_json = not source.is_workbook and re.match(r'\s*(\{|\[\s*[]{"])', source.text) is not None
-    table, has_more = _read_json(source.text) if is_json else (source.table(_ADDRESS), False)
+    table, has_more = _read_json(source.text) if is_json else (source.table(_ADDRESS + PHONE_COLUMNS), False)
     for cells in table.rows.values():  # A database's export has NULL where there is no phone, or no date.
         cells |= {column: "" for column, cell in cells.items() if is_null(cell)}
     reason_column, date_column = table.column(*_REASON) or "", table.column(*_DATE) or ""
@@ -127,7 +127,8 @@ def read_suppressions(source: Source, default_reason: str) -> SuppressionFile:
 
 
 def _address_columns(table: Table) -> list[str]:
-    named = [column for name in _ADDRESS if (column := table.column(name))]
+    # A list of email addresses may have a Mobile column that is only a contact detail.
+    named = table.columns_named(_ADDRESS) or table.columns_named(PHONE_COLUMNS)
     return [
         column
         for column in named

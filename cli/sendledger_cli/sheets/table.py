@@ -35,6 +35,9 @@ class Table:
             raise InputError(f"The header has two columns named {found!r}. Rename or remove one.")
         return found
 
+    def columns_named(self, names: Iterable[str]) -> list[str]:
+        return [column for name in names if (column := self.column(name))]
+
     def cells_of(self, column: str) -> list[str]:
         return [cell for row in self.rows.values() if (cell := row.get(column))]
 
