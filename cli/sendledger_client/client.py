@@ -210,10 +210,11 @@ class Client:
         to: str | None = None,
         locale: str | None = None,
         timezone: str | None = None,
+        provider: str | None = None,
     ) -> Preview:
         """With `to`, that recipient is also checked as a send would check it."""
         body = {"variables": variables, "template_version": version, "to": to}
-        body |= {"locale": locale, "timezone": timezone}
+        body |= {"locale": locale, "timezone": timezone, "provider": provider}
         return self._api.read(Preview, "POST", f"{_template(name)}/preview", to_request(body))
 
     # Running the stack

@@ -60,6 +60,7 @@ class PreviewRequest(Strict):
     timezone: Timezone | None = None
     template_version: int | None = Field(None, ge=1, le=1_000_000)
     to: str | None = Field(None, description="Also checks this recipient as a send would.")
+    provider: Name | None = Field(None, description="Whose price an email's cost is. Else the first's.")
 
 
 class RebuildRequest(Strict):

@@ -116,6 +116,9 @@ class Template(View):
     text: str | None
     html: str | None
     uses: list[TemplateUsed] = Field([], description=_USES)
+    used_sources: dict[str, str] | None = Field(
+        None, description="From `GET`: every layout and part that it reaches, as `layout@2/html`."
+    )
     created_at: datetime
 
 
@@ -137,6 +140,10 @@ class Preview(View):
     segments: int | None
     non_gsm_characters: list[str] = Field(
         [], description="Any one of these cuts a text's segment from 160 characters to 70."
+    )
+    cost_usd: float | None = Field(
+        None,
+        description="The provider's estimated charge. Null for a text with no `to`, or with no provider.",
     )
 
 

@@ -57,8 +57,9 @@ def get_template(call: Call) -> Answer:
     """Get a template's latest version, the one asked for, or the translation that a locale picks."""
     query, stored = call.query(TemplateQuery), call.store.templates
     template = find_template(stored, _name(call), query.version, query.locale, NotFound)
-    parts = source_of(stored, template, NotFound).parts
-    return Answer(responses.Template.model_validate(_fields(template, parts)))
+    source = source_of(stored, template, NotFound)
+    fields = _fields(template, source.parts) | {"used_sources": source.copies}
+    return Answer(responses.Template.model_validate(fields))
 
 
 @operations.add("DELETE /v1/templates/{name}", status=204)
@@ -85,10 +86,9 @@ def preview_template(call: Call) -> Answer:
     request = call.body(PreviewRequest, optional=True)
     stored, renderer = call.store.templates, call.runtime.renderer
     template = find_template(stored, _name(call), request.template_version, request.locale, NotFound)
-    if request.to is not None:
-        to = parse_recipient(request.to, "to", template.channel)
-        if to.channel == "sms" and (fault := destination_fault(call.runtime.settings, to)):
-            raise fault
+    to = None if request.to is None else parse_recipient(request.to, "to", template.channel)
+    if to and to.channel == "sms" and (fault := destination_fault(call.runtime.settings, to)):
+        raise fault
     rendered = render(
         stored,
         renderer,
@@ -99,8 +99,13 @@ def preview_template(call: Call) -> Answer:
         call.delivery.deadline,
     )
     parts = checked_parts(template.channel, rendered)
-    fields = _fields(template, parts) | {"segments": None}
+    fields = _fields(template, parts)
     if template.channel == "sms":
-        text = parts["text"]
-        fields |= {"segments": count_segments(text), "non_gsm_characters": non_gsm_characters(text)}
+        segments = count_segments(parts["text"])
+        cost = to and round(segments * call.runtime.settings.segment_price_usd(to.region), 6)
+        fields |= {"segments": segments, "cost_usd": cost}
+        fields["non_gsm_characters"] = non_gsm_characters(parts["text"])
+    else:
+        route = call.runtime.providers().route("email", request.provider)
+        fields |= {"segments": None, "cost_usd": route[0].abilities.email_price_usd if route else None}
     return Answer(responses.Preview.model_validate(fields))
