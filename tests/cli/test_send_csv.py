@@ -98,7 +98,7 @@ def test_a_cell_is_false_or_a_number_where_the_template_needs_one(service, send,
     text = "{% if not late %}fine{% endif %} {{ qty }}x2={{ qty * 2 }} {{ n }}{{ '!' if n }}"
     service.put_template("sum", subject="Hi", text=text + "{{ ' one' if qty == 1 }} {{ price | float + 1 }}")
     header = "to,late,qty,n,price\n"
-    bad = ["no,03,1,1", "no,three,1,1", "no,1,No,1", 'no,1,1,"1,200"']
+    bad = ['no,"3,5",1,1', "no,three,1,1", "no,1,No,1", 'no,1,1,"1,200"']
     refused = send(header + "".join(f"{ADA},{row}\n" for row in bad), template="sum", code=2)
     causes = ["qty | number", "qty as a number", "as text and as false", "price as a number"]
     for fault, cause in zip(refused.json["bad_rows"], causes, strict=True):

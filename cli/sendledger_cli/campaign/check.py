@@ -5,13 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import ValidationError
 
-from sendledger.api.responses import Preview, Template
+from sendledger.api.responses import Preview
 from sendledger.delivery.prepare import MAX_DAYS_AHEAD
 from sendledger.domain.compose import compose
 from sendledger.domain.errors import Problem
 from sendledger.domain.request import MessageRequest
 from sendledger_cli.campaign.options import CampaignOptions
-from sendledger_cli.campaign.rows import Row, Rows
+from sendledger_cli.campaign.rows import Row
 from sendledger_cli.errors import InputError
 from sendledger_cli.output import Output
 from sendledger_cli.parallel import for_each
@@ -24,34 +24,29 @@ from sendledger_client.fields import to_request
 class Checker:
     client: Client
     options: CampaignOptions
-    template: Template
+    header: list[str]
 
     def render(self, row: Row) -> Preview:
         return self.client.preview(
-            self.template.name, row.variables, version=self.template.version, to=row.to.value
+            row.template.name,
+            row.variables,
+            version=row.template.version,
+            to=row.to.value,
+            locale=row.locale,
+            timezone=self.options.shared_fields.get("timezone"),
+            provider=self.options.shared_fields.get("provider"),
         )
 
-    def check_rows(self, out: Output, rows: Rows) -> tuple[dict[int, Preview], list[Fault]]:
-        """The good rows' previews by line, and the faults. Bodies are dropped, to save memory."""
-
-        def check(row: Row) -> Preview | Fault:
-            try:
-                return self.render(row).model_copy(update={"text": None, "html": None})
-            except ApiError as error:
-                if error.status not in (400, 413, 422):
-                    raise
-                return _fault(error, row, rows)
-
-        found = dict(
-            zip(
-                (row.line for row in rows.good), for_each(out, "Checking rows", check, rows.good), strict=True
-            )
-        )
-        previews = {line: each for line, each in found.items() if isinstance(each, Preview)}
-        return previews, [each for each in found.values() if isinstance(each, Fault)]
+    def check_rows(self, out: Output, rows: list[Row]) -> tuple[dict[int, Preview], list[Fault]]:
+        """The good rows' previews by line, and the faults."""
+        found = for_each(out, "Checking rows", self._check, rows)
+        previews = {
+            row.line: each for row, each in zip(rows, found, strict=True) if isinstance(each, Preview)
+        }
+        return previews, [each for each in found if isinstance(each, Fault)]
 
     def check_shared_fields(self, any_row: Row) -> None:
-        fields, channel = self.options.shared_fields, self.template.channel
+        fields, channel = self.options.shared_fields, any_row.template.channel
         try:
             request = MessageRequest.model_validate(to_request(fields) | {"channel": channel})
             compose(request, any_row.to, {"text": "-"} | ({"subject": "-"} if channel == "email" else {}))
@@ -65,16 +60,25 @@ class Checker:
         if self.options.dry_run and (fields.get("send_at") or latest) > latest:
             raise InputError(f"send_at: A message may be scheduled at most {MAX_DAYS_AHEAD} days ahead.")
 
+    def _check(self, row: Row) -> Preview | Fault:
+        try:
+            return self.render(row).model_copy(update={"text": None, "html": None})  # To save memory.
+        except ApiError as error:
+            if error.status not in (400, 413, 422) or error.problem.field in ("timezone", "provider"):
+                raise  # Not this row's fault.
+            detail = error.problem.detail
+            return Fault(
+                row.line, self._why_missing(row, detail) if error.code == "missing_variable" else detail
+            )
 
-def _fault(error: ApiError, row: Row, rows: Rows) -> Fault:
-    """The stack's refusal, in terms of the file. A missing column is said once, and not for every row."""
-    detail, no_column = error.problem.detail, rows.variables_with_no_column
-    if error.code == "missing_variable":
-        if any(repr(name) in detail for name in no_column):
+    def _why_missing(self, row: Row, detail: str) -> str:
+        """The stack's refusal, in terms of the file. A missing column is said once, not for every row."""
+        if any(repr(name) in detail for name in row.columns.missing):
             raise InputError(
-                f"The file has no column for the template's {', '.join(no_column)}. "
-                f"Its header has: {', '.join(rows.header)}."
-            ) from None
-        if empty := [name for name in row.empty_variables if repr(name) in detail]:
-            detail = f"{empty[0]} is empty. Fill it in, or add --allow-empty."
-    return Fault(row.line, detail)
+                f"The file has no column for the template's {', '.join(row.columns.missing)}. "
+                f"Its header has: {', '.join(self.header)}."
+            )
+        for variable in row.columns.variables:
+            if variable.name not in row.variables and repr(variable.name) in detail:
+                return f"{variable.name} is empty. Fill it in, or add --allow-empty."
+        return detail

@@ -71,8 +71,8 @@ class History:
             return {}  # A short code could be guessed from its digest, by a role that may not read content.
         return {
             _METADATA_FIELD: {
-                "columns": row.used_columns,
-                "exact": self._values_digest(row, row.used_columns),
+                "columns": row.columns.used,
+                "exact": self._values_digest(row, row.columns.used),
                 "attachments": self._attachments_digest,
             }
         }
@@ -125,7 +125,7 @@ def _without_repeats(rows: list[Row]) -> tuple[list[Row], list[RowResult]]:
     firsts: dict[object, Row] = {}
     repeats = []
     for row in rows:
-        first = firsts.setdefault(tuple(row.variables.items()), row)
+        first = firsts.setdefault((row.locale, *row.variables.items()), row)
         if first is not row:
             repeats.append(RowResult(row, "repeat", f"The same message as line {first.line}; it goes once."))
     return list(firsts.values()), repeats

@@ -31,20 +31,31 @@ _HELD_ADVICE = (
 class Report:
     out: Output
     results: list[RowResult]
-    previews: dict[int, Preview]  # By line.
     history: History
 
-    def of_dry_run(self, render: Callable[[Row], Preview]) -> ExitCode:
+    def of_dry_run(self, previews: dict[int, Preview], render: Callable[[Row], Preview]) -> ExitCode:
         new = [each.row for each in self.results if each.outcome == "new"]
         first = render(new[0]) if new else None
-        segments = sum(self.previews[row.line].segments or 0 for row in new)
+        segments = sum(previews[row.line].segments or 0 for row in new)
+        costs = [previews[row.line].cost_usd for row in new]
+        cost = None if None in costs else round(sum(filter(None, costs)), 6)
         document = self._document()
         for listed, result in zip(document["rows"], self.results, strict=True):
             listed["variables"] = result.row.variables
-        self.out.data(document | {"first_message": first, "segments": segments})
+        self.out.data(document | {"first_message": first, "segments": segments, "cost_usd": cost})
         if first:
             self._show_message(new[0], first)
-        return self._summarise(f"{len(new)} would be sent")
+        exit_code = self._summarise(f"{len(new)} would be sent")
+        if new:
+            size = counted(segments, "segment") if segments else counted(len(new), "email")
+            price = "no provider to price them" if cost is None else f"estimated cost ${cost:,.4f}"
+            self.out.line(f"In all: {size}, {price}.")
+        if costly := [row for row in new if previews[row.line].non_gsm_characters]:
+            self.out.line(
+                f"{counted(len(costly), 'text')} with 70 characters to a segment, not 160: "
+                f"line {costly[0].line} has {previews[costly[0].line].non_gsm_characters[0]!r}."
+            )
+        return exit_code
 
     def of_real_run(self, waited: bool) -> ExitCode:
         self.out.data(self._document())
@@ -117,7 +128,7 @@ class Report:
         """What would be different, were this row sent again now."""
         if result.outcome != "already_sent" or not result.message:
             return None
-        then, now = result.message.template, self.previews[result.row.line]
+        then, now = result.message.template, result.row.template
         if then and (then.name, then.version) != (now.name, now.version):
             return "template"
         return "attachment" if self.history.had_other_attachments(result.message) else None

@@ -3,16 +3,15 @@
 from collections import defaultdict
 from typing import cast
 
-from sendledger.api.responses import Template
 from sendledger_cli.campaign.check import Checker
 from sendledger_cli.campaign.history import History, RowResult
 from sendledger_cli.campaign.options import CampaignOptions
 from sendledger_cli.campaign.report import Report
-from sendledger_cli.campaign.rows import Row, read_rows
+from sendledger_cli.campaign.rows import Row, RowReader
 from sendledger_cli.campaign.sending import send_new_rows, wait_for_outcomes
-from sendledger_cli.campaign.template_uses import TemplateUses
+from sendledger_cli.campaign.translations import Translations
 from sendledger_cli.commands.faults import refuse
-from sendledger_cli.errors import CommandError, ExitCode, InputError
+from sendledger_cli.errors import CommandError, ExitCode
 from sendledger_cli.output import Output
 from sendledger_cli.parallel import for_each
 from sendledger_client import BatchMessage, Client, NoAnswer
@@ -21,29 +20,26 @@ _AGAIN = "Run the same command again to finish: no row goes twice."
 
 
 def run_campaign(client: Client, out: Output, options: CampaignOptions) -> ExitCode:
-    template = client.template(options.template, version=options.shared_fields.get("template_version"))
-    if options.channel not in (None, template.channel):
-        raise InputError(f"The template {template.name} is for {template.channel}, not {options.channel}.")
-    uses = TemplateUses(filter(None, (template.subject, template.text, template.html)))
-    rows = read_rows(options, template.channel, uses)
+    reader = RowReader(options, Translations(client, options))
+    rows, faults = reader.read()
 
-    checker = Checker(client, options, template)
-    previews, faults = checker.check_rows(out, rows)
-    if rows.notes:
-        out.note(" ".join(rows.notes), "yellow")
-    if rows.faults or faults:
-        return refuse(out, rows.faults + faults, "Nothing was sent.")
-    checker.check_shared_fields(rows.good[0])
+    checker = Checker(client, options, reader.header)
+    previews, refusals = checker.check_rows(out, rows)
+    if notes := reader.notes():
+        out.note(" ".join(notes), "yellow")
+    if faults or refusals:
+        return refuse(out, faults + refusals, "Nothing was sent.")
+    checker.check_shared_fields(rows[0])
 
     history = History(client, options)
-    by_recipient = for_each(out, "Looking for earlier sends", history.look_up, _by_recipient(rows.good))
+    by_recipient = for_each(out, "Looking for earlier sends", history.look_up, _by_recipient(rows))
     results = sorted((each for group in by_recipient for each in group), key=lambda each: each.row.line)
-    report = Report(out, results, previews, history)
+    report = Report(out, results, history)
     if options.dry_run:
-        return report.of_dry_run(checker.render)
+        return report.of_dry_run(previews, checker.render)
 
     try:
-        send_new_rows(client, out, by_recipient, lambda each: _message(each, options, template, history))
+        send_new_rows(client, out, by_recipient, lambda each: _message(each, options, history))
         if options.wait_seconds is not None:
             wait_for_outcomes(client, out, results, options.wait_seconds)
     except KeyboardInterrupt:
@@ -61,11 +57,11 @@ def _by_recipient(rows: list[Row]) -> list[list[Row]]:
     return list(groups.values())
 
 
-def _message(new: RowResult, options: CampaignOptions, template: Template, history: History) -> BatchMessage:
-    message = cast(BatchMessage, dict(options.shared_fields))
+def _message(new: RowResult, options: CampaignOptions, history: History) -> BatchMessage:
+    row, message = new.row, cast(BatchMessage, dict(options.shared_fields))
     message["idempotency_key"] = new.idempotency_key
-    message["channel"], message["to"] = template.channel, new.row.to.mailbox
-    message["template"], message["template_version"] = template.name, template.version
-    message["variables"] = new.row.variables
-    message["metadata"] = (message.get("metadata") or {}) | history.metadata(new.row)
+    message["channel"], message["to"] = row.template.channel, row.to.mailbox
+    message["template"], message["template_version"] = row.template.name, row.template.version
+    message["variables"], message["locale"] = row.variables, row.locale
+    message["metadata"] = (message.get("metadata") or {}) | history.metadata(row)
     return message

@@ -1,7 +1,6 @@
 """Sending the new rows in batches, and waiting for their outcomes."""
 
 import itertools
-import json
 import time
 from collections.abc import Callable, Iterator
 
@@ -12,7 +11,7 @@ from sendledger_cli.output import Output
 from sendledger_cli.parallel import for_each
 from sendledger_client import BatchMessage, Client, Message, WaitTimeout
 from sendledger_client.errors import describe
-from sendledger_client.fields import to_request
+from sendledger_client.fields import to_json, to_request
 
 _BATCH_BYTES = 4_000_000  # Lambda takes 6 MB, with the body escaped inside its event.
 _NOT_TRIED = "Not tried, because an earlier row for this recipient did not go. Run again."
@@ -63,7 +62,7 @@ def _batches(messages: Iterator[tuple[RowResult, BatchMessage]]) -> Iterator[Bat
     batch: Batch = []
     size = 0
     for result, message in messages:
-        own_size = len(json.dumps(to_request(message), default=str))
+        own_size = len(to_json(to_request(message)))
         if batch and (len(batch) == MAX_BATCH or size + own_size > _BATCH_BYTES):
             yield batch
             batch, size = [], 0

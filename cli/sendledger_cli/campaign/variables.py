@@ -4,7 +4,7 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from sendledger_cli.campaign.template_uses import Use
+from sendledger_cli.campaign.variable_uses import VariableUses
 from sendledger_cli.sheets.cells import BadCell, undamaged
 from sendledger_cli.sheets.dates import DateOrder, as_iso, evident_order
 from sendledger_cli.sheets.numbers import FormattedNumber, evident_decimal_marks, read_number
@@ -12,47 +12,77 @@ from sendledger_cli.sheets.table import Table
 
 Value = str | bool | int | Decimal
 
-_FALSE = re.compile(r"false|no|0+([.,]0+)?", re.IGNORECASE)
+# Spreadsheets write FALSE in their own language.
+_FALSE = re.compile(r"false|no|falsch|faux|falso|onwaar", re.IGNORECASE)
+_FALSE_UNLESS_SHOWN = re.compile(r"n|f|off|nein|non", re.IGNORECASE)  # In text, N may be an initial.
+_ZERO = re.compile(r"[$€£]?\s?0+([.,]0+)?\s?[$€£%]?")
+_PLAIN_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 
 
 class Variable:
     """One of the template's variables, and the column that fills it."""
 
-    def __init__(self, name: str, uses: set[Use], table: Table, column: str, date_order: DateOrder | None):
-        self.name, self.column, self._uses = name, column, uses
+    def __init__(
+        self, name: str, uses: VariableUses, table: Table, column: str, date_order: DateOrder | None
+    ) -> None:
+        self.name, self.column, self.may_be_empty = name, column, name in uses.may_be_empty
+        self._uses = uses.of(name)
+        self._is_number = bool(self._uses & {"calculated", "converted"})
+        self._is_text = bool(self._uses & {"printed", "compared"})
         cells = table.cells_of(column)
         self._date_order = date_order or evident_order(cells)
-        self._decimal_marks = evident_decimal_marks(cells) if uses & {"calculated", "converted"} else set()
+        self._decimal_marks = evident_decimal_marks(cells) if self._is_number else set()
         # Spreadsheets part cells with semicolons where the comma is the decimal mark.
         self._point_is_usual = table.delimiter != ";"
         self._all_end_in_point_zero = all(re.fullmatch(r"\d+\.0", cell) for cell in cells)
 
     def value(self, cell: str) -> Value:
-        """Text wherever text will do, so that 01234 keeps its zero. But as text, 3 * 2 would be 33."""
-        name, uses = self.name, self._uses
+        """Text wherever text will do, so that 01234 keeps its zero."""
         text = unicodedata.normalize("NFC", undamaged(cell))  # macOS writes é as two characters.
         if not text:
             return ""
-        value: Value
-        if uses & {"calculated", "converted"}:
-            value, kind = self._number(cell), "a number"
-            mend = f"Where it prints it, write `{name} | number`, or give the text a column of its own."
-            if "calculated" not in uses and _is_plain_number(text, value) and (value or "tested" not in uses):
-                return text  # The template converts it, so it can still print as it is spelled.
-        elif "dated" in uses:
-            value, kind = as_iso(text, self._date_order), "a date"
-            mend = f"Where it prints it, write `{name} | date`."
-        elif "tested" in uses and _FALSE.fullmatch(text):
-            value, kind = 0 if text == "0" else False, "false"
-            mend = f'Empty the cell to mean false, or test `{name} != ""` to mean text.'
-        else:
-            self._check_not_a_float(cell)
+        if self._is_number:
+            return self._as_number(text, self._read_number(cell))
+        if "dated" in self._uses:
+            return self._as_date(text)
+        if "tested" in self._uses and self._is_false(text):
+            return self._as_false(text)
+        self._check_not_a_float(cell)
+        return text
+
+    def _as_number(self, text: str, number: int | Decimal) -> Value:
+        if not self._is_text or str(number) == text:
+            return number
+        # The stack calculates with text such as 007 too. But any text is true, even 000.
+        if (
+            _PLAIN_NUMBER.fullmatch(text)
+            and Decimal(text) == number
+            and (number or "tested" not in self._uses)
+        ):
             return text
-        if value != text and ("compared" in uses or ("printed" in uses and str(value) != text)):
-            raise BadCell(f"{name} is {text!r}, which the template uses both as text and as {kind}. {mend}")
+        raise self._needed_both_ways(text, "a number", f"Print it with `{self.name} | number` or `| money`.")
+
+    def _as_date(self, text: str) -> str:
+        iso = as_iso(text, self._date_order)
+        if self._is_text and iso != text:
+            raise self._needed_both_ways(text, "a date", f"Print it with `{self.name} | date`.")
+        return iso
+
+    def _is_false(self, text: str) -> bool:
+        patterns = (_FALSE, _ZERO) if self._is_text else (_FALSE, _ZERO, _FALSE_UNLESS_SHOWN)
+        return any(pattern.fullmatch(text) for pattern in patterns)
+
+    def _as_false(self, text: str) -> Value:
+        value: Value = 0 if text == "0" else Decimal(text) if re.fullmatch(r"0\.0+", text) else False
+        if "compared" in self._uses or (self._is_text and str(value) != text):
+            mend = f'Empty the cell to mean false, or test `{self.name} != ""` to mean text.'
+            raise self._needed_both_ways(text, "false", mend)
         return value
 
-    def _number(self, cell: str) -> int | Decimal:
+    def _needed_both_ways(self, text: str, kind: str, mend: str) -> BadCell:
+        return BadCell(f"{self.name} is {text!r}, which the template uses both as text and as {kind}. {mend}")
+
+    def _read_number(self, cell: str) -> int | Decimal:
         try:
             number = read_number(cell, self._decimal_marks, self._point_is_usual)
         except BadCell as fault:
@@ -67,7 +97,3 @@ class Variable:
                 f"{self.name} is {cell!r}, as programs write {cell[:-2]} when they take it for a float. "
                 f"Save the column as text, or write `{self.name} | int` or `{self.name} | float`."
             )
-
-
-def _is_plain_number(text: str, number: int | Decimal) -> bool:
-    return re.fullmatch(r"[-+]?[0-9]+(\.[0-9]+)?", text) is not None and Decimal(text) == number

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, time
 from typing import Literal
 
@@ -32,8 +33,11 @@ def read_time(cell: str, order: DateOrder | None) -> datetime:
 
 def as_iso(cell: str, order: DateOrder | None) -> str:
     """With no time or zone that the cell does not have, since either could move it to another day."""
-    if re.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[-+][\d:]+)?)?", cell):
+    if re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.]+(Z|[-+][\d:]+)?)?|\d\d(:\d\d){1,2}", cell):
         return cell
+    if re.fullmatch(r"\d\d?(:\d\d){1,2}( ?[ap]m)?", cell, re.IGNORECASE):
+        with suppress(ValueError):
+            return parser.parse(cell).time().isoformat()
     moment = _read(cell, order)
     has_time = moment.tzinfo or moment.time() != time() or ":" in cell
     return (moment if has_time else moment.date()).isoformat()

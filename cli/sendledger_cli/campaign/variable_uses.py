@@ -4,7 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
-from jinja2 import Environment, meta, nodes
+from jinja2 import nodes
+
+from sendledger.api.responses import Template
+from sendledger.templating.syntax import parse, variable_names
 
 Use = Literal[
     "printed",  # {{ name }}
@@ -19,21 +22,24 @@ Use = Literal[
 _BY_FILTER: dict[str, Use] = {
     **dict.fromkeys(("round", "abs", "money", "number"), "calculated"),
     **dict.fromkeys(("int", "float"), "converted"),
-    "date": "dated",
+    **dict.fromkeys(("date", "time", "datetime"), "dated"),
 }
 
 
-class TemplateUses:
-    def __init__(self, sources: Iterable[str]) -> None:
-        jinja = Environment(autoescape=True)
-        trees = [jinja.parse(source) for source in sources]
-        # Jinja finds the variables by compiling, which needs every filter to exist.
-        jinja.filters |= {each.name: str for tree in trees for each in tree.find_all(nodes.Filter)}
+class VariableUses:
+    def __init__(self, template: Template) -> None:
+        own = [source for source in (template.subject, template.text, template.html) if source]
+        trees = [parse(source) for source in (*own, *(template.used_sources or {}).values())]
         whole = nodes.Template([node for tree in trees for node in tree.body])
         self._given_to = _values_given(whole)
+        self._given = {id(value) for values in self._given_to.values() for value in values}
         self._uses: dict[str, set[Use]] = defaultdict(set)
         self._visit(whole, "printed")
-        self.names = sorted({name for tree in trees for name in meta.find_undeclared_variables(tree)})
+        free = [variable_names(tree) for tree in trees]
+        self.names = sorted(set().union(*free))
+        # A part's `item` may come from the loop that includes it, and a layout's `title` from a `set`.
+        assigned = {name.name for name in whole.find_all(nodes.Name) if name.ctx != "load"}
+        self.set_for_parts = assigned.difference(*free[: len(own)])
         in_conditions = _names(
             [branch.test for branch in whole.find_all(nodes.If)]
             + [choice.test for choice in whole.find_all(nodes.CondExpr)]
@@ -81,8 +87,7 @@ class TemplateUses:
             case nodes.BinExpr() | nodes.UnaryExpr():
                 use = "calculated"
             case _:
-                passed_on = {id(value) for values in self._given_to.values() for value in values}
-                return [(child, "passed_on" if id(child) in passed_on else "printed") for child in children]
+                return [(child, "passed_on" if id(child) in self._given else "printed") for child in children]
         return [(child, use) for child in children]
 
 
@@ -96,8 +101,9 @@ def _values_given(tree: nodes.Template) -> dict[str, list[nodes.Node]]:
         pairs += zip(block.targets, block.values, strict=True)
     macros = {macro.name: macro for macro in tree.find_all(nodes.Macro)}
     for call in tree.find_all(nodes.Call):
-        if isinstance(call.node, nodes.Name) and call.node.name in macros:
-            pairs += zip(macros[call.node.name].args, call.args, strict=False)
+        # `row(...)`, or `parts.row(...)` after an import.
+        if macro := macros.get(getattr(call.node, "name", None) or getattr(call.node, "attr", "")):
+            pairs += zip(macro.args, call.args, strict=False)
             pairs += [(nodes.Name(keyword.key, "param"), keyword.value) for keyword in call.kwargs]
     for target, value in pairs:
         if isinstance(target, nodes.Name):
