@@ -31,13 +31,14 @@ def test_amounts_are_exact_and_codes_keep_their_zeros(rendered):
 
 def test_a_number_is_read_however_the_spreadsheet_writes_it(rendered):
     money = '{{ x | money("USD") }}'
-    for cell in ["1234.5", "1,234.50", "1.234,50", "1\u00a0234,5", "1'234.50", "1234,5", "１２３４．５"]:
+    for cell in ["1234.5", "1,234.50", "1.234,50", "1\u00a0234,5", "1'234.50", "1234,5", "1.23450E+03", "１２３４．５"]:
         assert rendered(money, column(cell)) == "$1,234.50", cell
     assert rendered(money, column("−5")) == "-$5.00"
     assert rendered(money, column("1.200", "19,90")) == rendered(money, column("1,200", "7.5")) == "$1,200.00"
     assert rendered("{{ x * 2 }}", column("1.200")) == "2.400"
     for content in [column("1,200"), column("1.200", delimiter=";"), column("1.200", "1,5", "1.5")]:
         assert "Write 1200 or 1.2000" in rendered(money, content, code=2)
+    assert "rounded" in rendered(money, column("1.23E+03"), code=2)
     for cell in ["€5", "5 kg", "10²", "1,2,3", "-", "Infinity"]:
         assert "is not a number" in rendered(money, column(cell), code=2), cell
 
@@ -48,6 +49,10 @@ def test_a_workbooks_amount_prints_as_shown_or_calculates(rendered):
     )
     assert rendered("{{ price }} {{ rate }} {{ zip }}", content) == "$1,234.50 7.5% 00501"
     assert rendered("{{ price * 2 }} {{ rate * 1000 }}", content) == "2469.00 75.000"
+
+
+def test_text_from_a_web_page_or_a_mac_equals_the_templates(rendered):
+    assert rendered('{{ x == "Café Plus" }}', column("Cafe\u0301\u00a0Plus")) == "True"
 
 
 def test_a_whole_number_that_became_a_float_is_not_printed_so(rendered):

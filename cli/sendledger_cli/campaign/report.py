@@ -89,11 +89,12 @@ class Report:
         self.out.line(f"  To: {row.to.mailbox}")
         if message.subject:
             self.out.line(f"  Subject: {message.subject}")
-        for body in filter(None, (message.text, message.html)):
-            self.out.line()
-            for line in body.expandtabs().split("\n"):
-                self.out.line(f"  {line}".rstrip())
         self.out.line()
+        for line in (message.text or message.html or "").expandtabs().split("\n"):
+            self.out.line(f"  {line}".rstrip())
+        self.out.line()
+        if message.text and message.html:
+            self.out.line("It has HTML too, which --json shows.")
 
     def _summarise(self, what_went: str) -> ExitCode:
         out, counts = self.out, self._counts()
@@ -117,9 +118,11 @@ class Report:
     def _note_changes(self) -> bool:
         changes = Counter(filter(None, map(self._changed_since, self.results)))
         for what, count in changes.items():
+            # A new campaign sends every row of its file, also those that have had the new message.
+            first = "" if count == len(self.results) else "put those rows in a file of their own and "
             self.out.note(
                 f"The {what} has changed since {counted(count, 'row')} went, and no row goes twice. "
-                "To send everybody in the file the new one, add --campaign NAME with a new name.",
+                f"To send the new one, {first}add --campaign NAME with a new name.",
                 "yellow",
             )
         return bool(changes)

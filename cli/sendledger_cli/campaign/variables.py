@@ -38,11 +38,14 @@ class Variable:
 
     def value(self, cell: str) -> Value:
         """Text wherever text will do, so that 01234 keeps its zero."""
-        text = unicodedata.normalize("NFC", undamaged(cell))  # macOS writes é as two characters.
+        # macOS writes é as two characters, and web pages have no-break spaces. Either would fail a
+        # comparison in the template, and can triple the segments of an SMS.
+        text = unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
         if not text:
             return ""
         if self._is_number:
             return self._as_number(text, self._read_number(cell))
+        undamaged(cell)
         if "dated" in self._uses:
             return self._as_date(text)
         if "tested" in self._uses and self._is_false(text):

@@ -12,6 +12,7 @@ _DAMAGE = {
     r"#¡?(REF|RIF|BEZUG|VERW|VALUE|VALEUR|VALORE?|WERT|WAARDE|NUM|NOMBRE|ZAHL|GETAL|DIV/0|NULL?|SPILL|CALC"
     r"|ERROR)!": _FORMULA_ERROR,
     NOT_CALCULATED: "is a formula with no result. Open the file in a spreadsheet, and save it again.",
+    r"```\w*": "is Markdown's fence around the table. Delete the line.",
     r"#{3,}": "stands for a value too wide for its column. Widen the column, and save it again.",
     r"[-+]?\d([.,]\d+)?E[-+]\d+|[-+]?\d\.\d+e[-+]\d+": (
         "is a number that a spreadsheet may have rounded. Format it as text and retype it."

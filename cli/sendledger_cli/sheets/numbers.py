@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Self
 
-from sendledger_cli.sheets.cells import BadCell
+from sendledger_cli.sheets.cells import BadCell, undamaged
 
 # By decimal mark. Thousands are in threes, or in India in twos and a three.
 _SPELLINGS = {
@@ -38,7 +38,11 @@ def read_number(cell: str, evident_marks: set[str], point_is_usual: bool) -> Dec
     """With no evidence, 1.200 has a decimal point if `point_is_usual`. 1,200 always needs evidence."""
     if isinstance(cell, FormattedNumber):
         return cell.number
-    readings = _readings(cell)
+    if re.fullmatch(r"-?\d([.,]\d+)?[eE][-+]\d\d?", cell):
+        number = Decimal(cell.replace(",", "."))
+        if int(number.as_tuple().exponent) <= -2:  # 1.990E+01 shows its cents. 1.23E+03 has been rounded.
+            return number
+    readings = _readings(undamaged(cell))
     if not readings:
         raise BadCell(f"{cell!r} is not a number such as 1234.5. Leave out any unit or currency sign.")
     if len(set(readings.values())) == 1:
