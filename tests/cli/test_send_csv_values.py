@@ -31,7 +31,16 @@ def test_amounts_are_exact_and_codes_keep_their_zeros(rendered):
 
 def test_a_number_is_read_however_the_spreadsheet_writes_it(rendered):
     money = '{{ x | money("USD") }}'
-    for cell in ["1234.5", "1,234.50", "1.234,50", "1\u00a0234,5", "1'234.50", "1234,5", "1.23450E+03", "１２３４．５"]:
+    for cell in [
+        "1234.5",
+        "1,234.50",
+        "1.234,50",
+        "1\u00a0234,5",
+        "1'234.50",
+        "1234,5",
+        "1.23450E+03",
+        "１２３４．５",
+    ]:
         assert rendered(money, column(cell)) == "$1,234.50", cell
     assert rendered(money, column("−5")) == "-$5.00"
     assert rendered(money, column("1.200", "19,90")) == rendered(money, column("1,200", "7.5")) == "$1,200.00"

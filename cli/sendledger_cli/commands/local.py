@@ -33,7 +33,8 @@ def dev(
         Path | None, typer.Option(help="A providers document. Without it, nobody gets real mail.")
     ] = None,
     aws_endpoint: Annotated[
-        str | None, typer.Option(help="Use an emulator that is already running, and keep what is in it.")
+        str | None,
+        typer.Option(metavar="URL", help="Use an emulator that is already running, and keep what is in it."),
     ] = None,
     frozen_clock: Annotated[
         bool, typer.Option("--frozen-clock", help="Time moves only through POST /_dev/advance.")

@@ -51,11 +51,13 @@ def status(
 
 def list_messages(
     session: Session,
-    to: Annotated[str | None, typer.Option(help="An address or a number.")] = None,
+    to: Annotated[str | None, typer.Option(metavar="ADDRESS", help="An address or a number.")] = None,
     state: Annotated[
         State | None, typer.Option(metavar="STATE", help="Such as delivered or unknown.")
     ] = None,
-    since: Annotated[str | None, typer.Option(help="A time, a date, or a span such as 2h or 7d.")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="A time, a date, or a span such as 2h or 7d.")
+    ] = None,
     provider_message_id: Annotated[str | None, typer.Option(help="The provider's id.")] = None,
     idempotency_key: Annotated[str | None, typer.Option(help="The key that it was sent with.")] = None,
     limit: options.Limit = 20,

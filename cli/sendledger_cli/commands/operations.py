@@ -55,7 +55,7 @@ def runs(session: Session, limit: options.Limit = 20) -> None:
 
 def usage(
     session: Session,
-    by: Annotated[str, typer.Option(help="day, channel, provider or tag:NAME.")] = "day",
+    by: Annotated[str, typer.Option(metavar="GROUP", help="day, channel, provider or tag:NAME.")] = "day",
     since: Day = None,
     until: Day = None,
 ) -> None:

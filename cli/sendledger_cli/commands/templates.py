@@ -76,8 +76,12 @@ def list_templates(session: Session) -> None:
 def preview(
     session: Session,
     name: Name,
-    var: Annotated[list[str] | None, typer.Option(help="NAME=VALUE for the template. Repeatable.")] = None,
-    variables: Annotated[str | None, typer.Option(help="The template's variables, as JSON.")] = None,
+    var: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable. Repeatable.")
+    ] = None,
+    variables: Annotated[
+        str | None, typer.Option(metavar="JSON", help="The variables, as an object.")
+    ] = None,
     locale: options.Locale = None,
     timezone: options.Timezone = None,
     template_version: Annotated[int | None, typer.Option(help="Else the latest.")] = None,
