@@ -63,6 +63,7 @@ def test_every_route_has_the_permissions_that_it_needs(api):
     assert body(api.get("/v1/templates/code")) == template
     assert "code" in [each["name"] for each in body(api.get("/v1/templates"))["items"]]
     assert body(api.post("/v1/templates/code/preview", json={"variables": {"code": 7}}))["text"] == "Code 7"
+    body(api.delete("/v1/templates/code"), 204)
 
     assert body(api.put("/v1/pauses/sms")) == body(api.get("/v1/pauses")) == {"email": False, "sms": True}
     assert body(api.delete("/v1/pauses/sms")) == {"email": False, "sms": False}
