@@ -5,7 +5,9 @@ import threading
 from collections import Counter
 
 from sendledger.infra.aws import Aws
-from sendledger.store.records import PAUSED
+from sendledger.store.controls import Controls, ControlsView
+from sendledger.store.records import waiting_for
+from sendledger.store.table import Item, Table
 from sendledger_local.bookmark import Bookmark
 from sendledger_local.clock import LocalClock
 from sendledger_local.queues import LocalQueue
@@ -16,6 +18,16 @@ _RUNS_BEFORE_JAMMED = 2
 _LONGEST_JAM_WAIT = 3600
 
 Row = tuple[float, str]  # Its due time, and all of its index entry.
+
+
+def _due_at(item: Item, controls: ControlsView) -> float:
+    """A resume, a recovery or a trial changes no row, so the run that notices it is needed sooner."""
+    hint, times = item["due_hint"]["S"], [int(item["due_at"]["N"]) / 1000]
+    if controls.wait_is_over(hint):
+        return 0
+    if (wait := waiting_for(hint)) and wait.channel not in controls.paused:
+        times += [controls.health(name, wait.channel).trial_at(messages_wait=True) for name in wait.down]
+    return min(times)
 
 
 class TimeTravel:
@@ -30,6 +42,7 @@ class TimeTravel:
     ) -> None:
         self._aws = aws
         self._table = table
+        self._controls = Controls(Table(aws, table))
         self._clock = clock
         self._scheduler = scheduler
         self._sweep_queue = sweep_queue
@@ -42,9 +55,6 @@ class TimeTravel:
     def advance(self, seconds: float) -> None:
         with self._lock, self._scheduler.held():
             end = self._after(seconds)
-            # A resume changes no row: the next run notices it.
-            if any(PAUSED in entry for _, entry in self._pending_rows()):
-                self._scheduler.tick()
             jam_wait = TICK_SECONDS / 2
             while True:
                 now = min(self._clock.now(), end)
@@ -94,11 +104,10 @@ class TimeTravel:
             .get_paginator("scan")
             .paginate(TableName=self._table, IndexName="due")
         )
-        return [
-            (int(item["due_at"]["N"]) / 1000, json.dumps(item, sort_keys=True))
-            for page in pages
-            for item in page["Items"]
-        ]
+        items = [item for page in pages for item in page["Items"]]
+        waits = any(waiting_for(item["due_hint"]["S"]) for item in items)
+        controls = self._controls.get() if waits else ControlsView(None)
+        return [(_due_at(item, controls), json.dumps(item, sort_keys=True)) for item in items]
 
     def _move_to(self, moment: float) -> None:
         if self._bookmark and moment > self._clock.now():

@@ -7,7 +7,7 @@ import pytest
 from tests.support.service import ADA, BOB, PHONE, email, sms
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
-STEPS = [5, 30, 2 * MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 6 * HOUR]
+STEPS = [5, 30, 2 * MINUTE, 10 * MINUTE, 30 * MINUTE]
 
 
 @pytest.fixture
@@ -73,13 +73,13 @@ def test_a_reply_that_is_in_time_for_a_send_can_be_too_late_for_a_read(start_ser
     assert (sent["state"], service.state(sent), len(service.calls("read"))) == ("accepted", "accepted", 1)
 
 
-def test_replays_keep_their_schedule_and_then_the_message_ends_unknown(service):
+def test_replays_keep_their_schedule_until_the_message_expires_and_it_then_ends_unknown(service):
     service.simulator.fail_next("timeout_before", times=None)
-    sent = service.send(sms())
-    service.advance_to(6 * HOUR - 1)
+    sent = service.send(sms(ttl_seconds=3 * HOUR))
+    service.advance_to(8.5 * HOUR - 1)
     assert service.state(sent) == "unresolved"
-    service.advance_to(4 * DAY)
-    assert service.call_times("send") == [0, *STEPS]
+    service.advance_to(8.5 * HOUR)
+    assert service.call_times("send") == [0, *STEPS, *range(HOUR, 3 * HOUR, 30 * MINUTE)]
     assert service.outcome(sent) == ("unknown", "send_unresolved")
 
 
@@ -113,7 +113,7 @@ def test_retry_after_holds_a_replay_back(service):
 def test_a_later_refusal_does_not_end_the_doubt(service, refusal):
     service.simulator.fail_next("timeout_after")
     service.simulator.fail_next(refusal, times=None)
-    sent = service.send(sms())
+    sent = service.send(sms(ttl_seconds=HOUR))
     service.advance(5)
     assert (service.state(sent), len(service.calls("send"))) == ("unresolved", 2)
     service.advance(2 * DAY)
@@ -137,34 +137,24 @@ def test_a_doubtful_message_that_may_no_longer_go_is_only_searched_for(service, 
     assert (service.state(arrived), service.outcome(lost)) == ("delivered", ("unknown", "send_unresolved"))
 
 
-def test_verify_sends_once_more_after_two_misses_and_ten_minutes(keyless):
+def test_verify_sends_again_once_searches_have_missed(keyless):
     keyless.simulator.fail_next("timeout_before")
     sent = keyless.send(email())
-    keyless.advance_to(10 * MINUTE - 1)
+    keyless.advance_to(30 * MINUTE - 1)
     assert (keyless.state(sent), keyless.copies()) == ("unresolved", [])
-    keyless.advance_to(11 * MINUTE)
-    assert keyless.call_times("search") == STEPS[:4]
+    keyless.advance_to(31 * MINUTE)
+    assert keyless.call_times("search") == STEPS
     assert (keyless.state(sent), len(keyless.copies())) == ("delivered", 1)
 
 
-def test_verify_does_not_take_one_miss_as_proof_however_late_it_is(keyless):
-    keyless.simulator.fail_next("timeout_before")
-    keyless.send(email())
-    keyless.advance_to(20 * MINUTE, drain=False)
-    keyless.advance_to(30 * MINUTE - 1)
-    assert not keyless.copies()
-    keyless.advance(2)
-    assert len(keyless.copies()) == 1
-
-
-def test_verify_never_sends_a_third_time(keyless):
+def test_a_message_that_keeps_missing_is_sent_until_it_expires_and_ends_six_hours_later(keyless):
     keyless.simulator.fail_next("timeout_before", times=None)
-    sent = keyless.send(email())
-    keyless.advance_to(6 * HOUR + 10 * MINUTE - 1)
+    sent = keyless.send(email(ttl_seconds=2 * HOUR))
+    keyless.advance_to(7.5 * HOUR - 1)
     assert keyless.state(sent) == "unresolved"
-    keyless.advance(2)
+    keyless.advance(1)
     assert keyless.outcome(sent) == ("unknown", "send_unresolved")
-    assert len(keyless.calls("send")) == 2
+    assert keyless.call_times("send") == [*range(0, 2 * HOUR, 30 * MINUTE)]
 
 
 def test_an_archive_that_lags_does_not_cause_a_second_copy(keyless):
@@ -206,7 +196,7 @@ def test_resend_does_not_go_again_once_the_doubt_is_resolved(service):
 def test_a_search_that_keeps_failing_is_no_miss_and_is_tried_for_72_hours(keyless):
     keyless.simulator.fail_next("timeout_before")
     keyless.simulator.fail_next("error_before", kind="search", times=None)
-    sent = keyless.send(email(ttl_seconds=5 * DAY))
+    sent = keyless.send(email())
     keyless.advance_to(HOUR)
     keyless.advance_to(71 * HOUR, drain=False)
     keyless.advance_to(72 * HOUR - 1)
@@ -220,7 +210,7 @@ def test_a_search_does_not_adopt_the_id_of_another_message(keyless):
     other = keyless.send(email())
     keyless.simulator.fail_next("timeout_before")
     lost = keyless.send(email())
-    keyless.advance(11 * MINUTE)
+    keyless.advance(31 * MINUTE)
     ids = [keyless.get(message)["provider_message_id"] for message in (other, lost)]
     assert ids == [copy.ids[0] for copy in keyless.copies()]
 
@@ -236,7 +226,7 @@ def test_a_copy_that_could_belong_to_either_of_two_doubtful_sends_settles_neithe
     assert len(keyless.calls("send")) == 2
 
 
-def test_verify_gets_its_two_searches_even_after_an_outage_used_up_the_schedule(start_service):
+def test_one_empty_search_is_no_proof_however_late_it_is(start_service):
     service = start_service(email=["postmark"])
     service.simulator.fail_next("timeout_before")
     message = service.send(email())

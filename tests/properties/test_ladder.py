@@ -3,7 +3,7 @@ from itertools import accumulate
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sendledger.domain.doubt_schedule import RESOLVE_STEPS
+from sendledger.domain.doubt_schedule import FIRST_STEPS
 from sendledger.domain.schedule import backoff, next_rung, next_step
 from sendledger.domain.settings import DEFAULT_LADDER
 from sendledger.domain.times import after
@@ -39,17 +39,17 @@ def test_an_early_look_does_not_move_the_next_rung(ladder, age, part):
 @given(moments)
 def test_resolve_steps_taken_on_time_each_come_once(start):
     now, taken = start, []
-    while (now := next_step(RESOLVE_STEPS, start, now)) and len(taken) < 20:
+    while (now := next_step(FIRST_STEPS, start, now)) and len(taken) < 20:
         taken.append(round(now - start, 3))
 
-    assert taken == [5, 30, 120, 600, 1800, 3600, 7200, 21600]
+    assert taken == [5, 30, 120, 600, 1800]
 
 
 @given(moments, ages)
 def test_a_missed_resolve_step_is_not_made_up(start, age):
-    step = next_step(RESOLVE_STEPS, start, after(start, age))
+    step = next_step(FIRST_STEPS, start, after(start, age))
 
-    assert step is None if age >= 21600 else step > after(start, age)
+    assert step is None if age >= 1800 else step > after(start, age)
 
 
 @given(st.integers(1, 10_000), st.text("0123456789abcdef"))

@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 
 from sendledger.domain import doubt_schedule, resolve_rules, send_rules, stops
 from sendledger.domain.before_save import before_save
+from sendledger.domain.failover import Offer
 from sendledger.domain.message import Message, Request, Retention
 from sendledger.domain.next_action import due_action, next_action
 from sendledger.domain.outcomes import PollResult, ProviderEvent, SendResult
 from sendledger.domain.poll_rules import after_poll
+from sendledger.domain.resolve_rules import Search
 from sendledger.domain.settings import DEFAULT_LADDER, Settings
 from sendledger.domain.states import STATES, may_move
 from sendledger.domain.times import after
@@ -19,12 +21,19 @@ from soak.oracle.states import MOVES
 
 SETTINGS = Settings()
 START = 1_900_000_000.0
-OUTCOMES = ["unknown", "retry", "accepted", "account", "permanent", "suppressed"]
+OUTCOMES = ["unknown", "retry", "throttled", "accepted", "account", "declined", "permanent", "suppressed"]
 POLLS = [
     *(PollResult(status) for status in ("found", "not_found", "failed", "account")),
     *(
         PollResult("found", (ProviderEvent(kind, kind),))
-        for kind in ("delivered", "soft_bounce", "hard_bounce", "complained", "failed")
+        for kind in (
+            "delivered",
+            "soft_bounce",
+            "bounce_or_auto_reply",
+            "hard_bounce",
+            "complained",
+            "failed",
+        )
     ),
 ]
 
@@ -41,11 +50,11 @@ class Life:
     """One message. Every write is checked as it is made."""
 
     def __init__(self, on_unknown, keyed):
-        request = Request("", "email", "key", START + 86400, "ada@example.com", on_unknown=on_unknown)
+        request = Request("", "email", "key", START + 4 * 3600, "ada@example.com", on_unknown=on_unknown)
         self.message = Message("msg_a", "token", "queued", START, 0, START, request, Retention(30))
-        self.offer = send_rules.Offer("provider", idempotency_window=86400 if keyed else 0)
+        self.offer = Offer("provider", idempotency_window=86400 if keyed else 0)
         self.now, self.tokens = START, map(str, count())
-        self.in_flight, self.risked = [], set()
+        self.in_flight, self.risked, self.missed = [], set(), set()
 
     def store(self, changed):
         if changed is None:
@@ -55,6 +64,7 @@ class Life:
         assert state == old.state or state in MOVES[old.state]
         assert state in ENDS or next_action(self.message), "Nothing would ever look at it again"
         assert state not in {"queued", *NEVER_SENT} or not (self.risked or self.in_flight)
+        self.missed |= {doubt.send.id for doubt in self.message.sending.doubts if doubt.missed_at}
         assert self.message.request.to is None or not self.message.erased
 
     def work(self, finding="miss", polled=POLLS[0]):
@@ -62,14 +72,18 @@ class Life:
         message, now = self.message, self.now
         action = due_action(message, now)
         match action and action.kind:
+            case "send" if refusal := send_rules.why_refused(message, SETTINGS, now):
+                self.store(send_rules.refuse(message, refusal, now))
             case "send":
                 self._call(send_rules.lease_send(message, self.offer, next(self.tokens), after(now, 65), now))
             case "resolve" if doubt_schedule.may_replay(message, action.doubt, now):
                 self._call(
                     send_rules.lease_replay(message, action.doubt, next(self.tokens), after(now, 65), now)
                 )
+            case "resolve" if action.doubt.send.replay_until:
+                self.store(resolve_rules.drop_key(message, action.doubt))
             case "resolve":
-                self.store(resolve_rules.searched(message, action.doubt, finding, "", now, now, now))
+                self.store(resolve_rules.searched(message, action.doubt, Search(finding, now), now))
             case "poll":
                 self.store(after_poll(message, polled, DEFAULT_LADDER, SETTINGS, now, now))
             case "recover":
@@ -108,20 +122,22 @@ class Life:
         self.store(stops.erase(self.message, self.now))
 
 
-@settings(max_examples=300)
+@settings(max_examples=300, deadline=None)
 @given(st.sampled_from(["verify", "hold", "resend"]), st.booleans(), st.lists(moves, min_size=4, max_size=30))
 def test_any_history_keeps_to_the_state_table_and_comes_to_an_end(on_unknown, keyed, history):
     life = Life(on_unknown, keyed)
     for name, *arguments in history:
         getattr(life, name)(*arguments)
-    for _ in range(300):  # From here on every worker dies. With four keys to replay, that takes 219 steps.
-        if next_action(life.message):
-            life.work()
+    for _ in range(2000):  # From here on every worker dies, and the message is repeated until it expires.
+        if not next_action(life.message):
+            break
+        life.work()
 
     assert life.message.state in ENDS
     assert next_action(life.message) is None
     sends = life.risked | {lease.send.id for lease in life.in_flight}
-    assert len(sends) <= {"hold": 1, "verify": 2, "resend": 4}[on_unknown]
+    assert len(sends - life.missed) <= (4 if on_unknown == "resend" else 1)
+    assert len(sends) <= 1 or on_unknown != "hold"
 
 
 def test_the_state_table_is_the_documented_one():

@@ -1,6 +1,6 @@
 """The checks behind `sendledger doctor`. They run in the stack, with its own secret and role."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from sendledger.domain.scrub import scrub_detail
@@ -13,6 +13,7 @@ from sendledger.providers.document import Providers
 from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider
 from sendledger.store import Store
+from sendledger.store.controls import ControlsView
 
 _DRAIN_SILENCE = 3 * MINUTE
 _CONFIGURE = "Run `sendledger configure`."
@@ -31,11 +32,13 @@ def check_health(
         ]
 
     by_provider = in_parallel(check, list(providers.by_name.values()), 8)
+    controls = store.controls.get()
     return [
         _document(providers),
         *(one for found in by_provider for one in found),
         _drain(store, clock.now()),
-        _pauses(store),
+        *_outages(providers, controls, clock.now()),
+        _pauses(controls),
     ]
 
 
@@ -78,8 +81,21 @@ def _drain(store: Store, now: float) -> Check:
     return Check("drain", ok, f"It last ran {age} s ago.", "" if ok else fix)
 
 
-def _pauses(store: Store) -> Check:
-    if paused := store.controls.get().paused:
+def _outages(providers: Providers, controls: ControlsView, now: float) -> Iterator[Check]:
+    for channel in CHANNELS:
+        for provider in providers.route(channel):
+            health, name = controls.health(provider.name, channel), f"{provider.name} {channel}"
+            if health.down_at is not None:
+                detail = f"Its sends have failed for {round((now - health.down_at) / MINUTE)} min."
+                fix = "Check its status page and the account. Messages wait or fail over until then."
+                yield Check(name, False, detail, fix)
+            elif now < health.avoid_until:
+                detail = "It accepted a message and then failed it, for a fault of the account or its sender."
+                yield Check(name, False, detail, "The reason on a `failed` message has the provider's code.")
+
+
+def _pauses(controls: ControlsView) -> Check:
+    if paused := controls.paused:
         return Check(
             "sending", False, f"Paused for {' and '.join(sorted(paused))}.", "Run `sendledger resume`."
         )

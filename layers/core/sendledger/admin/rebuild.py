@@ -4,16 +4,16 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from sendledger.delivery.evidence import neighbours
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.prepare import Preparer
-from sendledger.delivery.resolve import neighbours
 from sendledger.domain.addresses import parse_address
 from sendledger.domain.errors import Conflict, Problem
 from sendledger.domain.hashing import Hasher
+from sendledger.domain.matching import held_ids, open_windows
 from sendledger.domain.message import Polling, Sending
 from sendledger.domain.outcomes import PollResult
 from sendledger.domain.poll_rules import suppression_reason, verdict
-from sendledger.domain.resolve_rules import could_own, held_ids
 from sendledger.domain.scrub import scrub_detail
 from sendledger.domain.timeline import Timeline
 from sendledger.domain.times import DAY
@@ -75,9 +75,10 @@ class Rebuilder:
         if at + message.retention.days * DAY <= now:
             return "skipped"
         others = neighbours(store, self.clock, message.request.recipient_key, at, at)
-        if row.id in held_ids(others or (), provider) or store.messages.with_provider_id(row.id):
+        if row.id in held_ids(others or ()) or store.messages.with_provider_id(row.id):
             return "known"
-        if others is None or any(could_own(other, provider, at) for other in others):
+        windows = (window for other in others or () for window in open_windows(other))
+        if others is None or any(one.send.provider == provider and one.may_hold(at) for one in windows):
             return "skipped"
         erased_at = store.recipients.erased_at(message.request.recipient_key)
         if erased_at is not None and at <= erased_at + _IN_FLIGHT:

@@ -8,15 +8,16 @@ from dataclasses import dataclass, field, replace
 from sendledger.delivery import routing, sms_guards
 from sendledger.delivery.bounce_check import BounceCheck
 from sendledger.delivery.provider_calls import ProviderCalls
+from sendledger.delivery.provider_health import ProviderHealth
 from sendledger.delivery.records import RecordGone, RecordWriter
 from sendledger.delivery.wake_ups import WakeUps
 from sendledger.domain import send_rules
 from sendledger.domain.content import Content
+from sendledger.domain.failover import RECHECK, Offer, Wait
 from sendledger.domain.message import Lease, Message
 from sendledger.domain.outcomes import SendResult
 from sendledger.domain.reasons import Reason
 from sendledger.domain.scrub import scrub_detail
-from sendledger.domain.send_rules import Offer
 from sendledger.domain.settings import Settings
 from sendledger.domain.stops import stop_reason
 from sendledger.domain.times import MINUTE
@@ -24,6 +25,7 @@ from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.base import Envelope
 from sendledger.providers.document import Providers
+from sendledger.providers.provider import Provider
 from sendledger.store import PreSendRead, Store
 from sendledger.store.controls import ControlsView
 from sendledger.store.records import Stored
@@ -55,6 +57,7 @@ class Attempts:
     store: Store
     records: RecordWriter
     calls: ProviderCalls
+    health: ProviderHealth
     bounce_check: BounceCheck
     wake_ups: WakeUps
     settings: Settings
@@ -72,16 +75,7 @@ class Attempts:
             return stored
         result = self._call(claim, stored.message, lease)
         stored = self._record(claim, stored, lease, result)
-        with self.telemetry.best_effort("noting a provider's health"):
-            routing.note_health(
-                self.store.controls,
-                controls,
-                claim.providers,
-                stored.message,
-                lease,
-                result,
-                self.clock.now(),
-            )
+        self.health.note(controls, stored.message, lease.send, result.outcome)
         return stored
 
     @contextmanager
@@ -113,23 +107,38 @@ class Attempts:
         if not send_rules.holds(stored.message, claim.lease):
             return stored, controls
 
-        lease, now = claim.lease, self.clock.now()
-        other = routing.other_offer(self.store.controls, controls, stored.message, lease, claim.offers, now)
-        if other:
-            stored = self.records.change(
-                stored, lambda m, now: send_rules.switch_provider(m, lease, other, now)
-            )
-            if stored.message.sending.lease and send_rules.holds(stored.message, lease):
-                claim.lease = stored.message.sending.lease
+        if not claim.lease.is_replay:  # A replay goes where its send went, whatever that provider's health.
+            stored = self._avoid_outage(claim, stored, controls)
+            if not send_rules.holds(stored.message, claim.lease):
+                return stored, controls
         polled = self.bounce_check.poll_latest(read.others)
         must_pay = request.channel == "sms" and not claim.lease.send.paid
         if must_pay:
             stored = self._pay(claim, stored)
             if not claim.lease.send.paid:
                 return stored, controls
-        if other or polled or must_pay:
+        rerouted = (
+            stored is not read.current or controls.health(claim.lease.send.provider, request.channel).down
+        )
+        if polled or must_pay or rerouted:
             stored = self._act_on(self.store.read_before_send(stored), claim.lease)
         return stored, controls
+
+    def _avoid_outage(self, claim: Claim, stored: Stored, controls: ControlsView) -> Stored:
+        """Moves the lease to a better provider, or gives it up to wait for one."""
+        lease, choice = claim.lease, self.health.choose(controls, stored.message, claim.offers)
+        if isinstance(choice, Wait):
+            return self.records.change(
+                stored, lambda m, now: send_rules.put_back_for_provider(m, lease, choice, now)
+            )
+        if choice.offer.provider == lease.send.provider:
+            return stored
+        stored = self.records.change(
+            stored, lambda m, now: send_rules.switch_provider(m, lease, choice.offer, now)
+        )
+        if stored.message.sending.lease and send_rules.holds(stored.message, lease):
+            claim.lease = stored.message.sending.lease
+        return stored
 
     def _act_on(self, read: PreSendRead, lease: Lease) -> Stored:
         """Gives up the lease if the read forbids the call."""
@@ -152,7 +161,7 @@ class Attempts:
         if code := stop_reason(message) or ("expired" if now >= message.request.expires_at else None):
             return Reason(code), 0
         if message.request.channel in controls.paused:
-            return _PAUSED, send_rules.PAUSE_RECHECK
+            return _PAUSED, RECHECK
         if not self.calls.deadline.fits(self.settings.send_timeout_seconds):
             return _OUR_FAULT, _RETRY_SECONDS
         if lease.is_replay and now > (lease.send.replay_until or 0):
@@ -194,8 +203,8 @@ class Attempts:
         self.telemetry.info(
             "send not accepted", message_id=message.id, provider=send.provider, outcome=result.outcome
         )
-        if result.outcome in ("retry", "account"):
-            self.telemetry.count("Retries" if result.outcome == "retry" else "ProviderAccount")
+        if result.outcome in ("retry", "throttled", "account"):
+            self.telemetry.count("ProviderAccount" if result.outcome == "account" else "Retries")
         return replace(result, detail=scrub_detail(result.detail, claim.providers.secrets, claim.content))
 
     def _record(self, claim: Claim, stored: Stored, lease: Lease, result: SendResult) -> Stored:
@@ -210,13 +219,26 @@ class Attempts:
 
     def _write(self, claim: Claim, stored: Stored, lease: Lease, result: SendResult) -> Stored:
         if result.outcome == "accepted":
-            ladder = routing.ladder_for(claim.providers.by_name[lease.send.provider], self.settings)
-            return self.records.change(
-                stored, lambda m, now: send_rules.accept(m, lease.send, result.ids, ladder, now)
-            )
+            return self._accept(claim.providers.by_name[lease.send.provider], stored, lease, result.ids)
         if result.outcome == "suppressed":
             self.store.suppressions.add_for(stored.message, "provider_list", self.clock.now())
         cap = self.settings.max_attempts
         return self.records.change(
             stored, lambda m, now: send_rules.not_accepted(m, lease, result, claim.offers, cap, now)
         )
+
+    def _accept(self, provider: Provider, stored: Stored, lease: Lease, ids: tuple[str, ...]) -> Stored:
+        ladder = routing.ladder_for(provider, self.settings)
+
+        def accept(message: Message, now: float) -> Message | None:
+            return send_rules.accept(message, lease.send, ids, ladder, now)
+
+        stored = self.records.change(
+            stored, lambda m, now: accept(m, now) if send_rules.holds(m, lease) else None
+        )
+        if stored.message.polling and stored.message.polling.ids == ids:
+            return stored
+        # Our lease has lapsed, so an identical text may have taken this copy for its own.
+        if self.store.messages.claim_provider_ids(provider.type, ids, stored.message.id, self.clock.now()):
+            return self.records.change(stored, accept)
+        return stored

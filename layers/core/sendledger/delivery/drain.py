@@ -7,11 +7,12 @@ from typing import Any
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.due_work import Counts, DueWork
 from sendledger.delivery.provider_calls import Pace
+from sendledger.delivery.trials import Trials
 from sendledger.delivery.wake_ups import WakeUps
+from sendledger.domain.failover import RECHECK
 from sendledger.domain.hashing import new_token
 from sendledger.domain.message import serial_from
 from sendledger.domain.next_action import LANES, Lane
-from sendledger.domain.send_rules import PAUSE_RECHECK
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
 from sendledger.infra.messaging import Delayed, Queue
@@ -19,7 +20,7 @@ from sendledger.infra.parallel import in_parallel
 from sendledger.infra.telemetry import Telemetry
 from sendledger.store import Store
 from sendledger.store.due import DueRow
-from sendledger.store.records import DUE_SHARDS, PAUSED
+from sendledger.store.records import DUE_SHARDS, PAUSED, waiting_for
 from sendledger.store.runs import Run
 
 HALF_TICK = 30  # The schedule ticks once a minute, and each tick queues another run for this much later.
@@ -46,6 +47,7 @@ def request_run(run_queue: Queue) -> None:
 @dataclass(frozen=True)
 class Drain:
     due_work: Callable[[Pace, Counts], DueWork]  # A run learns its share of the rate limits as it goes.
+    trials: Trials
     store: Store
     run_queue: Queue
     wake_ups: WakeUps
@@ -91,46 +93,45 @@ class Drain:
         return self.due_work(pace, Counts()).process_ids(ids)
 
     def _work(self, request: RunRequest, left_behind: bool, stop_at: float, counts: Counts) -> None:
-        now = self.clock.now()
-        rows = self._rows(request, now)
+        now, controls = self.clock.now(), self.store.controls.get()
+        # Looking as far ahead as a message waits lets a resume or a recovery take effect at once. At other
+        # times it would only read scheduled messages over and over.
+        rows = self._rows(request, now, RECHECK if controls.messages_may_be_waiting(now) else LOOK_AHEAD)
+        resumed = {row.id for row in rows if controls.wait_is_over(row.hint)}
+        due = [row for row in rows if row.at <= now or row.id in resumed]
+        waiting = [row for row in rows if row.at > now and row.id not in resumed]
+        trials: set[str] = set()
         if request.parts == 1:
-            soon = (
-                row for row in rows if now < row.at <= now + LOOK_AHEAD and not row.hint.startswith(PAUSED)
-            )
+            soon = (row for row in waiting if row.at <= now + LOOK_AHEAD and not row.hint.startswith(PAUSED))
             self.wake_ups.request_at((row.id, row.at) for row in soon)
-        resumed = self._resumed(rows)
-        due = sorted(
-            (row for row in rows if row.at <= now or row.id in resumed),
-            key=lambda row: (LANES.index(row.lane), row.at),
-        )
+            with self.telemetry.best_effort("picking trials"):
+                trials = self.trials.pick(waiting, controls)
         counts.add("due", len(due))
-        if not due:
-            return
-        self.telemetry.peak("PollerLag", int(now - min(row.at for row in due)))
         share = 1 / request.parts
-        if request.parts == 1 and (left_behind or len(due) > SPREAD_ABOVE):
-            due, share = self._spread(due, counts)
-        self.due_work(Pace(stop_at, share), counts).process_rows(due, resumed)
+        if due:
+            self.telemetry.peak("PollerLag", int(now - min(row.at for row in due)))
+            if request.parts == 1 and (left_behind or len(due) > SPREAD_ABOVE):
+                due, share = self._spread(due, counts)
+        work = self.due_work(Pace(stop_at, share), counts)
+        due += [DueRow("send", now, id, "trial", 0) for id in trials - {row.id for row in due}]
+        work.process_rows(due, resumed | trials)
+        if due and any(
+            waiting_for(row.hint) for row in waiting
+        ):  # One of those sends may have ended an outage.
+            controls = self.store.controls.get()
+            freed = [row for row in waiting if row.id not in trials and controls.wait_is_over(row.hint)]
+            counts.add("due", len(freed))
+            work.process_rows(freed, {row.id for row in freed})
 
-    def _rows(self, request: RunRequest, now: float) -> list[DueRow]:
-        # Looking as far ahead as a paused message waits lets a resume take effect at once. At other times
-        # it would only read scheduled messages over and over.
-        may_be_paused = now < self.store.controls.get().switched_at + PAUSE_RECHECK + LOOK_AHEAD
-        horizon = now + (PAUSE_RECHECK if may_be_paused else LOOK_AHEAD)
-
+    def _rows(self, request: RunRequest, now: float, look_ahead: float) -> list[DueRow]:
         def partition(where: tuple[Lane, int]) -> list[DueRow]:
             lane, shard = where
-            return self.store.due.until(lane, shard, horizon if lane == "send" else now)
+            return self.store.due.until(lane, shard, now + look_ahead if lane == "send" else now)
 
         shards = range(request.part, DUE_SHARDS, request.parts)
         partitions = [(lane, shard) for lane in LANES for shard in shards]
         threads = min(4, self.settings.drain_concurrency)
         return [row for found in in_parallel(partition, partitions, threads) for row in found]
-
-    def _resumed(self, rows: Sequence[DueRow]) -> set[str]:
-        waiting = [row for row in rows if row.hint.startswith(PAUSED)]
-        paused = self.store.controls.get().paused if waiting else frozenset()
-        return {row.id for row in waiting if row.hint.removeprefix(PAUSED) not in paused}
 
     def _spread(self, due: list[DueRow], counts: Counts) -> tuple[list[DueRow], float]:
         """Hands most shards to other invocations. Gives the rows, and the share of the rate limits, to keep.

@@ -11,7 +11,7 @@ from sendledger.delivery.poll import Poller
 from sendledger.delivery.process import Processor
 from sendledger.delivery.records import RecordGone, RecordWriter
 from sendledger.domain import send_rules
-from sendledger.domain.next_action import due_action
+from sendledger.domain.next_action import LANES, due_action
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
 from sendledger.infra.telemetry import Telemetry
@@ -51,7 +51,7 @@ class DueWork:
     def process_rows(self, due: Sequence[DueRow], resumed: Collection[str]) -> None:
         """Each provider has threads of its own. `resumed` names the messages whose wait is over early."""
         by_hint = defaultdict(list)
-        for row in due:
+        for row in sorted(due, key=lambda row: (LANES.index(row.lane), row.at)):
             by_hint[row.hint].append(row)
         in_parallel(lambda rows: self._process_group(rows, resumed), list(by_hint.values()), len(by_hint))
 

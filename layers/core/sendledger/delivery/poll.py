@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sendledger.delivery.deadline import OutOfTime
 from sendledger.delivery.provider_calls import ProviderCalls
+from sendledger.delivery.provider_health import ProviderHealth
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.routing import ladder_for
 from sendledger.domain import poll_rules
@@ -38,6 +39,7 @@ class Poller:
     providers: Callable[[], Providers]
     calls: ProviderCalls
     records: RecordWriter
+    health: ProviderHealth
     store: Store
     settings: Settings
     clock: Clock
@@ -73,6 +75,8 @@ class Poller:
     def record(self, stored: Stored, result: PollResult, began: float) -> Stored:
         ladder = ladder_for(self._provider_of(stored.message), self.settings)
         result = self.scrubbed(stored.message, result)
+        if any(event.account_fault for event in result.events):
+            self.health.note_undeliverable(stored.message)
         # The entry goes first: a bounced message is not polled again, so a crash in between would lose it.
         if reason := poll_rules.suppression_reason(result.events):
             self.store.suppressions.add_for(stored.message, reason, self.clock.now())

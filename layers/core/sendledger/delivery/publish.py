@@ -57,7 +57,7 @@ class Publisher:
 def _is_news(change: Change) -> bool:
     """A rebuilt record is about something that happened long ago, so it makes no event."""
     new = change.new
-    moved = change.old is None or change.old.state != new.state
+    moved = change.old is None or (change.old.state, change.old.soft_bounced) != (new.state, new.soft_bounced)
     return moved and new.state not in ("queued", "sending") and not new.rebuilt
 
 
@@ -94,7 +94,7 @@ def _metrics(change: Change) -> dict[str, float]:
             return {"Complained": 1, "ComplaintExcess": 1}
         case "unresolved":
             return {
-                "Unresolved": len(new.sending.doubts) - len(change.old.sending.doubts if change.old else ())
+                "Unresolved": new.sending.doubt_count - (change.old.sending.doubt_count if change.old else 0)
             }
         case "unknown":
             return {"NoVerdict" if new.polling else "NeverResolved": 1}

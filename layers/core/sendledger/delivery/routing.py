@@ -2,22 +2,21 @@
 
 from sendledger.domain.content import Content
 from sendledger.domain.errors import Problem
-from sendledger.domain.message import Lease, Message
-from sendledger.domain.outcomes import SendResult
+from sendledger.domain.failover import Offer
+from sendledger.domain.hashing import Hasher
+from sendledger.domain.message import Message
 from sendledger.domain.reasons import Reason
 from sendledger.domain.schedule import Ladder
-from sendledger.domain.send_rules import Offer, open_offers
 from sendledger.domain.settings import Settings
 from sendledger.providers.document import Providers
 from sendledger.providers.provider import Provider
-from sendledger.store.controls import Controls, ControlsView
 
 
 def millionths(usd: float) -> int:
     return round(usd * 1_000_000)
 
 
-def offers_for(providers: Providers, message: Message, content: Content) -> list[Offer]:
+def offers_for(providers: Providers, hasher: Hasher, message: Message, content: Content) -> list[Offer]:
     """In order of preference."""
     offers = []
     for provider in providers.route(message.request.channel, message.request.pinned_provider):
@@ -32,7 +31,8 @@ def offers_for(providers: Providers, message: Message, content: Content) -> list
                 else millionths(abilities.email_price_usd)
             )
             options = provider.adapter.wire_options()
-            offers.append(Offer(provider.name, sender, options, abilities.idempotency_window, price))
+            account = hasher.account(provider.identity)
+            offers.append(Offer(provider.name, sender, options, abilities.idempotency_window, price, account))
     return offers
 
 
@@ -61,36 +61,3 @@ def check_route(providers: Providers, message: Message, content: Content) -> Non
 
 def ladder_for(provider: Provider | None, settings: Settings) -> Ladder:
     return (provider and provider.abilities.ladder) or settings.poll_ladder
-
-
-def other_offer(
-    controls: Controls, view: ControlsView, message: Message, lease: Lease, offers: list[Offer], now: float
-) -> Offer | None:
-    """Another provider to use, if the leased one keeps failing and this message is not its probe."""
-    name, channel = lease.send.provider, message.request.channel
-    health = view.health(name, channel)
-    if lease.is_replay or not health.failing:
-        return None
-    others = (offer for offer in open_offers(message, offers, now) if offer.provider != name)
-    other = next((one for one in others if not view.health(one.provider, channel).passed_over(now)), None)
-    if other is None or (not health.passed_over(now) and controls.claim_probe(name, channel, now)):
-        return None
-    return other
-
-
-def note_health(
-    controls: Controls,
-    view: ControlsView,
-    providers: Providers,
-    message: Message,
-    lease: Lease,
-    result: SendResult,
-    now: float,
-) -> None:
-    name, channel = lease.send.provider, message.request.channel
-    if len(providers.route(channel)) < 2:
-        return
-    if result.outcome in ("retry", "account", "unknown"):
-        controls.note_failure(name, channel, now)
-    elif view.health(name, channel).failures:
-        controls.note_recovery(name, channel)

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from sendledger.delivery.attempt import Attempts, Claim
 from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.routing import offers_for, why_no_offer
-from sendledger.domain import send_rules
+from sendledger.domain import failover, send_rules
 from sendledger.domain.content import Content
-from sendledger.domain.hashing import new_token
+from sendledger.domain.failover import Wait
+from sendledger.domain.hashing import Hasher, new_token
 from sendledger.domain.message import Doubt, Message
 from sendledger.domain.reasons import Reason
 from sendledger.domain.settings import Settings
@@ -17,11 +19,13 @@ from sendledger.domain.times import MINUTE, after
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
-from sendledger.store.contents import Contents
+from sendledger.store import Store
+from sendledger.store.controls import ControlsView
 from sendledger.store.records import Stored
 
 _UNCONFIGURED_PACE = (MINUTE, 15 * MINUTE)  # At first, and at most.
 _CONTENT_GONE = Reason("content_gone", "Its content is no longer stored.")
+_ALL_DECLINED = Reason("provider_refused", "Every provider in `via` has refused it.")
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,8 @@ class Sender:
     providers: Callable[[], Providers]
     calls: ProviderCalls
     records: RecordWriter
-    contents: Contents
+    store: Store
+    hasher: Hasher
     settings: Settings
     clock: Clock
     telemetry: Telemetry
@@ -53,22 +58,27 @@ class Sender:
         refusal = send_rules.why_refused(message, self.settings, now)
         content = None if refusal else content or self.load_content(message)
         if content is None:
-            return send_rules.refuse(message, refusal or _CONTENT_GONE, self.clock.now())
+            return send_rules.refuse(message, refusal or _CONTENT_GONE, now)
 
-        offers = offers_for(providers, message, content)
+        offers = offers_for(providers, self.hasher, message, content)
         if not offers:
             soonest, latest = _UNCONFIGURED_PACE
             until = after(now, min(max(soonest, (now - message.first_due_at) / 10), latest))
-            return send_rules.wait(message, why_no_offer(providers, message), until, self.clock.now())
-        free = send_rules.open_offers(message, offers, now)
-        if not free:
-            return message.with_sending(
-                wait_until=min(send_rules.free_at(message, offer.provider) for offer in offers)
-            )
+            return send_rules.wait(message, why_no_offer(providers, message), until, now)
+        offers = [offer for offer in offers if offer.provider not in message.sending.declined]
+        if not offers:
+            return send_rules.refuse(message, _ALL_DECLINED, now)
+        # The attempt reads the providers' health anyway. Reading it now spares a waiting message a lease.
+        controls = self.store.controls.get() if message.sending.down else ControlsView(None)
+        choice = failover.choose(
+            message, offers, partial(controls.health, channel=message.request.channel), now
+        )
+        if isinstance(choice, Wait):
+            return send_rules.wait_for_provider(message, choice, now)
 
-        self.calls.wait_to_send(providers.by_name[free[0].provider], self.settings.send_timeout_seconds)
+        self.calls.wait_to_send(providers.by_name[choice.offer.provider], self.settings.send_timeout_seconds)
         until = self.calls.deadline.lease_until
-        leased = send_rules.lease_send(message, free[0], new_token(), until, self.clock.now())
+        leased = send_rules.lease_send(message, choice.offer, new_token(), until, self.clock.now())
         return Claim(leased, content, providers, offers)
 
     def replay(self, stored: Stored, doubt: Doubt, content: Content) -> Stored:
@@ -76,13 +86,11 @@ class Sender:
         self.calls.wait_to_send(providers.by_name[doubt.send.provider], self.settings.send_timeout_seconds)
         until = self.calls.deadline.lease_until
         leased = send_rules.lease_replay(stored.message, doubt, new_token(), until, self.clock.now())
-        return self._attempt(
-            stored, Claim(leased, content, providers, offers_for(providers, leased, content))
-        )
+        return self._attempt(stored, Claim(leased, content, providers, []))
 
     def load_content(self, message: Message) -> Content | None:
         ref = message.retention.content
-        return self.contents.get(ref, with_files=True) if ref else None
+        return self.store.contents.get(ref, with_files=True) if ref else None
 
     def _attempt(self, stored: Stored, claim: Claim) -> Stored:
         with self.attempts.put_back_on_error(claim):

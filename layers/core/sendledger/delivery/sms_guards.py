@@ -38,7 +38,7 @@ def pay(
     name = message.request.budget if message.request.budget in settings.sms_budgets else None
     budget = settings.budget(name)
     # The same on a retry, which must not take another turn.
-    copy = f"{message.token}{len(message.sending.doubts)}"
+    copy = f"{message.token}{message.sending.doubt_count}"
     if not spend.take_turn(message.request.recipient_key, name, budget.recipient_hourly_limit, copy, now):
         telemetry.count("RecipientLimit")
         setting = "SENDLEDGER_SMS_BUDGETS" if name else "SENDLEDGER_RECIPIENT_HOURLY_LIMIT"

@@ -1,57 +1,70 @@
 """The schedule for a send in doubt: when it is replayed, searched for, sent again or given up on."""
 
 from dataclasses import replace
-from typing import Literal
 
 from sendledger.domain.message import Doubt, Message, Send
 from sendledger.domain.schedule import LAST_TRY, next_step
 from sendledger.domain.stops import stop_reason
 from sendledger.domain.times import DAY, HOUR, MINUTE, after, elapsed
 
-RESOLVE_STEPS = (5, 30, 2 * MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 6 * HOUR)
-VERIFY_MISSES = 2
-VERIFY_AFTER = 10 * MINUTE
+# How long after a doubtful call an empty search counts as a miss. A witness is a later message of ours that
+# the archive already shows, so the archive is not just lagging.
+MISS_WITH_WITNESS = 10 * MINUTE
+MISS_WITHOUT_WITNESS = 30 * MINUTE
+MISS_AFTER_EVENT = 30 * MINUTE  # Where events stand in for an archive: since we handled the witness's event.
+SECOND_SEARCH_AFTER = 30  # One empty search could be a passing fault, so a miss takes two.
+
+# A worker that never reported may have stalled with its request on the way, which then arrives late.
+LOST_WORKER_MARGIN = 5 * MINUTE
+
+# Replays and searches, in seconds after the doubtful call.
+QUICK_STEPS = (5, 30, 2 * MINUTE)
+MISS_STEPS = (MISS_WITH_WITNESS, MISS_WITHOUT_WITNESS)
+FIRST_STEPS = (*QUICK_STEPS, *MISS_STEPS)
+PACE = 30 * MINUTE  # After those, while the message could still go again.
+LAST_STEPS = (HOUR, 2 * HOUR, 6 * HOUR)  # After those, if it cannot.
+GIVE_UP_AFTER = 6 * HOUR
+
 RESEND_AFTER = 60
 MAX_RESENDS = 3
-GIVE_UP_AFTER = 6 * HOUR
-FAILED_SEARCH_PACE = 30 * MINUTE
-
-# What came of a search that did not find the send.
-Finding = Literal["miss", "ambiguous", "cut_short", "failed", "account"]
 
 
-def new_doubt(send: Send, over_at: float, retry_after: float | None) -> Doubt:
-    due_at = after(over_at, max(RESOLVE_STEPS[0], min(retry_after or 0, DAY)))
-    return Doubt(send, over_at, over_at, over_at, due_at)
+def over_at(doubt: Doubt) -> float:
+    """When its latest call had certainly arrived or been lost. The waits for a miss count from here."""
+    return after(doubt.last_at, LOST_WORKER_MARGIN if doubt.lease_lapsed else 0)
 
 
-def after_replay(doubt: Doubt, now: float, retry_after: float | None) -> Doubt:
-    step = next_step(RESOLVE_STEPS, doubt.since, now)
-    if step is not None:
-        step = max(step, after(now, retry_after or 0))
-    if step is not None and step <= (doubt.send.replay_until or 0):
+def new_doubt(send: Send, at: float, retry_after: float | None) -> Doubt:
+    return Doubt(send, at, at, after(at, max(FIRST_STEPS[0], min(retry_after or 0, DAY))))
+
+
+def after_replay(doubt: Doubt, now: float, retry_after: float | None = None) -> Doubt:
+    step = next_step(FIRST_STEPS, doubt.since, now) or after(now, PACE)
+    step = max(step, after(now, retry_after or 0))
+    if step <= (doubt.send.replay_until or 0):
         return replace(doubt, due_at=step)
-    # No replay is left, so the searches begin, on the same schedule.
-    send = replace(doubt.send, replay_until=None)
-    return replace(doubt, send=send, steps_from=doubt.last_at, due_at=after(now, RESOLVE_STEPS[0]))
+    return replace(without_key(doubt), due_at=after(now, FIRST_STEPS[0]))
 
 
-def after_lapse(doubt: Doubt, send: Send, now: float) -> Doubt:
-    """If the worker died holding the last replay, that replay may never have been made."""
-    again = after(now, HOUR)
-    if doubt.send.replay_until is None and again <= (send.replay_until or 0):
-        return replace(doubt, send=send, due_at=again)
-    return doubt
+def without_key(doubt: Doubt) -> Doubt:
+    return replace(doubt, send=replace(doubt.send, replay_until=None))
 
 
-def next_search(message: Message, doubt: Doubt, finding: Finding, began: float, now: float) -> float | None:
-    due_at = next_step(RESOLVE_STEPS, doubt.steps_from, began)
-    if due_at is None and finding in ("failed", "account") and elapsed(doubt.since, now) < LAST_TRY:
-        return min(after(now, FAILED_SEARCH_PACE), after(doubt.since, LAST_TRY))
-    if due_at is None and finding == "miss" and message.request.on_unknown == "verify" and not doubt.misses:
-        # The schedule ran out before the searches began, and one miss is not enough to send again.
-        return max(after(now, RESOLVE_STEPS[1]), after(doubt.last_at, VERIFY_AFTER))
-    return due_at
+def next_check(message: Message, doubt: Doubt, now: float, *, failed: bool = False) -> float | None:
+    """The next search for a send that has not been found. `failed` says that this one got no answer."""
+    if step := next_step(QUICK_STEPS, doubt.last_at, now) or next_step(MISS_STEPS, over_at(doubt), now):
+        return step
+    if could_go_again(message) and now < message.request.expires_at:
+        return after(now, PACE)
+    step = next_step(LAST_STEPS, doubt.last_at, now)
+    if step is None and failed and elapsed(doubt.since, now) < LAST_TRY:
+        return min(after(now, PACE), after(doubt.since, LAST_TRY))
+    return step
+
+
+def lagging_pace(doubt: Doubt, now: float) -> float:
+    """Seconds to the next search while the archive is behind. It usually catches up soon."""
+    return min(elapsed(doubt.last_at, now) / 4, PACE)
 
 
 def may_replay(message: Message, doubt: Doubt, now: float) -> bool:
@@ -59,27 +72,28 @@ def may_replay(message: Message, doubt: Doubt, now: float) -> bool:
     return in_time and not stop_reason(message)
 
 
+def may_repeat(message: Message) -> bool:
+    """Whether a new send, which no key protects, may follow once the earlier ones have missed."""
+    doubts = message.sending.doubts
+    can_be_settled = all(doubt.missed_at is not None or doubt.due_at is not None for doubt in doubts)
+    return can_be_settled and message.request.on_unknown != "hold" and not message.sending.stops
+
+
 def repeat_at(message: Message) -> float | None:
-    """When `on_unknown` allows another send that no key protects."""
-    if message.sending.stops:
+    """When a new send is allowed, if one is."""
+    sending, policy = message.sending, message.request.on_unknown
+    if sending.stops or policy == "hold":
         return None
-    doubts, policy = message.sending.doubts, message.request.on_unknown
-    latest = doubts[-1]
-    if policy == "resend" and len(doubts) <= MAX_RESENDS:
-        return after(latest.since, RESEND_AFTER)
-    if policy == "verify" and len(doubts) == 1 and latest.misses >= VERIFY_MISSES:
-        missed_at = latest.last_miss_at or 0
-        return missed_at if elapsed(latest.last_at, missed_at) >= VERIFY_AFTER else None
-    return None
+    if policy == "resend" and sending.doubt_count <= MAX_RESENDS:
+        return after(sending.doubts[-1].since, RESEND_AFTER)
+    missed = [doubt.missed_at for doubt in sending.doubts if doubt.missed_at is not None]
+    return max(missed) if len(missed) == len(sending.doubts) else None
 
 
 def could_go_again(message: Message) -> bool:
     """Whether a replay or a repeat could still come, its expiry aside."""
-    doubts = message.sending.doubts
-    pending = [doubt for doubt in doubts if doubt.due_at is not None]
-    replay = any(doubt.send.replay_until for doubt in pending)
-    verify = bool(pending) and message.request.on_unknown == "verify" and len(doubts) == 1
-    return repeat_at(message) is not None or (not stop_reason(message) and (replay or verify))
+    has_key = any(doubt.due_at is not None and doubt.send.replay_until for doubt in message.sending.doubts)
+    return (has_key and not stop_reason(message)) or may_repeat(message) or repeat_at(message) is not None
 
 
 def give_up_at(message: Message) -> float:

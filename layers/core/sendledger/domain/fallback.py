@@ -5,14 +5,28 @@ from dataclasses import replace
 from sendledger.domain.message import Fallback, Message
 from sendledger.domain.retention import deleting
 from sendledger.domain.stops import end_unsent
+from sendledger.domain.times import after
 
 _NEEDS_NO_FALLBACK = frozenset({"delivered", "complained", "cancelled", "expired"})
 
 
+def fallback_at(message: Message) -> float | None:
+    """When the fallback starts, unless the first message has ended by then."""
+    fallback = message.fallback
+    if not fallback or not fallback.draft:
+        return None
+    if fallback.start_at is not None:
+        return fallback.start_at
+    # If no provider has taken the first message, waiting for its end would leave the fallback no time.
+    if message.state in ("queued", "unresolved") and "cancelled" not in message.sending.stops:
+        return after(message.first_due_at, (message.request.expires_at - message.first_due_at) / 2)
+    return None
+
+
 def start_fallback(message: Message, now: float) -> Message | None:
     """No receipt came in time. Stops the first message; `apply_fallback` then makes the second."""
-    fallback = message.fallback
-    if not fallback or not fallback.draft or fallback.start_at is None or fallback.start_at > now:
+    fallback, at = message.fallback, fallback_at(message)
+    if fallback is None or at is None or at > now:
         return None
     stopped = replace(message.with_stop("fallback_started"), fallback=replace(fallback, started=True))
     return end_unsent(stopped, now) or stopped

@@ -34,6 +34,9 @@ class Hasher:
     def recipient(self, address: str) -> str:
         return self._digest("recipient", address, 26)
 
+    def account(self, identity: str) -> str:
+        return self._digest("account", identity, 10)
+
     def request(self, canonical: str) -> str:
         return self._digest("request", canonical, 20)
 

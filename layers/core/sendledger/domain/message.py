@@ -49,6 +49,7 @@ class Send:
     key_suffix: str = ""
     replay_until: float | None = None  # None where no idempotency key protects it.
     paid: bool = False  # Its SMS spend is reserved.
+    account: str | None = None  # A keyed hash of the credentials and URL. None in format 1.
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,10 @@ class Doubt:
     send: Send
     since: float  # When its first call was over.
     last_at: float  # The same for its latest replay that ended in doubt.
-    steps_from: float  # Where the schedule of replays and searches counts from.
     due_at: float | None = None  # The next replay or search.
-    misses: int = 0
-    last_miss_at: float | None = None
+    lease_lapsed: bool = False  # The worker never reported on that latest call.
+    empty_searches: int = 0  # Since `last_at`.
+    missed_at: float | None = None  # When we learned that it did not go out.
 
 
 @dataclass(frozen=True)
@@ -94,11 +95,18 @@ class Sending:
     attempts: int = 0
     wait_until: float | None = None  # No send call before this.
     paused: bool = False  # The wait is for a pause, and ends with it.
+    down: tuple[str, ...] = ()  # The wait is for these providers, and ends when one is back.
     refusals: dict[str, Refusals] = field(default_factory=dict)
-    prepaid: bool = False  # Spend was reserved for a send that was then refused.
+    declined: tuple[str, ...] = ()  # Providers that will never take this message.
+    prepaid: bool = False  # Spend was reserved for a send that did not go out.
     lease: Lease | None = None
     doubts: tuple[Doubt, ...] = ()
+    dropped_doubts: int = 0  # Old ones that missed, taken out to keep the record small.
     stops: tuple[Stop, ...] = ()  # In the order in which they came.
+
+    @property
+    def doubt_count(self) -> int:
+        return len(self.doubts) + self.dropped_doubts
 
 
 @dataclass(frozen=True)
@@ -109,6 +117,7 @@ class Polling:
     accepted_at: float
     sent_at: float
     sender: str | None = None
+    account: str | None = None  # As in its `Send`.
     handle: str | None = None  # From the adapter, and passed back to it with the next poll.
     extra_ids: tuple[str, ...] = ()  # Of further copies, which are not polled.
     due_at: float | None = None
@@ -175,6 +184,10 @@ class Message:
         return "erased" in self.sending.stops
 
     @property
+    def soft_bounced(self) -> bool:
+        return self.state == "bounced" and self.reason is not None and self.reason.code == "soft_bounce"
+
+    @property
     def first_due_at(self) -> float:
         return max(self.created_at, self.request.send_at or 0)
 
@@ -186,7 +199,8 @@ class Message:
     @property
     def cost(self) -> int:
         """What its copies may have cost, counting each one in doubt."""
-        return self.sending.price * (len(self.sending.doubts) + (self.polling is not None))
+        in_doubt = sum(doubt.missed_at is None for doubt in self.sending.doubts)
+        return self.sending.price * (in_doubt + (self.polling is not None))
 
     def with_request(self, **changes: Any) -> "Message":
         return replace(self, request=replace(self.request, **changes))

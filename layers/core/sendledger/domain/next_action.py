@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sendledger.domain import doubt_schedule
+from sendledger.domain.fallback import fallback_at
 from sendledger.domain.message import Doubt, Message
 from sendledger.domain.retention import clean_up_at
 from sendledger.domain.stops import stop_reason
@@ -27,9 +28,8 @@ class Action:
 def actions(message: Message) -> list[Action]:
     """All that is pending. Where several are due, the first goes first."""
     pending = _delivery_actions(message)
-    fallback = message.fallback
-    if fallback and fallback.draft and fallback.start_at is not None:
-        pending.insert(1 if message.state == "queued" else 0, Action("fallback", fallback.start_at))
+    if (at := fallback_at(message)) is not None:
+        pending.insert(1 if message.state == "queued" else 0, Action("fallback", at))
     if (at := clean_up_at(message)) is not None:
         pending.append(Action("clean_up", at, "late"))
     return pending

@@ -33,7 +33,8 @@ def verdict(events: Sequence[ProviderEvent]) -> ProviderEvent | None:
             return found
     # A soft bounce may be followed by a delivery, or the reverse: the later one stands.
     passing = [event for event in events if event.kind in ("delivered", "soft_bounce")]
-    return max(passing, key=lambda event: (event.at or 0, event.kind == "delivered"), default=None)
+    latest = max(passing, key=lambda event: (event.at or 0, event.kind == "delivered"), default=None)
+    return latest or next((event for event in events if event.kind == "bounce_or_auto_reply"), None)
 
 
 def suppression_reason(events: Sequence[ProviderEvent]) -> str | None:
@@ -72,15 +73,19 @@ def with_events(message: Message, events: Sequence[ProviderEvent], now: float) -
     """Lists the events, and moves the message to their verdict if the states allow that."""
     event = verdict(events)
     message = replace(message, timeline=message.timeline.add_events(events, event, now))
-    if event is None:
+    if event is None or (event.kind == "bounce_or_auto_reply" and message.state == "delivered"):
+        return message
+    if message.state == "bounced" and not message.soft_bounced:
         return message
     detail = f"{event.word} {event.code}".strip()[:200]
     state: State = "delivered"
     reason = None
-    if event.kind == "soft_bounce":
+    if event.kind in ("soft_bounce", "bounce_or_auto_reply"):
         state, reason = "bounced", Reason("soft_bounce", detail)
     elif event.kind != "delivered":
         state, reason = _FINAL[event.kind][0], Reason(_FINAL[event.kind][1], detail)
+    if message.soft_bounced and reason and reason.code == "hard_bounce":
+        return replace(message, reason=reason).noted(state, now, code=reason.code, detail=detail)
     return message.moved(state, now, reason) if may_move(message.state, state) else message
 
 
@@ -107,11 +112,12 @@ def _next_poll(
     message: Message, polling: Polling, ladder: Ladder, settings: Settings, now: float
 ) -> float | None:
     age = elapsed(polling.accepted_at, now)
-    if message.state == "accepted":
+    # After a soft bounce the provider may keep trying, so the ladder goes on.
+    if message.state == "accepted" or (message.soft_bounced and age < settings.poll_cutoff_seconds):
         limit = settings.poll_cutoff_seconds if age < settings.poll_cutoff_seconds else LAST_TRY
         return after(polling.accepted_at, min(next_rung(ladder, age), limit))
     delivered_email = message.state == "delivered" and message.request.channel == "email"
-    if message.state in ("unknown", "orphaned") or delivered_email:
+    if message.state in ("unknown", "orphaned") or delivered_email or message.soft_bounced:
         if 0 < polling.failures <= LATE_RETRIES:
             return after(now, LATE_RETRY_PACE)
         return next_step(settings.late_check_seconds, polling.accepted_at, now)

@@ -7,6 +7,7 @@ ReasonCode = Literal[
     # It is waiting.
     "provider_retry",
     "provider_account",
+    "provider_down",
     "provider_not_configured",
     "paused",
     "internal_retry",

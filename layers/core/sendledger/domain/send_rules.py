@@ -4,9 +4,11 @@ A function that returns None has nothing to change, so it is safe to apply again
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from sendledger.domain import doubt_schedule
+from sendledger.domain.failover import Offer, Wait, free_at
+from sendledger.domain.health import TRIAL_PACE
 from sendledger.domain.message import Doubt, Lease, Message, Polling, Refusals, Send, Stop
 from sendledger.domain.outcomes import SendResult
 from sendledger.domain.reasons import Reason, ReasonCode
@@ -16,7 +18,7 @@ from sendledger.domain.settings import Settings
 from sendledger.domain.times import HOUR, after
 
 MAX_KEY_AGE = 23 * HOUR
-PAUSE_RECHECK = MAX_BACKOFF
+_MISSED_DOUBTS_KEPT = 3
 # These forbid replays too. Any other refusal forbids only the kind of call that was refused.
 _STOPS: dict[ReasonCode, Stop] = {
     "suppressed": "suppressed",
@@ -24,17 +26,6 @@ _STOPS: dict[ReasonCode, Stop] = {
     "recipient_not_allowed": "recipient_not_allowed",
     "send_unresolved": "expired",
 }
-
-
-@dataclass(frozen=True)
-class Offer:
-    """A provider that could take a message, and on what terms."""
-
-    provider: str
-    sender: str | None = None
-    options: dict[str, str] = field(default_factory=dict)
-    idempotency_window: int = 0
-    price: int = 0
 
 
 # Before the call
@@ -57,28 +48,24 @@ def _out_of_attempts(message: Message, max_attempts: int) -> Reason | None:
     return None
 
 
-def free_at(message: Message, provider: str) -> float:
-    refusals = message.sending.refusals.get(provider)
-    return refusals.until if refusals else 0
-
-
-def open_offers(message: Message, offers: Sequence[Offer], now: float) -> list[Offer]:
-    """The offers that may be tried now, best first."""
-    names, doubts = [offer.provider for offer in offers], message.sending.doubts
-    if doubts and message.request.on_unknown == "resend" and doubts[-1].send.provider in names:
-        turn = names.index(doubts[-1].send.provider) + 1
-        offers = [*offers[turn:], *offers[:turn]]
-    return [offer for offer in offers if free_at(message, offer.provider) <= now]
-
-
-def wait(message: Message, reason: Reason, until: float, now: float) -> Message:
+def wait(message: Message, reason: Reason, until: float, now: float, down: tuple[str, ...] = ()) -> Message:
     """Holds back a message that has no lease."""
-    waiting = message.with_sending(wait_until=until, paused=reason.code == "paused")
+    waiting = message.with_sending(wait_until=until, paused=reason.code == "paused", down=down)
     return replace(waiting, reason=reason, timeline=message.timeline.add_wait(message.state, reason, now))
 
 
+def wait_for_provider(message: Message, choice: Wait, now: float) -> Message:
+    if not choice.down:
+        return message.with_sending(wait_until=choice.until, down=())
+    reason = Reason("provider_down", f"Waiting for {' or '.join(choice.down)} to work again.")
+    return wait(message, reason, choice.until, now, choice.down)
+
+
 def resume(message: Message, now: float) -> Message | None:
-    return message.with_sending(paused=False, wait_until=None) if message.sending.paused else None
+    """Ends a wait for a pause or a provider."""
+    if not (message.sending.paused or message.sending.down):
+        return None
+    return message.with_sending(paused=False, wait_until=None)
 
 
 def refuse(message: Message, reason: Reason, now: float) -> Message:
@@ -93,7 +80,14 @@ def refuse(message: Message, reason: Reason, now: float) -> Message:
 
 def lease_send(message: Message, offer: Offer, token: str, until: float, now: float) -> Message:
     lease = Lease(token, until, _new_send(message, offer, token, now, message.sending.prepaid))
-    return _leased(message, lease, now).with_sending(prepaid=False, price=offer.price)
+    doubts = message.sending.doubts
+    dropped = [doubt for doubt in doubts if doubt.missed_at is not None][:-_MISSED_DOUBTS_KEPT]
+    return _leased(message, lease, now).with_sending(
+        prepaid=False,
+        price=offer.price,
+        doubts=tuple(doubt for doubt in doubts if doubt not in dropped),
+        dropped_doubts=message.sending.dropped_doubts + len(dropped),
+    )
 
 
 def lease_replay(message: Message, doubt: Doubt, token: str, until: float, now: float) -> Message:
@@ -103,20 +97,27 @@ def lease_replay(message: Message, doubt: Doubt, token: str, until: float, now: 
 def _leased(message: Message, lease: Lease, now: float) -> Message:
     provider = lease.send.provider
     return message.moved("sending", now, provider=provider, replay=lease.is_replay or None).with_sending(
-        lease=lease, provider=provider, attempts=message.sending.attempts + 1, wait_until=None, paused=False
+        lease=lease,
+        provider=provider,
+        attempts=message.sending.attempts + 1,
+        wait_until=None,
+        paused=False,
+        down=(),
     )
 
 
 def _new_send(message: Message, offer: Offer, token: str, now: float, paid: bool) -> Send:
     doubts, refusals = message.sending.doubts, message.sending.refusals
     # `resend` wants a new copy, so it needs a new key. `verify` keeps the key, as one more guard.
-    suffix = f"-{len(doubts)}" if doubts and message.request.on_unknown == "resend" else ""
+    suffix = f"-{message.sending.doubt_count}" if doubts and message.request.on_unknown == "resend" else ""
     uses = [d.send.at for d in doubts if (d.send.provider, d.send.key_suffix) == (offer.provider, suffix)]
     if offer.provider in refusals:
         uses.append(refusals[offer.provider].first_at)
     key_life = min(MAX_KEY_AGE, offer.idempotency_window - HOUR)
     replay_until = after(min(uses, default=now), key_life) if key_life > 0 else None
-    return Send(token, offer.provider, now, offer.sender, offer.options, suffix, replay_until, paid)
+    return Send(
+        token, offer.provider, now, offer.sender, offer.options, suffix, replay_until, paid, offer.account
+    )
 
 
 def holds(message: Message, lease: Lease) -> bool:
@@ -142,11 +143,16 @@ def put_back(message: Message, lease: Lease, reason: Reason, seconds: float, now
     """Gives up the lease with no call made, so there is no doubt and no attempt."""
     if not holds(message, lease):
         return None
-    released = _uncounted(_released(message, lease))
-    back = replace(_back(released, now, reason), timeline=released.timeline)
+    back = _unleased(message, lease, now)
     if lease.is_replay and reason.code != "paused" and (doubt := back.doubt_about(lease.send)):
         back = back.with_doubt(replace(doubt, due_at=after(now, seconds)))
     return wait(back, reason, after(now, seconds), now)
+
+
+def put_back_for_provider(message: Message, lease: Lease, choice: Wait, now: float) -> Message | None:
+    if not holds(message, lease):
+        return None
+    return wait_for_provider(_unleased(message, lease, now), choice, now)
 
 
 def refuse_leased(message: Message, lease: Lease, reason: Reason, now: float) -> Message | None:
@@ -161,11 +167,8 @@ def recover(message: Message, now: float) -> Message | None:
     lease = message.sending.lease
     if lease is None or lease.until > now:
         return None
-    message = _doubted(message, lease, lease.until)
-    if doubt := message.doubt_about(lease.send):
-        message = message.with_doubt(doubt_schedule.after_lapse(doubt, lease.send, now))
     reason = Reason("lease_lapsed", "The worker did not report what came of its provider call.")
-    return message.moved("unresolved", now, reason)
+    return _doubted(message, lease, None, now).moved("unresolved", now, reason)
 
 
 # After the call
@@ -181,16 +184,17 @@ def accept(message: Message, send: Send, ids: tuple[str, ...], ladder: Ladder, n
         return extra.noted("extra_copy", now, provider=send.provider, id=ids[0])
     if lease := message.sending.lease:
         # Another send in flight may yet make a copy, which no other message must take for its own.
-        message = _doubted(message, lease, lease.until)
+        message = _doubted(message, lease, None, now)
     accepted = message.moved("accepted", now, provider=send.provider).with_sending(
         provider=send.provider,
         doubts=tuple(replace(d, due_at=None) for d in message.sending.doubts if d.send.id != send.id),
         refusals={},
         wait_until=None,
         paused=False,
+        down=(),
     )
     first_poll = after(now, next_rung(ladder, 0))
-    return replace(accepted, polling=Polling(ids, now, send.at, send.sender, due_at=first_poll))
+    return replace(accepted, polling=Polling(ids, now, send.at, send.sender, send.account, due_at=first_poll))
 
 
 def not_accepted(
@@ -200,23 +204,29 @@ def not_accepted(
         return None  # The lease lapsed, so the send is already in doubt, and a search will settle it.
     if result.outcome == "unknown":
         reason = Reason("send_unresolved", result.detail)
-        return _doubted(message, lease, now, result.retry_after).moved("unresolved", now, reason)
+        return _doubted(message, lease, result, now).moved("unresolved", now, reason)
     message = _released(_tried(message, lease.send), lease)
     if result.outcome == "suppressed":
         return _refused_for_good(message, lease, Reason("provider_suppressed", result.detail), now)
-    if result.outcome == "permanent":
+    if result.outcome == "declined":
+        message = message.with_sending(declined=(*message.sending.declined, lease.send.provider))
+        if not lease.is_replay and any(offer.provider not in message.sending.declined for offer in offers):
+            return _back(message, now, Reason("provider_retry", result.detail))
+    if result.outcome in ("permanent", "declined"):
         return _refused_for_good(message, lease, Reason("provider_refused", result.detail), now)
     if not message.sending.doubts and (capped := _out_of_attempts(message, max_attempts)):
         return message.moved("rejected", now, Reason(capped.code, f"{capped.detail} {result.detail}"))
     return _refused_for_now(message, lease, result, offers, now)
 
 
-def _doubted(message: Message, lease: Lease, over_at: float, retry_after: float | None = None) -> Message:
-    message = _tried(message, lease.send).with_sending(lease=None)
+def _doubted(message: Message, lease: Lease, result: SendResult | None, now: float) -> Message:
+    """With no result, the call is taken to have lasted as long as its lease."""
+    at, retry_after = (now, result.retry_after) if result else (lease.until, None)
+    doubt = doubt_schedule.new_doubt(lease.send, at, retry_after)
     if lease.is_replay and (known := message.doubt_about(lease.send)):
-        replayed = replace(known, send=lease.send, last_at=over_at)
-        return message.with_doubt(doubt_schedule.after_replay(replayed, over_at, retry_after))
-    return message.with_doubt(doubt_schedule.new_doubt(lease.send, over_at, retry_after))
+        doubt = doubt_schedule.after_replay(replace(doubt, since=known.since), at, retry_after)
+    doubt = replace(doubt, lease_lapsed=result is None)
+    return _tried(message, lease.send).with_sending(lease=None).with_doubt(doubt)
 
 
 def _refused_for_good(message: Message, lease: Lease, reason: Reason, now: float) -> Message:
@@ -226,7 +236,7 @@ def _refused_for_good(message: Message, lease: Lease, reason: Reason, now: float
     if stop:
         message = message.with_stop(stop)
     if lease.is_replay and (doubt := message.doubt_about(lease.send)):
-        message = message.with_doubt(replace(doubt, send=replace(doubt.send, replay_until=None)))
+        message = message.with_doubt(doubt_schedule.without_key(doubt))
     else:
         message = message.with_stop("refused")
     return message.moved("unresolved", now, reason)
@@ -240,6 +250,8 @@ def _refused_for_now(
     before = message.sending.refusals.get(provider) or Refusals(0, lease.send.at, 0)
     # An account takes a person to mend, so its waits start at half a minute.
     seconds = backoff(before.count + (5 if account else 1), message.token)
+    if result.outcome != "throttled":  # If it keeps failing it is down, and its trials set the pace.
+        seconds = min(seconds, TRIAL_PACE)
     if result.retry_after is not None:
         seconds = max(1, min(result.retry_after, MAX_BACKOFF if account else MAX_TTL_SECONDS))
     refusals = Refusals(before.count + 1, before.first_at, after(now, seconds))
@@ -271,6 +283,12 @@ def _uncounted(message: Message) -> Message:
     )
 
 
-def _back(message: Message, now: float, reason: Reason) -> Message:
+def _unleased(message: Message, lease: Lease, now: float) -> Message:
+    """As it was before a lease that made no call."""
+    released = _uncounted(_released(message, lease))
+    return replace(_back(released, now, None), timeline=released.timeline)
+
+
+def _back(message: Message, now: float, reason: Reason | None) -> Message:
     """A message with any send in doubt goes back to `unresolved`, since `queued` means certainly not sent."""
     return message.moved("unresolved" if message.sending.doubts else "queued", now, reason)

@@ -34,6 +34,7 @@ MOVES: dict[State, frozenset[State]] = {
     "unresolved": frozenset({"accepted", "sending", "unknown"}),
     "accepted": VERDICTS | {"unknown", "orphaned"},
     "delivered": frozenset({"bounced", "complained"}),
+    "bounced": frozenset({"delivered", "complained"}),  # Only after a soft bounce.
     "unknown": VERDICTS | {"accepted"},
     "orphaned": VERDICTS,
 }

@@ -3,15 +3,19 @@
 from sendledger.domain.message import Message
 from sendledger.domain.reasons import Reason, ReasonCode
 
+_CANCELLED = Reason("cancelled", "Cancelled by the caller.")
+
 
 def stop_reason(message: Message) -> ReasonCode | None:
     """Why no send call at all may be made, if anything but the clock forbids one."""
     if message.erased:
         return "erased"
+    # A cancel that came while the first call was being made is too late for that call.
+    too_late = message.state == "sending" and not message.sending.doubts
     for stop in message.sending.stops:
-        if stop != "refused" and stop != "cancelled":
+        if stop != "refused" and not (stop == "cancelled" and too_late):
             return stop
-    return "cancelled" if message.sending.doubts and "cancelled" in message.sending.stops else None
+    return None
 
 
 def end_unsent(message: Message, now: float) -> Message | None:
@@ -19,7 +23,7 @@ def end_unsent(message: Message, now: float) -> Message | None:
     if message.state != "queued":
         return None
     if code := stop_reason(message):
-        return message.moved("cancelled", now, Reason(code))
+        return message.moved("cancelled", now, _CANCELLED if code == "cancelled" else Reason(code))
     if message.request.expires_at > now:
         return None
     last = f" It last waited for: {message.reason.code}." if message.reason else ""
@@ -27,9 +31,9 @@ def end_unsent(message: Message, now: float) -> Message | None:
 
 
 def cancel(message: Message, now: float) -> Message | None:
-    """It is too late for a message that may have gone out, but that one is never replayed or sent again."""
+    """A message that may have gone out is never sent again, and is cancelled if it turns out not to have."""
     if message.state == "queued":
-        return message.moved("cancelled", now, Reason("cancelled", "Cancelled by the caller."))
+        return message.moved("cancelled", now, _CANCELLED)
     if message.state in ("sending", "unresolved") and "cancelled" not in message.sending.stops:
         return message.with_stop("cancelled").noted("cancel_requested", now)
     return None

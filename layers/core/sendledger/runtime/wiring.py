@@ -7,15 +7,19 @@ from sendledger.delivery.bounce_check import BounceCheck
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.drain import Drain
 from sendledger.delivery.due_work import Counts, DueWork
+from sendledger.delivery.evidence import Evidence
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.prepare import Preparer
 from sendledger.delivery.process import Processor
 from sendledger.delivery.provider_calls import Pace, ProviderCalls
+from sendledger.delivery.provider_health import ProviderHealth
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.resolve import Resolver
+from sendledger.delivery.search import Searcher
 from sendledger.delivery.send import Sender
 from sendledger.delivery.ses_events import SesEvents
 from sendledger.delivery.submit import Submitter
+from sendledger.delivery.trials import Trials
 from sendledger.delivery.wake_ups import WakeUps
 from sendledger.infra.clock import Clock, MillisecondClock
 from sendledger.runtime.environment import Runtime
@@ -61,7 +65,10 @@ def wire_drain(runtime: Runtime, seconds_left: float, hop: int = 0) -> Drain:
             telemetry,
         )
 
-    return Drain(due_work, runtime.store, runtime.run_queue, wake_ups, deadline, settings, clock, telemetry)
+    trials = Trials(runtime.store, RecordWriter(runtime.store.messages, wake_ups, settings, clock), clock)
+    return Drain(
+        due_work, trials, runtime.store, runtime.run_queue, wake_ups, deadline, settings, clock, telemetry
+    )
 
 
 def wire_ses_events(runtime: Runtime) -> SesEvents:
@@ -77,11 +84,14 @@ def _wire(runtime: Runtime, clock: Clock, deadline: Deadline, wake_ups: WakeUps,
     common = (runtime.settings, clock, runtime.telemetry)
     records = RecordWriter(store.messages, wake_ups, runtime.settings, clock)
     calls = ProviderCalls(runtime.http, runtime.rate_limits, pace, deadline, clock)
-    poller = Poller(providers, calls, records, store, *common)
+    health = ProviderHealth(store.controls, clock, runtime.telemetry)
+    poller = Poller(providers, calls, records, health, store, *common)
     bounce_check = BounceCheck(store.recipients, poller, deadline, *common)
-    attempts = Attempts(store, records, calls, bounce_check, wake_ups, *common)
-    sender = Sender(attempts, providers, calls, records, store.contents, *common)
-    resolver = Resolver(sender, providers, calls, records, store, hasher, *common)
+    attempts = Attempts(store, records, calls, health, bounce_check, wake_ups, *common)
+    sender = Sender(attempts, providers, calls, records, store, hasher, *common)
+    evidence = Evidence(calls, store, hasher, runtime.settings, clock)
+    searcher = Searcher(evidence, providers, calls, store, hasher, *common)
+    resolver = Resolver(sender, searcher, evidence, providers, records, store.controls, *common)
     processor = Processor(sender, resolver, poller, records, store.contents, wake_ups, clock)
     preparer = Preparer(providers, store, runtime.renderer, hasher, deadline, *common)
     submitter = Submitter(preparer, sender, attempts, processor, store, hasher, *common)

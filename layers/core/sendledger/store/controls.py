@@ -1,42 +1,49 @@
-"""One item that every send call reads: the pauses, and which providers keep failing."""
+"""One item that every send call reads: the pauses, and each provider's health."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
 
+from sendledger.domain.failover import RECHECK
+from sendledger.domain.health import Health
 from sendledger.domain.states import CHANNELS, Channel
-from sendledger.store.table import FORMAT, ConditionFailed, Item, Table, number
+from sendledger.domain.times import MINUTE
+from sendledger.store.records import waiting_for
+from sendledger.store.table import FORMAT, ConditionFailed, Item, Table, number, text
 
 CONTROLS_KEY = ("CONTROLS", "CONTROLS")
-FAILURES_TO_PASS_OVER = 3
-PASS_OVER_SECONDS = 60
+_HEALTH = "health:"
+_TRIES = 4
 
 
-@dataclass(frozen=True)
-class Health:
-    failures: int  # In a row.
-    last_at: float  # Of the last failure or probe.
+def _attribute(provider: str, channel: Channel) -> str:
+    return f"{_HEALTH}{provider}:{channel}"
 
-    @property
-    def failing(self) -> bool:
-        return self.failures >= FAILURES_TO_PASS_OVER
 
-    def passed_over(self, now: float) -> bool:
-        return self.failing and now < self.last_at + PASS_OVER_SECONDS
+def _health(stored: str | None) -> Health:
+    fields = json.loads(stored or "{}")
+    return Health(**fields | {"doubted": tuple(fields.get("doubted", ()))})
 
 
 class ControlsView:
     def __init__(self, item: Item | None) -> None:
-        self._item = item or {}
-        self.paused = frozenset(channel for channel in CHANNELS if number(self._item, f"paused:{channel}"))
-        self.switched_at = number(self._item, "switched_at")  # The last pause or resume.
+        self.item = item or {}
+        self.paused = frozenset(channel for channel in CHANNELS if number(self.item, f"paused:{channel}"))
 
     def health(self, provider: str, channel: Channel) -> Health:
-        names = _names(provider, channel)
-        return Health(int(number(self._item, names["failures"])), number(self._item, names["at"]))
+        return _health(text(self.item, _attribute(provider, channel)))
 
+    def messages_may_be_waiting(self, now: float) -> bool:
+        """Whether any row could be waiting for a pause or an outage that may end before the row is due."""
+        recently = now < number(self.item, "switched_at") + RECHECK + MINUTE
+        return recently or any(_health(text(self.item, n)).down for n in self.item if n.startswith(_HEALTH))
 
-def _names(provider: str, channel: Channel) -> dict[str, str]:
-    return {"failures": f"failures:{provider}:{channel}", "at": f"failed_at:{provider}:{channel}"}
+    def wait_is_over(self, hint: str) -> bool:
+        """Whether a due row with this hint waits for a pause or an outage that has ended."""
+        wait = waiting_for(hint)
+        if wait is None or wait.channel in self.paused:
+            return False
+        return not wait.down or not all(self.health(provider, wait.channel).down for provider in wait.down)
 
 
 class Controls:
@@ -53,25 +60,33 @@ class Controls:
         values = {"paused": int(paused), "now": now, "format": FORMAT}
         return ControlsView(self._table.update(CONTROLS_KEY, update, values, names | {"format": "format"}))
 
-    def note_failure(self, provider: str, channel: Channel, now: float) -> None:
-        self._table.update(
-            CONTROLS_KEY,
-            "SET #at = :now ADD #failures :one",
-            {"now": now, "one": 1},
-            _names(provider, channel),
-        )
-
-    def note_recovery(self, provider: str, channel: Channel) -> None:
-        self._table.update(CONTROLS_KEY, "REMOVE #at, #failures", names=_names(provider, channel))
-
-    def claim_probe(self, provider: str, channel: Channel, now: float) -> bool:
-        """One message tries a provider that has been passed over for a minute."""
-        names, values = (
-            {"at": _names(provider, channel)["at"]},
-            {"now": now, "over": round(now - PASS_OVER_SECONDS, 3)},
-        )
-        try:
-            self._table.update(CONTROLS_KEY, "SET #at = :now", values, names, "#at <= :over")
-        except ConditionFailed:
-            return False
-        return True
+    def change_health(
+        self,
+        view: ControlsView,
+        provider: str,
+        channel: Channel,
+        rule: Callable[[Health], Health | None],
+        now: float,
+    ) -> bool:
+        """Applies the rule to the health in `view`, or to a newer one. Says whether that changed it."""
+        attribute = _attribute(provider, channel)
+        stored = text(view.item, attribute)
+        for _ in range(_TRIES):
+            old = _health(stored)
+            new = rule(old)
+            if new is None or new == old:
+                return False
+            written = json.dumps({k: v for k, v in asdict(new).items() if v}, separators=(",", ":"))
+            values = {"new": written, "format": FORMAT} | ({"old": stored} if stored else {})
+            update = "SET #health = :new, #format = :format"
+            if old.down and not new.down:
+                update, values["now"] = f"{update}, switched_at = :now", now
+            condition = "#health = :old" if stored else "attribute_not_exists(#health)"
+            try:
+                self._table.update(
+                    CONTROLS_KEY, update, values, {"health": attribute, "format": "format"}, condition
+                )
+                return True
+            except ConditionFailed as failed:
+                stored = text(failed.item or {}, attribute)
+        return False

@@ -21,6 +21,8 @@ def upgrade_message(old: Row) -> Row:
         "to_delete": old.get("litter", ()),
         "tried": list(dict.fromkeys(detail["provider"] for detail in details if "provider" in detail)),
     }
+    if old["state"] == "unresolved":
+        row["doubts"] = [_upgrade_doubt(doubt, old["updated_at"]) for doubt in old["doubts"]]
     if "acceptance" in old:
         row["acceptance"] = old["acceptance"] | {
             "poll_at": old.get("read_at"),
@@ -30,3 +32,8 @@ def upgrade_message(old: Row) -> Row:
     if "draft" in old.get("fallback", ()):
         row["fallback"] = old["fallback"] | {"draft": upgrade_message(old["fallback"]["draft"])}
     return row
+
+
+def _upgrade_doubt(old: Row, updated_at: float) -> Row:
+    """Format 1 stopped searching after 6 h, and its misses had no witness, so such a send is due again."""
+    return old if "due_at" in old and not old.get("misses") else old | {"due_at": updated_at}

@@ -1,4 +1,4 @@
-"""Newest-first lists over an index whose partitions are sharded, so that none of them runs hot."""
+"""Lists by time over an index whose partitions are sharded, so that none of them runs hot."""
 
 import zlib
 from itertools import islice
@@ -18,6 +18,16 @@ def list_partition(name: str, id: str) -> str:
 
 
 def newest(table: Table, index: str, name: str, oldest: str, before: str, count: int) -> list[Listed]:
+    return _merged(table, index, name, oldest, before, count, backwards=True)
+
+
+def oldest_since(table: Table, name: str, oldest: str, count: int) -> list[Listed]:
+    return _merged(table, "listed", name, oldest, "~", count, backwards=False)
+
+
+def _merged(
+    table: Table, index: str, name: str, oldest: str, before: str, count: int, *, backwards: bool
+) -> list[Listed]:
     if oldest >= before:
         return []
     partition = {"listed": "list_pk", "state": "state_pk"}[index]
@@ -27,9 +37,9 @@ def newest(table: Table, index: str, name: str, oldest: str, before: str, count:
             f"{partition} = :partition AND list_at BETWEEN :oldest AND :before",
             {"partition": f"{name}#{shard}", "oldest": oldest, "before": before},
             index=index,
-            backwards=True,
+            backwards=backwards,
             page_size=count + 1,
         )
         rows = ((item["list_at"]["S"], key_of(item)) for item in items)
         found += islice((row for row in rows if row[0] != before), count)
-    return sorted(found, reverse=True)[:count]
+    return sorted(found, reverse=backwards)[:count]

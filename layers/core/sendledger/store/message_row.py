@@ -66,6 +66,8 @@ def to_row(message: Message) -> Row:
         attempts=sending.attempts,
         wait_until=sending.wait_until,
         paused=sending.paused,
+        down=sending.down,
+        declined=sending.declined,
         refusals={
             provider: _row(count=one.count, first_at=one.first_at, until=one.until)
             for provider, one in sending.refusals.items()
@@ -73,6 +75,7 @@ def to_row(message: Message) -> Row:
         prepaid=sending.prepaid,
         lease=lease and _row(token=lease.token, until=lease.until, send=_send_row(lease.send)),
         doubts=[_doubt_row(doubt) for doubt in sending.doubts],
+        dropped_doubts=sending.dropped_doubts,
         stops=sending.stops,
         acceptance=message.polling and _polling_row(message.polling),
         retain_days=retention.days,
@@ -151,6 +154,8 @@ def _sending(row: Row) -> Sending:
         attempts=row.get("attempts", 0),
         wait_until=row.get("wait_until"),
         paused=row.get("paused", False),
+        down=tuple(row.get("down", ())),
+        declined=tuple(row.get("declined", ())),
         refusals={
             provider: Refusals(one["count"], one["first_at"], one["until"])
             for provider, one in row.get("refusals", {}).items()
@@ -158,6 +163,7 @@ def _sending(row: Row) -> Sending:
         prepaid=row.get("prepaid", False),
         lease=lease and Lease(lease["token"], lease["until"], _send(lease["send"])),
         doubts=tuple(map(_doubt, row.get("doubts", ()))),
+        dropped_doubts=row.get("dropped_doubts", 0),
         stops=tuple(row.get("stops", ())),
     )
 
@@ -172,6 +178,7 @@ def _send_row(send: Send) -> Row:
         key_suffix=send.key_suffix,
         replay_until=send.replay_until,
         paid=send.paid,
+        account=send.account,
     )
 
 
@@ -185,6 +192,7 @@ def _send(row: Row) -> Send:
         key_suffix=row.get("key_suffix", ""),
         replay_until=row.get("replay_until"),
         paid=row.get("paid", False),
+        account=row.get("account"),
     )
 
 
@@ -193,10 +201,10 @@ def _doubt_row(doubt: Doubt) -> Row:
         send=_send_row(doubt.send),
         since=doubt.since,
         last_at=doubt.last_at,
-        steps_from=doubt.steps_from,
         due_at=doubt.due_at,
-        misses=doubt.misses,
-        last_miss_at=doubt.last_miss_at,
+        lease_lapsed=doubt.lease_lapsed,
+        empty_searches=doubt.empty_searches,
+        missed_at=doubt.missed_at,
     )
 
 
@@ -205,10 +213,10 @@ def _doubt(row: Row) -> Doubt:
         send=_send(row["send"]),
         since=row["since"],
         last_at=row["last_at"],
-        steps_from=row["steps_from"],
         due_at=row.get("due_at"),
-        misses=row.get("misses", 0),
-        last_miss_at=row.get("last_miss_at"),
+        lease_lapsed=row.get("lease_lapsed", False),
+        empty_searches=row.get("empty_searches", 0),
+        missed_at=row.get("missed_at"),
     )
 
 
@@ -218,6 +226,7 @@ def _polling_row(polling: Polling) -> Row:
         at=polling.accepted_at,
         sent_at=polling.sent_at,
         sender=polling.sender,
+        account=polling.account,
         handle=polling.handle,
         extra_ids=polling.extra_ids,
         poll_at=polling.due_at,
@@ -234,6 +243,7 @@ def _polling(row: Row) -> Polling:
         accepted_at=row["at"],
         sent_at=row["sent_at"],
         sender=row.get("sender"),
+        account=row.get("account"),
         handle=row.get("handle"),
         extra_ids=tuple(row.get("extra_ids", ())),
         due_at=row.get("poll_at"),

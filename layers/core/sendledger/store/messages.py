@@ -1,6 +1,6 @@
 """Message records. Every write is conditional on the write before it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from sendledger.domain.hashing import new_token
@@ -8,11 +8,12 @@ from sendledger.domain.message import Message
 from sendledger.domain.next_action import lapses_at
 from sendledger.domain.states import State
 from sendledger.domain.times import DAY
-from sendledger.store.listing import newest
+from sendledger.store.listing import newest, oldest_since
 from sendledger.store.records import MESSAGES, Stored, from_item, id_of, record_key, state_group, to_item
 from sendledger.store.table import ConditionFailed, Table, key_of, new_item
 
 _WRITES_REMEMBERED = 4
+_READ_AT_ONCE = 50
 _CLAIM_LIFE = 30 * DAY  # Far longer than any search.
 
 
@@ -73,11 +74,9 @@ class Messages:
             raise Superseded(current) from None
         return stored
 
-    def claim_provider_ids(self, provider: str, ids: Sequence[str], message_id: str, now: float) -> bool:
+    def claim_provider_ids(self, vendor: str, ids: Sequence[str], message_id: str, now: float) -> bool:
         """Says whether this message got the id. If two searches find the same id, only one does."""
-        item = new_item(
-            (f"CLAIM#{provider}#{ids[0]}", "CLAIM"), holder=message_id, ttl=int(now + _CLAIM_LIFE)
-        )
+        item = new_item((f"CLAIM#{vendor}#{ids[0]}", "CLAIM"), holder=message_id, ttl=int(now + _CLAIM_LIFE))
         try:
             self._table.put(item, "attribute_not_exists(pk) OR holder = :holder", {"holder": message_id})
         except ConditionFailed:
@@ -94,7 +93,23 @@ class Messages:
         rows = newest(self._table, "state" if group else "listed", group or MESSAGES, oldest, before, count)
         return [(position, id_of(key)) for position, key in rows]
 
+    def around(self, at: float, limit: int) -> Iterator[Message]:
+        """Messages made after that time, then before it, nearest first; then the newest. `limit` of each."""
+        position = f"{round(at * 1000):013d}"
+        later = [id_of(key) for _, key in oldest_since(self._table, MESSAGES, position, limit)]
+        yield from self._read(later)
+        yield from self._read([id for _, id in self.newest(None, "0", position, limit)])
+        if len(later) == limit:
+            yield from self._read(
+                [id for _, id in self.newest(None, position, "~", limit) if id not in later]
+            )
+
+    def _read(self, ids: list[str]) -> Iterator[Message]:
+        for start in range(0, len(ids), _READ_AT_ONCE):
+            found = self.get_many(some := ids[start : start + _READ_AT_ONCE])
+            yield from (found[id].message for id in some if id in found)
+
 
 def _public_facts(message: Message) -> object:
     """What events and usage are made of. Other writes need not wake the stream's reader."""
-    return message.state, message.sending.provider, message.cost, message.request.tags
+    return message.state, message.soft_bounced, message.sending.provider, message.cost, message.request.tags

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple, cast
 
 from pydantic_core import from_json, to_json
 
 from sendledger.domain.message import Message
 from sendledger.domain.next_action import Action, lapses_at, next_action
-from sendledger.domain.states import State
+from sendledger.domain.states import Channel, State
 from sendledger.store import format_1
 from sendledger.store.listing import list_partition, shard_of
 from sendledger.store.message_row import from_row, to_row
@@ -15,7 +16,7 @@ from sendledger.store.table import Item, Key, new_item, number, readable
 
 DUE_SHARDS = 8
 MESSAGES = "MSG"
-PAUSED = "paused:"
+PAUSED, _DOWN = "paused:", "down:"  # How the due hints of waiting rows begin.
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,27 @@ def state_group(state: State) -> str | None:
 
 def _due_hint(message: Message, action: Action) -> str:
     """What the row will wait on, so that the drain can keep a slow provider from holding up the rest."""
-    if message.sending.paused and not message.ended:
-        return PAUSED + message.request.channel
+    sending, channel = message.sending, message.request.channel
+    if sending.paused and not message.ended:
+        return PAUSED + channel
+    if sending.down and sending.wait_until and action.lane == "send" and not sending.stops:
+        return f"{_DOWN}{channel}:{','.join(sending.down)}"
     if action.doubt:
         return action.doubt.send.provider
-    return (message.sending.provider if action.kind == "poll" else None) or message.request.channel
+    return (sending.provider if action.kind == "poll" else None) or channel
+
+
+class Waiting(NamedTuple):
+    channel: Channel
+    down: tuple[str, ...]  # The providers that it waits for; none if it waits for a pause.
+
+
+def waiting_for(hint: str) -> Waiting | None:
+    """What a due hint says of a row whose wait may end before the row is due."""
+    if not hint.startswith((PAUSED, _DOWN)):
+        return None
+    channel, _, providers = hint.partition(":")[2].partition(":")
+    return Waiting(cast(Channel, channel), tuple(providers.split(",")) if providers else ())
 
 
 def to_item(stored: Stored, notable: bool) -> Item:

@@ -1,0 +1,52 @@
+"""Keeping count of each provider's failures, and sharing out its trials between workers."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from sendledger.domain import failover, health
+from sendledger.domain.failover import Go, Offer, Wait
+from sendledger.domain.health import Failure
+from sendledger.domain.message import Message, Send
+from sendledger.domain.outcomes import Outcome
+from sendledger.infra.clock import Clock
+from sendledger.infra.telemetry import Telemetry
+from sendledger.store.controls import Controls, ControlsView
+
+
+@dataclass(frozen=True)
+class ProviderHealth:
+    controls: Controls
+    clock: Clock
+    telemetry: Telemetry
+
+    def choose(self, view: ControlsView, message: Message, offers: list[Offer]) -> Go | Wait:
+        """As `failover.choose`, but a trial is given only if this worker wins it."""
+        channel, now = message.request.channel, self.clock.now()
+        health_of = partial(view.health, channel=channel)
+        choice = failover.choose(message, offers, health_of, now)
+        if isinstance(choice, Go) and choice.is_trial:
+            take = partial(health.take_trial, now=now, messages_wait=choice.messages_wait)
+            if not self.controls.change_health(view, choice.offer.provider, channel, take, now):
+                return failover.choose(message, offers, health_of, now, may_be_trial=False)
+        return choice
+
+    def note(self, view: ControlsView, message: Message, send: Send, outcome: Outcome) -> None:
+        """A rate limit, or a fault of the one message, says nothing about the provider."""
+        channel, now = message.request.channel, self.clock.now()
+        failure: Failure = "not_sent"
+        if outcome == "unknown":
+            failure = "replayable" if now < (send.replay_until or 0) else "in_doubt"
+        with self.telemetry.best_effort("noting a provider's health"):
+            if outcome == "accepted":
+                self.controls.change_health(view, send.provider, channel, health.after_success, now)
+            elif outcome in ("retry", "account", "unknown"):
+                fail = partial(health.after_failure, message_id=message.id, failure=failure, now=now)
+                self.controls.change_health(view, send.provider, channel, fail, now)
+
+    def note_undeliverable(self, message: Message) -> None:
+        """The provider accepted it, and then failed it for a fault of the account."""
+        provider, now = message.sending.provider or "", self.clock.now()
+        self.telemetry.count("ProviderAccount")
+        with self.telemetry.best_effort("noting a provider's health"):
+            avoid = partial(health.avoided, now=now)
+            self.controls.change_health(self.controls.get(), provider, message.request.channel, avoid, now)

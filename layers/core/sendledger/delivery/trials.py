@@ -1,0 +1,67 @@
+"""For messages that wait for a provider that is down: picking the one that tries it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from sendledger.delivery.records import RecordWriter
+from sendledger.domain import resolve_rules
+from sendledger.domain.health import take_trial
+from sendledger.domain.states import Channel
+from sendledger.infra.clock import Clock
+from sendledger.store import Store
+from sendledger.store.controls import ControlsView
+from sendledger.store.due import DueRow
+from sendledger.store.records import waiting_for
+
+_CANDIDATES = 20
+
+
+@dataclass(frozen=True)
+class Trials:
+    store: Store
+    records: RecordWriter
+    clock: Clock
+
+    def pick(self, rows: Sequence[DueRow], controls: ControlsView) -> set[str]:
+        """One message for each provider that rows wait for and whose trial is due."""
+        waiting: dict[tuple[str, Channel], list[str]] = defaultdict(list)
+        for row in rows:
+            if wait := waiting_for(row.hint):
+                for provider in wait.down:
+                    waiting[provider, wait.channel].append(row.id)
+        picked: set[str] = set()
+        for (provider, channel), ids in waiting.items():
+            health, now = controls.health(provider, channel), self.clock.now()
+            if health.down and now >= health.trial_at(messages_wait=True):
+                replay = self._replay(controls, provider, channel) if health.prefers_replay(now) else None
+                picked |= {replay} if replay else self._least_at_risk([id for id in ids if id not in picked])
+        return picked
+
+    def _replay(self, controls: ControlsView, provider: str, channel: Channel) -> str | None:
+        """Makes a replay due now, which risks nothing, and gives its message; None if it has no more."""
+        now, id = self.clock.now(), controls.health(provider, channel).replay_id or ""
+        stored = self.store.messages.get(id, now)
+        if stored is None or resolve_rules.replay_now(stored.message, provider, now) is None:
+            self.store.controls.change_health(
+                controls, provider, channel, partial(replace, replay_id=None), now
+            )
+            return None
+        take = partial(take_trial, now=now, messages_wait=True, replay=True)
+        if self.store.controls.change_health(controls, provider, channel, take, now):
+            self.records.change(stored, lambda m, now: resolve_rules.replay_now(m, provider, now))
+        return id
+
+    def _least_at_risk(self, ids: list[str]) -> set[str]:
+        """Best is one that may be sent again, has already been in doubt, and has long to live."""
+        messages = [stored.message for stored in self.store.messages.get_many(ids[:_CANDIDATES]).values()]
+        ranked = sorted(
+            messages,
+            key=lambda one: (
+                one.request.on_unknown == "hold",
+                not one.sending.doubts,
+                -one.request.expires_at,
+            ),
+        )
+        return {message.id for message in ranked[:1]}

@@ -1,0 +1,78 @@
+"""Which provider a message goes by, or how long it waits for one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from sendledger.domain.health import Health, take_trial
+from sendledger.domain.message import Message
+from sendledger.domain.times import HOUR, MINUTE, after
+
+# A paused or waiting message is looked at this often, in case nothing else ends its wait.
+RECHECK = 15 * MINUTE
+# With this many seconds to live, a message tries a provider that is down. A run of the drain falls inside it.
+LAST_CHANCE = 90
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A provider that could take a message, and on what terms."""
+
+    provider: str
+    sender: str | None = None
+    options: dict[str, str] = field(default_factory=dict)
+    idempotency_window: int = 0
+    price: int = 0
+    account: str | None = None
+
+
+@dataclass(frozen=True)
+class Go:
+    offer: Offer
+    is_trial: bool = False  # The provider is down. Only the worker that wins the trial may call it.
+    messages_wait: bool = False  # No other provider is doing its work.
+
+
+@dataclass(frozen=True)
+class Wait:
+    until: float
+    down: tuple[str, ...]  # The return of any of these ends the wait early.
+
+
+def free_at(message: Message, provider: str) -> float:
+    refusals = message.sending.refusals.get(provider)
+    return refusals.until if refusals else 0
+
+
+def choose(
+    message: Message,
+    offers: Sequence[Offer],
+    health_of: Callable[[str], Health],
+    now: float,
+    *,
+    may_be_trial: bool = True,
+) -> Go | Wait:
+    request = message.request
+    down = tuple(offer.provider for offer in offers if health_of(offer.provider).down)
+    all_down = len(down) == len(offers)
+    last_chance_at = after(request.expires_at, -LAST_CHANCE)
+    # A failed trial can cost a message half an hour, or under `hold` its only send.
+    can_afford_trial = request.expires_at - now >= HOUR and request.on_unknown != "hold"
+    for offer in sorted(_in_turn(message, offers), key=lambda one: now < health_of(one.provider).avoid_until):
+        if free_at(message, offer.provider) > now:
+            continue
+        if offer.provider not in down or (all_down and now >= last_chance_at):
+            return Go(offer)
+        trial_is_due = take_trial(health_of(offer.provider), now, messages_wait=all_down)
+        if may_be_trial and trial_is_due and (all_down or can_afford_trial):
+            return Go(offer, is_trial=True, messages_wait=all_down)
+    times = [free_at(message, offer.provider) for offer in offers]
+    if down:
+        times += [after(now, RECHECK), last_chance_at]
+    return Wait(min(at for at in times if at > now), down)
+
+
+def _in_turn(message: Message, offers: Sequence[Offer]) -> Sequence[Offer]:
+    """A repeat starts with the provider after the one that left it in doubt."""
+    names, doubts = [offer.provider for offer in offers], message.sending.doubts
+    turn = names.index(doubts[-1].send.provider) + 1 if doubts and doubts[-1].send.provider in names else 0
+    return [*offers[turn:], *offers[:turn]]

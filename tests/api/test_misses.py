@@ -1,0 +1,151 @@
+"""When an empty search is a miss: witnesses, the same account, and identical texts."""
+
+import pytest
+
+from tests.support.faults import held_in_provider
+from tests.support.service import BOB, OTHER_PHONE, PHONE, email, sms
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+SEARCHABLE = [("postmark", email), ("sendgrid", email), ("twilio", sms), ("vonage", sms)]
+CREDENTIALS = {"resend": "api_key", "postmark": "api_key", "twilio": "auth_token", "infrai": "api_key"}
+
+
+def with_only(start_service, provider, request):
+    return start_service(**{request()["channel"]: [provider]})
+
+
+def to_another(request):
+    return request(BOB if request is email else OTHER_PHONE)
+
+
+def change_credential(service, provider):
+    service.document["providers"][provider][CREDENTIALS[provider]] = "a-new-secret"
+    service.use_document(service.document)
+
+
+@pytest.mark.parametrize(("provider", "request_for"), SEARCHABLE)
+@pytest.mark.parametrize(("witness", "repeat_at"), [(True, 10 * MINUTE), (False, 30 * MINUTE)])
+def test_a_miss_takes_ten_minutes_with_a_witness_and_thirty_without(
+    start_service, provider, request_for, witness, repeat_at
+):
+    service = with_only(start_service, provider, request_for)
+    service.send(to_another(request_for))  # Sent before it, so no witness.
+    service.simulator.fail_next("timeout_before")
+    lost = service.send(request_for())
+    if witness:
+        service.send(to_another(request_for))
+    service.advance(32 * MINUTE)
+    assert service.call_times("send", lost["to"]) == [0, repeat_at]
+    assert (service.state(lost), len(service.copies(lost["to"]))) == ("delivered", 1)
+
+
+@pytest.mark.parametrize(("provider", "request_for"), SEARCHABLE[::2])
+@pytest.mark.parametrize(("lag", "witness"), [(20 * MINUTE, False), (20 * MINUTE, True), (2 * HOUR, True)])
+def test_an_archive_that_lags_causes_no_second_copy(start_service, provider, request_for, lag, witness):
+    service = with_only(start_service, provider, request_for)
+    service.simulator.search_lag = lag
+    service.simulator.fail_next("timeout_after")
+    sent = service.send(request_for())
+    if witness:
+        service.advance(MINUTE)
+        service.send(to_another(request_for))
+    service.advance(lag + 32 * MINUTE)
+    assert (service.state(sent), len(service.copies(sent["to"]))) == ("delivered", 1)
+
+
+@pytest.mark.parametrize(("on_unknown", "sends"), [("verify", 7), ("resend", 8)])
+def test_repeats_go_on_for_as_long_as_each_is_shown_to_have_missed(start_service, on_unknown, sends):
+    service = start_service(sms=["twilio"], recipient_hourly_limit=4)
+    service.simulator.fail_next("timeout_before", times=sends - 1)
+    sent = service.send(sms(on_unknown=on_unknown))
+    service.advance(4 * HOUR)
+    assert (service.state(sent), len(service.copies(PHONE)), service.get(sent)["attempts"]) == (
+        "delivered",
+        1,
+        sends,
+    )
+
+
+def test_a_text_that_missed_is_not_paid_for_again(start_service):
+    service = start_service(sms=["twilio"], sms_daily_budget_usd=0.0075, recipient_hourly_limit=1)
+    service.simulator.fail_next("timeout_before")
+    sent = service.send(sms())
+    service.advance(32 * MINUTE)
+    assert service.state(sent) == "delivered"
+
+
+ACCOUNTS = [("resend", email), ("postmark", email), ("twilio", sms), ("infrai", sms)]
+
+
+@pytest.mark.parametrize(("provider", "request_for"), ACCOUNTS)
+def test_another_accounts_credentials_never_make_a_second_copy(start_service, provider, request_for):
+    service = with_only(start_service, provider, request_for)
+    service.send(to_another(request_for))
+    service.simulator.fail_next("error_after")
+    sent = service.send(request_for(ttl_seconds=2 * HOUR))
+    service.simulator.assign_account(provider, "a-new-secret", "another")
+    change_credential(service, provider)
+    assert service.send(to_another(request_for))["state"] == "accepted"
+    service.advance(7 * HOUR)
+    assert (service.outcome(sent), len(service.copies(sent["to"]))) == (("unknown", "send_unresolved"), 1)
+
+
+@pytest.mark.parametrize(("provider", "request_for"), ACCOUNTS)
+@pytest.mark.parametrize("fault", ["error_before", "error_after"])
+def test_a_rotated_key_carries_on(start_service, provider, request_for, fault):
+    service = with_only(start_service, provider, request_for)
+    service.send(to_another(request_for))
+    service.simulator.fail_next(fault)
+    sent = service.send(request_for())
+    change_credential(service, provider)
+    service.advance(32 * MINUTE)
+    assert (service.state(sent), len(service.copies(sent["to"]))) == ("delivered", 1)
+
+
+def test_resend_is_not_held_by_a_change_of_account(start_service):
+    service = start_service(email=["postmark"])
+    service.simulator.fail_next("error_before")
+    sent = service.send(email(on_unknown="resend"))
+    service.simulator.assign_account("postmark", "a-new-secret", "another")
+    change_credential(service, "postmark")
+    service.advance(2 * MINUTE)
+    assert (service.state(sent), service.call_times("send")) == ("delivered", [0, 60])
+
+
+@pytest.mark.parametrize(
+    "faults", [("before", "after"), ("after", "before"), ("after", "after"), ("before", "before")]
+)
+@pytest.mark.parametrize("gap", [0, 20, 200])
+def test_identical_texts_in_doubt_end_with_one_copy_each(start_service, faults, gap):
+    service = start_service(sms=["twilio"])
+    service.simulator.search_lag = 5 * MINUTE
+    sent = []
+    for fault in faults:
+        service.simulator.fail_next(f"timeout_{fault}")
+        sent.append(service.send(sms()))
+        service.advance(gap)
+    service.advance(HOUR)
+    assert [service.state(one) for one in sent] == ["delivered"] * 2
+    ids = sorted(service.get(one)["provider_message_id"] for one in sent)
+    assert ids == sorted(copy.ids[0] for copy in service.copies(PHONE))
+
+
+def test_a_late_worker_does_not_share_a_copy_with_the_identical_text_that_took_it(start_service):
+    service = start_service(sms=["twilio"])
+    service.simulator.fail_next("timeout_before")
+    first = service.send(sms())
+    with held_in_provider(service, lambda: service.send(sms())) as late:
+        service.simulator.search_lag = 10 * MINUTE  # So that the first finds the copy before its owner does.
+        service.advance(10 * MINUTE + 1)
+        assert service.state(first) == "accepted"
+    service.advance(HOUR)
+    assert (service.state(late.result()), len(service.copies(PHONE))) == ("delivered", 2)
+
+
+def test_a_cancel_that_was_refused_is_honoured_if_the_call_sent_nothing(service):
+    service.simulator.fail_next("rate_limit")
+    with held_in_provider(service, lambda: service.send(email(), "key")):
+        [sending] = service.items(idempotency_key="key")
+        assert service.http.post(service.path(sending, "cancel")).status_code == 409
+    service.advance(HOUR)
+    assert (service.outcome(sending), len(service.calls("send"))) == (("cancelled", "cancelled"), 1)

@@ -1,0 +1,203 @@
+"""An outage delays mail and never loses it: health, trials, failover, and repeats after a miss."""
+
+import pytest
+
+from tests.support.service import ADA, BOB, PHONE, body, email, sms
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+PEOPLE = [f"person{number}@example.com" for number in range(12)]
+PHONES = [f"+120255501{number + 10}" for number in range(12)]
+
+
+def break_down(service, provider, fault="html_before", kind="send"):
+    service.simulator.fail_next(fault, provider=provider, kind=kind, times=None)
+
+
+def delivered_once(service, messages):
+    return all(service.state(one) == "delivered" and len(service.copies(one["to"])) == 1 for one in messages)
+
+
+def send_times(service, provider):
+    return [
+        at
+        for at, call in zip(service.call_times("send"), service.calls("send"), strict=True)
+        if call.provider == provider
+    ]
+
+
+@pytest.mark.parametrize(("seconds", "messages"), [(11 * MINUTE, 1), (2 * HOUR, 12)])
+def test_texts_that_twilio_answered_with_503_go_out_once_when_it_is_back(start_service, seconds, messages):
+    service = start_service(sms=["twilio"])
+    break_down(service, "twilio")
+    sent = [service.send(sms(to)) for to in PHONES[:messages]]
+    assert [service.outcome(one) for one in sent[3:]] == [("queued", "provider_down")] * len(sent[3:])
+    service.advance(seconds)
+    service.simulator.mend()
+    service.advance(46 * MINUTE)
+    assert delivered_once(service, sent)
+
+
+def test_a_repeat_goes_by_the_healthy_provider(start_service):
+    service = start_service(email=["postmark", "resend"])
+    break_down(service, "postmark")
+    sent = []
+    for to in PEOPLE:
+        sent.append(service.send(email(to)))
+        service.advance(20)
+    service.advance(HOUR)
+    assert delivered_once(service, sent)
+    assert {copy.provider for copy in service.simulator.inbox} == {"resend"}
+
+
+def test_a_keyed_send_leaves_a_provider_that_stays_down_once_a_search_has_missed(start_service):
+    service = start_service(email=["resend", "postmark"])
+    break_down(service, "resend")
+    sent = service.send(email())
+    service.advance(62 * MINUTE)
+    assert delivered_once(service, [sent])
+
+
+def test_a_short_lived_code_is_never_the_trial_while_another_provider_is_healthy(start_service):
+    service = start_service(sms=["twilio", "infrai"])
+    break_down(service, "twilio")
+    sent = []
+    for to in PHONES[:8]:
+        sent.append(service.send(sms(to, ttl_seconds=300)))
+        service.advance(61)
+    assert [one["provider"] for one in sent] == ["twilio"] * 3 + ["infrai"] * 5
+    assert delivered_once(service, sent[3:])
+
+
+def test_with_no_healthy_provider_a_code_is_tried_before_it_expires(start_service):
+    service = start_service(sms=["twilio"])
+    break_down(service, "twilio")
+    for to in PHONES:
+        service.send(sms(to))
+    service.advance(17 * MINUTE)  # The next trial is 14 minutes away.
+    code = service.send(sms(ttl_seconds=300))
+    assert service.outcome(code) == ("queued", "provider_down")
+    service.simulator.mend()
+    service.advance(299)
+    assert delivered_once(service, [code])
+
+
+def test_replays_go_on_for_as_long_as_the_key_is_good(service):
+    break_down(service, "infrai", kind="any")
+    sent = service.send(sms())
+    service.advance(6 * HOUR + MINUTE)
+    service.simulator.mend()
+    service.advance(31 * MINUTE)
+    assert delivered_once(service, [sent])
+
+
+def test_an_email_goes_soon_after_a_provider_that_was_wholly_down_is_back(start_service):
+    service = start_service(email=["postmark"])
+    break_down(service, "postmark", kind="any")
+    sent = service.send(email())
+    service.advance(2 * HOUR + MINUTE)
+    service.simulator.mend()
+    service.advance(32 * MINUTE)
+    assert delivered_once(service, [sent])
+
+
+def test_one_trial_a_minute_finds_the_provider_back_and_frees_the_rest(start_service):
+    service = start_service(email=["postmark"])
+    break_down(service, "postmark", "refuse_connect")
+    sent = [service.send(email(to)) for to in PEOPLE]
+    service.run_as_deployed(10 * MINUTE + 10)
+    assert service.call_times("send") == [0, 0, 0, *range(MINUTE, 11 * MINUTE, MINUTE)]
+    [check] = [
+        one for one in body(service.http.get("/v1/health"))["checks"] if one["name"] == "postmark email"
+    ]
+    assert (check["ok"], check["detail"]) == (False, "Its sends have failed for 10 min.")
+
+    service.simulator.mend()
+    service.run_as_deployed(50 + 30)
+
+    assert len(service.simulator.inbox) == len(sent)
+
+
+def test_trials_that_leave_doubt_come_ever_more_rarely(start_service):
+    service = start_service(sms=["twilio"])
+    break_down(service, "twilio", kind="any")
+    for to in PHONES:
+        service.send(sms(to))
+    service.advance(50 * MINUTE)
+    assert [at / MINUTE for at in service.call_times("send")] == [0, 0, 0, 1, 2, 4, 8, 16, 31, 46]
+
+
+def test_trials_come_ever_more_rarely_while_another_provider_does_the_work(start_service):
+    service = start_service(email=["postmark", "resend"])
+    break_down(service, "postmark", "refuse_connect")
+    for number in range(3 + 33):
+        service.advance(MINUTE if number >= 3 else 0, drain=False)
+        service.send(email(f"person{number}@example.com"))
+    assert [at / MINUTE for at in send_times(service, "postmark")] == [0, 0, 0, 1, 2, 4, 8, 16, 31]
+
+
+def test_a_replay_is_the_trial_where_there_is_one(service):
+    break_down(service, "infrai")
+    sent = [service.send(sms(to)) for to in PHONES]
+    service.advance(20 * MINUTE + 5)
+    assert {call.to for call in service.calls("send")} == set(PHONES[:3])
+    service.simulator.mend()
+    service.advance(MINUTE)
+    assert {service.state(one) for one in sent[3:]} == {"accepted"}
+
+
+def test_replays_that_fail_for_reasons_of_their_own_do_not_hold_the_rest_for_ever(service):
+    for to in PHONES[:3]:
+        service.simulator.fail_next("error_before", to=to, times=None)
+        service.send(sms(to))
+    waiting = service.send(sms())
+    service.advance(32 * MINUTE)
+    assert delivered_once(service, [waiting])
+
+
+@pytest.mark.parametrize(
+    ("fault", "people"), [("rate_limit", PEOPLE[:4]), ("refuse", PEOPLE[:4]), ("error_before", [BOB])]
+)
+def test_a_rate_limit_or_one_messages_own_fault_is_no_outage(service, fault, people):
+    for to in people:
+        service.simulator.fail_next(fault, to=to, times=None)
+        service.send(email(to))
+    service.advance(3 * MINUTE)
+    assert service.send(email())["state"] == "accepted"
+
+
+def test_a_message_waits_through_a_pause_that_comes_during_an_outage(start_service):
+    service = start_service(email=["postmark"])
+    break_down(service, "postmark", "refuse_connect")
+    sent = [service.send(email(to)) for to in PEOPLE[:5]]
+    service.http.put("/v1/pauses/email")
+    service.simulator.mend()
+    service.advance(20 * MINUTE)
+    assert not service.simulator.inbox
+    service.http.delete("/v1/pauses/email")
+    service.advance(2 * MINUTE)
+    assert delivered_once(service, sent)
+
+
+@pytest.mark.parametrize("obstacle", ["paused", "refuse_connect", "html_before"])
+def test_a_fallback_starts_by_half_the_time_to_live_if_the_first_message_cannot_go(start_service, obstacle):
+    service = start_service(email=["postmark"])
+    if obstacle == "paused":
+        service.http.put("/v1/pauses/email")
+    else:
+        break_down(service, "postmark", obstacle)
+    sent = service.send(email(ttl_seconds=600, fallback=sms()))
+    service.advance(299)
+    assert not service.copies(PHONE)
+    service.advance(1)
+    assert len(service.copies(PHONE)) == 1
+    service.simulator.mend()
+    service.http.delete("/v1/pauses/email")
+    service.advance(HOUR)
+    assert (service.state(service.get(sent)["fallback_id"]), service.copies(ADA)) == ("delivered", [])
+
+
+def test_a_fallback_with_no_wait_of_its_own_still_waits_for_an_accepted_message(service):
+    service.simulator.set_fate("delivered", after=400)
+    sent = service.send(email(ttl_seconds=600, fallback=sms()))
+    service.advance(HOUR)
+    assert (service.state(sent), service.copies(PHONE)) == ("delivered", [])
