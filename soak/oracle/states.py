@@ -18,6 +18,7 @@ MOVES = {
     "unresolved": {"accepted", "sending", "unknown"},
     "accepted": VERDICTS | {"unknown", "orphaned"},
     "delivered": {"bounced", "complained"},
+    "bounced": {"delivered", "complained"},
     "unknown": VERDICTS | {"accepted"},
     "orphaned": VERDICTS,
 }

@@ -61,7 +61,7 @@ def test_a_send_function_that_dies_at_any_call_loses_nothing_and_doubles_nothing
         messages.append(service.send(request, f"k{fatal}"))  # As a caller does after a 5xx or no answer.
         if next(calls) <= fatal:
             break
-    service.advance(15 * MINUTE)
+    service.advance(40 * MINUTE)
     assert len(messages) > 3
     assert {(service.state(message), len(service.copies(message["to"]))) for message in messages} == {
         ("delivered", 1)

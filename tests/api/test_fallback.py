@@ -56,6 +56,7 @@ def test_it_never_goes_when_the_first_is_cancelled_or_expires(service):
     cancelled = service.send(email(fallback=sms(after_seconds=30)))
     expired = service.send(email(fallback=sms(), ttl_seconds=60))
     body(service.http.post(service.path(cancelled, "cancel")))
+    service.advance(61, drain=False)  # Else the fallback would start at half the time to live.
     service.advance(DAY)
     assert (service.state(expired), service.copies(PHONE)) == ("expired", [])
 

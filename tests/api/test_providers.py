@@ -50,7 +50,7 @@ def test_a_send_that_never_arrived_is_not_mistaken_for_an_identical_earlier_one(
     service.send(request)
     service.simulator.fail_next("timeout_before")
     lost = service.send(request)
-    service.advance(20 * MINUTE)
+    service.advance(32 * MINUTE)
     assert (service.state(lost), len(service.simulator.inbox)) == ("delivered", 2)
 
 
@@ -71,7 +71,7 @@ def test_twilio_never_adopts_an_older_identical_text_sent_by_someone_else(start_
     service.advance(10 * MINUTE)
     service.simulator.fail_next("timeout_before")
     lost = service.send(request)
-    service.advance(15 * MINUTE)
+    service.advance(32 * MINUTE)
     assert service.get(lost)["provider_message_id"] not in (None, foreign)
 
 

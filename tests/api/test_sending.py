@@ -59,15 +59,20 @@ def test_a_rate_limited_send_waits_as_long_as_the_provider_asks(service, retry_a
     assert (service.state(sent), len(service.copies())) == ("accepted", 1)
 
 
-@pytest.mark.parametrize("fault", ["rate_limit", "refuse_connect"])
-def test_retries_back_off_from_two_seconds_to_fifteen_minutes(service, fault):
+@pytest.mark.parametrize(
+    ("fault", "nominal"),
+    [
+        ("rate_limit", [2, 4, 8, 16, 32, 64, 128, 256, 512, 900, 900, 900]),
+        ("refuse_connect", [2, 4, *[60] * 10]),  # After three failures, each is the provider's trial.
+    ],
+)
+def test_retries_back_off_from_two_seconds(service, fault, nominal):
     service.simulator.fail_next(fault, times=12)
     sent = service.send(sms())
     service.advance(2 * HOUR)
     times = service.call_times("send")
     waits = [later - earlier for earlier, later in pairwise(times)]
-    nominal = [2, 4, 8, 16, 32, 64, 128, 256, 512, 900, 900, 900]
-    assert all(most / 2 <= wait <= most for wait, most in zip(waits, nominal, strict=True))
+    assert all(most / 2 <= round(wait, 3) <= most for wait, most in zip(waits, nominal, strict=True))
     assert (service.state(sent), len(service.copies(PHONE))) == ("delivered", 1)
 
 

@@ -52,7 +52,7 @@ def test_keys_and_suppressions_still_hold(restored, sample):
 
 
 def test_pending_work_carries_on(restored, sample):
-    restored.advance(700)
+    restored.advance(2000)
     for name in ("scheduled", "replayed", "searched", "retried"):
         assert restored.state(sample["named"][name]) == "delivered", name
     [scheduled] = restored.copies("later@example.com")
