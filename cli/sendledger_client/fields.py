@@ -42,6 +42,8 @@ class _Single(TypedDict, total=False):
     sensitive: bool | None
     retain_days: int | None
     budget: str | None
+    topic: str | None
+    essential: bool | None
 
 
 class Fallback(_Single, total=False):

@@ -59,6 +59,8 @@ class Message(View):
     polls: int
     on_unknown: OnUnknown
     sensitive: bool
+    topic: str | None = None
+    essential: bool = False
     template: TemplateUsed | None
     segments: int | None
     tags: dict[str, str]

@@ -30,6 +30,8 @@ def message_view(message: Message) -> responses.Message:
         polls=message.polling.polls if message.polling else 0,
         on_unknown=message.request.on_unknown,
         sensitive=message.request.sensitive,
+        topic=message.request.topic,
+        essential=message.request.essential,
         template=responses.TemplateUsed(name=template[0], version=template[1]) if template else None,
         segments=message.request.segments,
         tags=message.request.tags,

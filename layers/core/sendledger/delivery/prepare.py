@@ -88,6 +88,8 @@ class Preparer:
             on_unknown=asked.on_unknown,
             pinned_provider=asked.pinned_provider,
             budget=asked.budget,
+            topic=asked.topic,
+            essential=asked.essential,
         )
         return self._checked(message.with_retention(days=original.retention.days), to, content)
 
@@ -121,6 +123,8 @@ class Preparer:
             )
             raise Problem("fallback_too_late", detail, "after_seconds")
         inherited = ["sensitive", "retain_days", "tags", "metadata"]
+        if not (fallback.topic or fallback.essential):
+            inherited += ["topic", "essential"]
         if fallback.template:
             inherited += ["variables", "locale", "timezone"]
         fallback = fallback.model_copy(
@@ -136,15 +140,20 @@ class Preparer:
 
     def _single(self, request: SingleRequest, id: str, fingerprint: str, now: float) -> Draft:
         to = parse_recipient(request.to, "to", request.channel)
+        if request.topic and request.essential:
+            detail = "Give `topic` or `essential`, not both: nobody can unsubscribe from essential mail."
+            raise Problem("topic_and_essential", detail, "essential")
         parts, template = self._parts(request)
         message = self.new_message(id, fingerprint, to, now).with_request(
             template=template,
             tags=request.tags or {},
             metadata=compact_json(request.metadata or {}),
-            on_unknown=request.on_unknown or "verify",
+            on_unknown=request.on_unknown or ("resend" if request.essential else "verify"),
             pinned_provider=request.provider,
             sensitive=bool(request.sensitive),
             budget=request.budget,
+            topic=request.topic,
+            essential=bool(request.essential),
         )
         if request.retain_days:
             message = message.with_retention(days=request.retain_days)

@@ -33,6 +33,8 @@ class Request:
     pinned_provider: str | None = None
     sensitive: bool = False
     budget: str | None = None
+    topic: str | None = None
+    essential: bool = False
     resend_of: str | None = None
     fallback_of: str | None = None
 

@@ -58,6 +58,12 @@ Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 IdempotencyKey = Annotated[str, StringConstraints(min_length=1, max_length=255)]
 TagName = Annotated[str, StringConstraints(min_length=1, max_length=64)]
 TagValue = Annotated[str, StringConstraints(max_length=200)]
+Topic = Annotated[
+    str,
+    StringConstraints(pattern=NAME_PATTERN),
+    Field(description="Something that people subscribe to, such as `digest`. Case does not matter."),
+    AfterValidator(str.lower),
+]
 Locale = Annotated[
     str,
     Field(max_length=64, description="A language tag, such as de-CH. It picks a template's translation."),
@@ -99,6 +105,8 @@ class SingleRequest(Strict):
     sensitive: bool | None = None
     retain_days: int | None = Field(None, ge=1, le=3650)
     budget: Name | None = None
+    topic: Topic | None = None
+    essential: bool | None = Field(None, description="For codes, resets and security alerts.")
 
 
 class FallbackRequest(SingleRequest):

@@ -58,6 +58,8 @@ def to_row(message: Message) -> Row:
         pinned=request.pinned_provider,
         sensitive=request.sensitive,
         budget=request.budget,
+        topic=request.topic,
+        essential=request.essential,
         resend_of=request.resend_of,
         fallback_of=request.fallback_of,
         provider=sending.provider,
@@ -140,6 +142,8 @@ def _request(row: Row) -> Request:
         pinned_provider=row.get("pinned"),
         sensitive=row.get("sensitive", False),
         budget=row.get("budget"),
+        topic=row.get("topic"),
+        essential=row.get("essential", False),
         resend_of=row.get("resend_of"),
         fallback_of=row.get("fallback_of"),
     )
