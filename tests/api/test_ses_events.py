@@ -7,7 +7,7 @@ import pytest
 
 from sendledger.domain.times import DAY, HOUR, MINUTE
 from sendledger_local.ses_rule import SIMULATED_DEPLOYMENT, UNDER_THE_ROLE
-from tests.support.service import ADA, PHONE, START, at, body, email, sms
+from tests.support.service import ADA, BOB, PHONE, START, at, body, email, sms
 from tests.support.ses import bounce_event
 
 STACK_SET = SIMULATED_DEPLOYMENT.ses_configuration_set
@@ -53,6 +53,8 @@ def checks(service):
         ("hard_bounce", ("bounced", "hard_bounce"), True),
         ("soft_bounce", ("bounced", "soft_bounce"), False),
         ("unclassified_bounce", ("bounced", "soft_bounce"), False),
+        ("soft_then_hard", ("bounced", "hard_bounce"), True),
+        ("soft_then_delivered", ("delivered", None), False),
         ("complained", ("complained", "complaint"), True),
         ("late_bounce", ("bounced", "hard_bounce"), True),
         ("blocked", ("failed", "provider_list"), True),
@@ -77,6 +79,8 @@ def test_the_verdict_comes_in_seconds_with_no_run_of_the_drain_and_no_read(
         ("delayed", ("delayed", "delivered"), ("delivered", None)),
         ("complained", ("delivered", "complained"), ("complained", "complaint")),
         ("late_bounce", ("delivered", "hard_bounce"), ("bounced", "hard_bounce")),
+        ("soft_then_hard", ("soft_bounce", "hard_bounce"), ("bounced", "hard_bounce")),
+        ("soft_then_delivered", ("soft_bounce", "delivered"), ("delivered", None)),
     ],
 )
 def test_neither_order_nor_repeats_change_the_end(service, fate, kinds, outcome):
@@ -110,6 +114,7 @@ def test_an_auto_reply_whose_delivery_is_lost_is_not_a_bounce(service):
 @pytest.mark.parametrize(
     ("history", "outcome"),
     [
+        ([("General", 9)], ("bounced", "soft_bounce")),
         ([("General", 9), (None, 5)], ("delivered", None)),
         ([(None, 5), ("General", 9)], ("delivered", None)),
         ([("MailboxFull", 9), (None, 5)], ("bounced", "soft_bounce")),
@@ -179,6 +184,62 @@ def test_events_that_come_before_the_send_call_returns_are_kept(service, fault):
     service.advance(DAY)
     assert (states_told(service), len(service.copies())) == (["accepted", "delivered"], 1)
     assert record(service, sent).sending.doubts == ()
+
+
+def test_a_send_that_never_went_is_repeated_half_an_hour_after_a_later_messages_event(service):
+    service.simulator.fail_next("error_before")
+    lost = service.send(email())
+    service.advance(2 * HOUR)
+    assert (service.state(lost), len(service.calls("send"))) == ("unresolved", 1)  # Silence proves nothing.
+    service.send(email(BOB))
+    service.advance(2 * HOUR)
+    assert (service.state(lost), len(service.copies())) == ("delivered", 1)
+    assert service.call_times("send", ADA)[1] >= 2 * HOUR + 30 * MINUTE
+
+
+def test_a_later_message_with_no_event_is_no_witness(service):
+    arrive(service)
+    service.simulator.fail_next("timeout_after")
+    sent = service.send(email())
+    service.advance(MINUTE)
+    service.send(email(BOB))
+    service.advance(3 * DAY)
+    assert (service.outcome(sent), len(service.copies())) == (("unknown", "send_unresolved"), 1)
+
+
+def test_a_send_made_before_the_entry_had_events_is_not_repeated_for_want_of_one(service):
+    service.configure(email=["ses"], ses=UNDER_THE_ROLE | {"configuration_set": "mine"})
+    service.simulator.fail_next("timeout_after")
+    sent = service.send(email())
+    service.configure(email=["ses"], ses=UNDER_THE_ROLE)
+    service.advance(1)
+    service.send(email(BOB))
+    service.advance(3 * DAY)
+    assert (service.outcome(sent), len(service.copies())) == (("unknown", "send_unresolved"), 1)
+
+
+@pytest.mark.parametrize("seconds", [2 * HOUR, 2 * DAY])
+def test_an_event_that_comes_after_a_miss_still_counts_if_the_repeat_has_not_gone(service, seconds):
+    arrive(service, delivered=seconds)
+    service.simulator.fail_next("timeout_after")
+    sent = service.send(email())
+    service.advance(MINUTE)
+    arrive(service, delivered=3)
+    service.send(email(BOB))
+    body(service.http.put("/v1/pauses/email"))
+    service.advance(seconds)
+    body(service.http.delete("/v1/pauses/email"))
+    service.advance(HOUR)
+    assert (service.state(sent), len(service.copies())) == ("delivered", 1)
+
+
+def test_a_late_soft_bounce_does_not_undo_a_delivery_that_a_read_found(service):
+    service.simulator.ses_insights = True
+    service.simulator.set_fate("soft_then_delivered", then_after=60)
+    arrive(service, soft_bounce=HOUR)
+    service.send(email())
+    service.advance(4 * DAY)
+    assert states_told(service) == ["accepted", "delivered"]
 
 
 def test_the_first_event_is_the_one_whose_time_is_kept(service):

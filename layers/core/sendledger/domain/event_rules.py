@@ -50,13 +50,22 @@ def with_news(message: Message, pushed: PushedEvent, now: float) -> Message:
     polling, event = message.polling, pushed.event
     if polling is None or pushed.provider_id not in polling.ids:
         return message
-    if event.kind in ("delivered", "soft_bounce") and event.at:
-        # Of these two the later one stands, whichever we hear of first.
-        if event.at < (polling.receipt_at or 0):
-            event = replace(event, kind="pending")
-        else:
-            message = message.with_polling(receipt_at=event.at)
+    if _is_outdated(message, event):
+        event = replace(event, kind="pending")
+    if event.kind in ("delivered", "soft_bounce"):
+        message = message.with_polling(receipt_at=event.at)
     message = poll_rules.with_events(message, [event], now)
     # Later news is pushed too, and reads are scarce. Only a soft bounce is still worth one.
-    soft_bounce = message.reason is not None and message.reason.code == "soft_bounce"
-    return message.with_polling(due_at=None) if message.state in VERDICTS and not soft_bounce else message
+    if event.kind != "pending" and message.state in VERDICTS and not message.soft_bounced:
+        return message.with_polling(due_at=None)
+    return message
+
+
+def _is_outdated(message: Message, event: ProviderEvent) -> bool:
+    """Of a delivery and a soft bounce the later one stands, whichever we hear of first."""
+    if event.kind not in ("delivered", "soft_bounce"):
+        return False
+    latest = message.polling.receipt_at if message.polling else None
+    if latest is None:  # A delivery that a poll found has no time here, so that is left to the next poll.
+        return message.state == "delivered" and event.kind == "soft_bounce"
+    return (event.at or 0) < latest
