@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.faults import held_in_provider
+from tests.support.faults import TableOutage, held_in_provider
 from tests.support.service import BOB, OTHER_PHONE, PHONE, email, sms
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -149,3 +149,18 @@ def test_a_cancel_that_was_refused_is_honoured_if_the_call_sent_nothing(service)
         assert service.http.post(service.path(sending, "cancel")).status_code == 409
     service.advance(HOUR)
     assert (service.outcome(sending), len(service.calls("send"))) == (("cancelled", "cancelled"), 1)
+
+
+def test_a_text_whose_worker_died_does_not_count_twice_against_the_recipient_limit(start_service):
+    service = start_service(sms=["twilio"], recipient_hourly_limit=1)
+    outage = TableOutage(service)
+
+    def dies_at_the_budget(operation, request):
+        outage.down = "SPEND#" in str(request)
+        return outage.down
+
+    outage.fails = dies_at_the_budget
+    sent = service.send(sms())
+    outage.down, outage.fails = False, lambda *_: False
+    service.advance(40 * MINUTE)
+    assert (service.state(sent), len(service.copies(PHONE))) == ("delivered", 1)

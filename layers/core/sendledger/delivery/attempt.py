@@ -174,7 +174,7 @@ class Attempts:
     def _pay(self, claim: Claim, stored: Stored) -> Stored:
         lease = claim.lease
         refusal = sms_guards.pay(
-            self.store.spend, self.settings, self.telemetry, stored.message, lease.token, self.clock.now()
+            self.store.spend, self.settings, self.telemetry, stored.message, lease, self.clock.now()
         )
         if refusal:
             return self._refuse(stored, lease, refusal)

@@ -6,11 +6,10 @@ from itertools import islice
 
 from sendledger.delivery.poll import poll_query
 from sendledger.delivery.provider_calls import ProviderCalls
-from sendledger.domain.doubt_schedule import over_at
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.matching import GREY_ZONE, LATE_ARRIVAL
 from sendledger.domain.message import Doubt, Message, Send
-from sendledger.domain.resolve_rules import Witness, is_witness
+from sendledger.domain.resolve_rules import Witness, is_witness, listed_witness
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import DAY
 from sendledger.infra.clock import Clock
@@ -20,7 +19,8 @@ from sendledger.store import Store
 
 _TRIES = 2  # Messages to ask the provider about, in case it has lost one.
 _MAX_NEIGHBOURS = 2000
-# How many records to look through, on each side of the doubtful send. A search can do without a witness.
+# How many records to look through on one side of the doubtful send: many where the message cannot go
+# again without what we look for.
 _FEW_RECORDS, _MANY_RECORDS = 300, 3000
 
 
@@ -36,7 +36,7 @@ class Evidence:
         """If the credentials have changed, the new ones must be able to read a message that the old sent."""
         if send.account in (None, self.hasher.account(provider.identity)):
             return True
-        accepted = self._accepted(provider, message, send.at, _MANY_RECORDS)
+        accepted = self._accepted(provider, message, send.at, later=_FEW_RECORDS, earlier=_MANY_RECORDS)
         by_old = (one for one in accepted if one.polling and one.polling.account == send.account)
         for other in islice(by_old, _TRIES):
             with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
@@ -57,7 +57,7 @@ class Evidence:
             with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
                 result = provider.search(http, query)
             if any(set(row.ids) & set(polling.ids) for row in result.candidates):
-                return "listed"
+                return listed_witness(polling, doubt)
         return "not_listed" if witnesses else "none"
 
     def witness_event_at(self, provider: Provider, message: Message, doubt: Doubt) -> float | None:
@@ -68,13 +68,15 @@ class Evidence:
 
     def _witnesses(self, provider: Provider, message: Message, doubt: Doubt, limit: int) -> Iterator[Message]:
         accounts = (None, doubt.send.account, self.hasher.account(provider.identity))
-        for other in self._accepted(provider, message, over_at(doubt), limit):
+        for other in self._accepted(provider, message, doubt.last_at, later=limit, earlier=_FEW_RECORDS):
             if other.polling and other.polling.account in accounts and is_witness(other, message, doubt):
                 yield other
 
-    def _accepted(self, provider: Provider, message: Message, at: float, limit: int) -> Iterator[Message]:
+    def _accepted(
+        self, provider: Provider, message: Message, at: float, *, later: int, earlier: int
+    ) -> Iterator[Message]:
         """Messages made around that time, on the same channel, that the provider should be able to show."""
-        for other in self.store.messages.around(at, limit):
+        for other in self.store.messages.around(at, later, earlier):
             if (
                 other.polling
                 and (other.sending.provider, other.request.channel)

@@ -50,8 +50,7 @@ class Resolver:
         if doubt.send.replay_until:
             return self._replay(stored, doubt, provider)
         if _can_search(provider, message):
-            same_account = self.evidence.same_account(provider, message, doubt.send)
-            found = self.searcher.search(provider, message, doubt, same_account=same_account, may_miss=True)
+            found = self.searcher.search(provider, message, doubt, may_miss=True)
             return self._record(stored, doubt, provider, found)
         # A send made under other options, or before the entry had events, would never get one.
         if provider.abilities.pushes_events and doubt.send.options == provider.adapter.wire_options():
@@ -74,12 +73,10 @@ class Resolver:
         # Another account does not know the key, so a replay there would be a second copy.
         same_account = self.evidence.same_account(provider, message, doubt.send)
         # Once replays are far apart, a search in between may find it, or free it for a healthy provider.
-        overdue = elapsed(doubt_schedule.over_at(doubt), now) >= MISS_WITHOUT_WITNESS
-        if _can_search(provider, message) and (overdue or not same_account):
+        far_apart = elapsed(doubt_schedule.over_at(doubt), now) >= MISS_WITHOUT_WITNESS
+        if _can_search(provider, message) and (far_apart or not same_account):
             may_miss = self._another_is_healthy(message, provider)
-            found = self.searcher.search(
-                provider, message, doubt, same_account=same_account, may_miss=may_miss
-            )
+            found = self.searcher.search(provider, message, doubt, may_miss=may_miss)
             if isinstance(found, Candidate) or found.finding == "miss" or not same_account:
                 return self._record(stored, doubt, provider, found)
         if not same_account:
@@ -99,11 +96,13 @@ class Resolver:
         if (earliest := after(doubt_schedule.over_at(doubt), MISS_AFTER_EVENT)) > now:
             return self._look_again(stored, doubt, earliest)
         event_at = None
-        if self.evidence.same_account(provider, message, doubt.send):
+        down_at = self.controls.get().health(provider.name, message.request.channel).down_at
+        accepted_nothing = down_at is not None and down_at < doubt.send.at
+        if not accepted_nothing and self.evidence.same_account(provider, message, doubt.send):
             event_at = self.evidence.witness_event_at(provider, message, doubt)
         if event_at is None:
             return self._look_again(stored, doubt, after(now, PACE))
-        if (miss_at := after(event_at, MISS_AFTER_EVENT)) > now:
+        if (miss_at := after(max(event_at, doubt_schedule.over_at(doubt)), MISS_AFTER_EVENT)) > now:
             return self._look_again(stored, doubt, miss_at)
         return self.records.change(stored, lambda m, now: resolve_rules.missed(m, doubt, now))
 

@@ -1,7 +1,8 @@
 """One search of a provider's archive for a send in doubt."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeGuard
 
 from sendledger.delivery.evidence import Evidence, neighbours
 from sendledger.delivery.provider_calls import ProviderCalls
@@ -34,40 +35,44 @@ class Searcher:
     telemetry: Telemetry
 
     def search(
-        self, provider: Provider, message: Message, doubt: Doubt, *, same_account: bool, may_miss: bool
+        self, provider: Provider, message: Message, doubt: Doubt, *, may_miss: bool
     ) -> Candidate | Search:
         """The send's row, now claimed for this message; or what else the search showed."""
+        found = self._search(provider, message, doubt)
+        if not (may_miss and _is_empty(found) and resolve_rules.could_miss(message, doubt, self.clock.now())):
+            return found
+        witness = self.evidence.search_for_witness(provider, message, doubt)
+        if witness == "listed":  # Only a search begun after the witness was listed can rely on it.
+            found = self._search(provider, message, doubt)
+        if _is_empty(found):
+            return replace(found, finding=resolve_rules.empty_search(doubt, witness, found.began))
+        return found
+
+    def _search(self, provider: Provider, message: Message, doubt: Doubt) -> Candidate | Search:
         request, send = message.request, doubt.send
-        # The witness comes first: only a search begun after it was listed can be a miss.
-        witness = None
-        if same_account and may_miss and resolve_rules.could_miss(message, doubt, self.clock.now()):
-            witness = self.evidence.search_for_witness(provider, message, doubt)
         since, until = send.at - GREY_ZONE, doubt.last_at + LATE_ARRIVAL
         query = SearchQuery(request.channel, request.to or "", message.reference, since, until, send.options)
         with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
             result = provider.search(http, query)
-
-        finding: Finding
+        found: Candidate | Finding
         if row := matching.referenced(message, result.candidates):
-            return row
-        if result.status != "complete":
-            finding = result.status
-        elif not same_account:
-            finding = "other_account"
-        elif (found := self._take_row(provider, message, doubt, result.candidates)) == "ambiguous":
-            finding = "ambiguous"
-        elif isinstance(found, Candidate):
-            return found
+            found = row
+        elif result.status != "complete":
+            found = result.status
+        elif not self.evidence.same_account(provider, message, send):
+            found = "other_account"
         else:
-            finding = resolve_rules.empty_search(doubt, witness, http.now)
-        if finding == "account":
+            found = self._take_row(provider, message, doubt, result.candidates)
+        if isinstance(found, Candidate):
+            return found
+        if found == "account":
             self.telemetry.count("ProviderAccount")
         detail = scrub_refusal(result.detail, self.providers().secrets, None, blind=request.sensitive)
-        return Search(finding, http.now, detail, after(self.clock.now(), min(result.retry_after or 0, DAY)))
+        return Search(found, http.now, detail, after(self.clock.now(), min(result.retry_after or 0, DAY)))
 
     def _take_row(
         self, provider: Provider, message: Message, doubt: Doubt, candidates: tuple[Candidate, ...]
-    ) -> Candidate | str | None:
+    ) -> Candidate | Finding:
         # Read after the search: any send that it saw had its lease stored by then.
         def others() -> list[Message] | None:
             found = neighbours(
@@ -81,4 +86,8 @@ class Searcher:
         for row in rows:
             if self.store.messages.claim_provider_ids(provider.type, row.ids, message.id, self.clock.now()):
                 return row
-        return None
+        return "not_listed"
+
+
+def _is_empty(found: Candidate | Search) -> TypeGuard[Search]:
+    return isinstance(found, Search) and found.finding == "not_listed"

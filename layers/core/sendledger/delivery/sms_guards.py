@@ -3,7 +3,7 @@
 from sendledger.delivery.routing import millionths
 from sendledger.domain.addresses import Address
 from sendledger.domain.errors import Problem
-from sendledger.domain.message import Message
+from sendledger.domain.message import Lease, Message
 from sendledger.domain.reasons import Reason
 from sendledger.domain.settings import Settings
 from sendledger.infra.telemetry import Telemetry
@@ -32,13 +32,13 @@ def check_destination(settings: Settings, telemetry: Telemetry, number: Address,
 
 
 def pay(
-    spend: Spend, settings: Settings, telemetry: Telemetry, message: Message, token: str, now: float
+    spend: Spend, settings: Settings, telemetry: Telemetry, message: Message, lease: Lease, now: float
 ) -> Reason | None:
     """Reserves one send's spend and its turn at the recipient, or says why not."""
     name = message.request.budget if message.request.budget in settings.sms_budgets else None
     budget = settings.budget(name)
-    # The same on a retry, which must not take another turn.
-    copy = f"{message.token}{message.sending.doubt_count}"
+    # The same for every send of one copy, so that a retry or a repeat after a miss takes no new turn.
+    copy = message.token + lease.send.key_suffix
     if not spend.take_turn(message.request.recipient_key, name, budget.recipient_hourly_limit, copy, now):
         telemetry.count("RecipientLimit")
         setting = "SENDLEDGER_SMS_BUDGETS" if name else "SENDLEDGER_RECIPIENT_HOURLY_LIMIT"
@@ -52,7 +52,7 @@ def pay(
         settings.sms_country_budgets_usd,
     )
     region_cap = millionths(caps.get(region, caps.get("*", budget.daily_usd)))
-    spent = spend.reserve(name, region, message.sending.price, cap, region_cap, token, now)
+    spent = spend.reserve(name, region, message.sending.price, cap, region_cap, lease.token, now)
     if spent is None:
         spend.return_turn(message.request.recipient_key, name, copy)
         telemetry.count("BudgetExhausted")

@@ -13,7 +13,7 @@ from sendledger.domain.doubt_schedule import (
     SECOND_SEARCH_AFTER,
     over_at,
 )
-from sendledger.domain.message import Doubt, Message
+from sendledger.domain.message import Doubt, Message, Polling
 from sendledger.domain.next_action import due_action
 from sendledger.domain.reasons import Reason
 from sendledger.domain.times import after, elapsed
@@ -29,6 +29,7 @@ Finding = Literal[
     "account",
 ]
 Witness = Literal["listed", "not_listed", "none"]
+_LONGEST_CALL = 30  # Seconds, from taking a lease to the provider's answer.
 
 
 @dataclass(frozen=True)
@@ -46,19 +47,23 @@ def could_miss(message: Message, doubt: Doubt, now: float) -> bool:
 
 
 def is_witness(other: Message, message: Message, doubt: Doubt) -> bool:
-    """Whether `other`, which the same provider accepted, was sent after the doubtful call was over."""
-    return other.polling is not None and (other.polling.sent_at, other.position) > (
-        over_at(doubt),
-        message.position,
-    )
+    """Whether the call by which the same provider accepted `other` ended after the doubtful one."""
+    polling = other.polling
+    if polling is None or elapsed(polling.sent_at, doubt.last_at) > _LONGEST_CALL:
+        return False
+    return (polling.accepted_at, other.position) > (doubt.last_at, message.position)
 
 
-def empty_search(doubt: Doubt, witness: Witness | None, began: float) -> Finding:
-    """`witness` is None where none was looked for."""
+def listed_witness(other: Polling, doubt: Doubt) -> Witness:
+    """One that the provider may have taken just before the doubtful send does not shorten the wait."""
+    return "listed" if other.sent_at >= over_at(doubt) else "none"
+
+
+def empty_search(doubt: Doubt, witness: Witness, began: float) -> Finding:
     if witness == "not_listed":
         return "lagging"
     wait = MISS_WITH_WITNESS if witness == "listed" else MISS_WITHOUT_WITNESS
-    return "miss" if witness and elapsed(over_at(doubt), began) >= wait else "not_listed"
+    return "miss" if elapsed(over_at(doubt), began) >= wait else "not_listed"
 
 
 def searched(message: Message, doubt: Doubt, search: Search, now: float) -> Message | None:

@@ -93,16 +93,15 @@ class Messages:
         rows = newest(self._table, "state" if group else "listed", group or MESSAGES, oldest, before, count)
         return [(position, id_of(key)) for position, key in rows]
 
-    def around(self, at: float, limit: int) -> Iterator[Message]:
-        """Messages made after that time, then before it, nearest first; then the newest. `limit` of each."""
+    def around(self, at: float, later: int, earlier: int) -> Iterator[Message]:
+        """Messages made after that time, nearest first, and the newest; then those made before it."""
         position = f"{round(at * 1000):013d}"
-        later = [id_of(key) for _, key in oldest_since(self._table, MESSAGES, position, limit)]
-        yield from self._read(later)
-        yield from self._read([id for _, id in self.newest(None, "0", position, limit)])
-        if len(later) == limit:
-            yield from self._read(
-                [id for _, id in self.newest(None, position, "~", limit) if id not in later]
-            )
+        ids = [id_of(key) for _, key in oldest_since(self._table, MESSAGES, position, later)]
+        yield from self._read(ids)
+        if len(ids) == later:
+            newest_ids = (id for _, id in self.newest(None, position, "~", later))
+            yield from self._read(sorted(set(newest_ids) - set(ids)))
+        yield from self._read([id for _, id in self.newest(None, "0", position, earlier)])
 
     def _read(self, ids: list[str]) -> Iterator[Message]:
         for start in range(0, len(ids), _READ_AT_ONCE):
