@@ -636,6 +636,16 @@ Resources:
               - Effect: Allow
                 Action: ["dynamodb:UpdateItem", "dynamodb:DeleteItem"]
                 Resource: !GetAtt Table.Arn
+              # An unsubscribe learns its address from its message's record, unless the person was erased.
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike: {"dynamodb:LeadingKeys": ["MSG#*", "TO#*", "UNSUBSCRIBE#*"]}
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: !GetAtt Table.Arn
+                Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["UNSUBSCRIBE#*"]}}
               - Effect: Allow
                 Action: events:PutEvents
                 Resource: !GetAtt EventBus.Arn

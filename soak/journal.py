@@ -233,4 +233,4 @@ class Journal:
 
 
 def holds_suppression(item: Json) -> bool:
-    return item["sk"]["S"] == "SUPPRESSION" and "entry" in json.loads(item["slot"]["S"])
+    return item["sk"]["S"] == "SUPPRESSION" and "entries" in json.loads(item["slot"]["S"])

@@ -22,6 +22,7 @@ from sendledger.api.responses import (
     Preview,
     Rebuilt,
     Suppression,
+    SuppressionPage,
     Template,
     TemplateSummary,
     UsageRow,
@@ -159,19 +160,43 @@ class Client:
     # Suppressions and erasure
 
     def suppress(
-        self, address: str, *, reason: str | None = None, created_at: datetime | None = None
+        self,
+        address: str,
+        *,
+        reason: str | None = None,
+        created_at: datetime | None = None,
+        topic: str | None = None,
     ) -> Suppression:
+        """With `topic`, unsubscribes the address from that alone."""
         body = {"reason": reason, "created_at": created_at and created_at.isoformat()}
-        return self._api.read(Suppression, "PUT", _suppression(address), to_request(body))
+        return self._api.read(Suppression, "PUT", _suppression(address, topic), to_request(body))
 
-    def unsuppress(self, address: str) -> None:
-        self._api.call("DELETE", _suppression(address))
+    def unsuppress(self, address: str, *, topic: str | None = None) -> None:
+        """Lifts the unsubscribe from `topic` or, with none, every entry but unsubscribes."""
+        self._api.call("DELETE", _suppression(address, topic))
 
-    def suppression(self, address: str) -> Suppression | None:
-        return next(iter(self._api.read(Page[Suppression], "GET", _suppression(address)).items), None)
+    def suppression(self, address: str, *, topic: str | None = None) -> Suppression | None:
+        """The entry about `topic` or, with none, the widest that is not an unsubscribe."""
+        entries = self.suppressions(address=address, topic=topic)
+        return next((entry for entry in entries if topic or entry.kind != "unsubscribe"), None)
 
-    def suppressions(self, *, limit: int | None = None) -> Iterator[Suppression]:
-        return self._items(Page[Suppression], "/v1/suppressions", limit, {})
+    def suppressions(
+        self, *, address: str | None = None, topic: str | None = None, limit: int | None = None
+    ) -> Iterator[Suppression]:
+        """Every entry that has an address, or those of one address, or those about one topic."""
+        if address is not None:
+            return iter(self._api.read(SuppressionPage, "GET", _suppression(address, topic)).items[:limit])
+        return self._items(SuppressionPage, "/v1/suppressions", limit, {"topic": topic})
+
+    def suppression_pages(self, *, topic: str | None = None) -> Iterator[SuppressionPage]:
+        """The whole list. Each page also counts, in `without_address`, the entries that it cannot show."""
+        cursor = None
+        while True:
+            query = query_string({"topic": topic, "limit": _LARGEST_PAGE, "cursor": cursor})
+            page = self._api.read(SuppressionPage, "GET", f"/v1/suppressions{query}")
+            yield page
+            if not (cursor := page.next_cursor):
+                return
 
     def erase(self, address: str) -> Erasure:
         return self._api.read(Erasure, "DELETE", f"/v1/recipients{address_query(address)}")
@@ -283,8 +308,8 @@ def _message(message_id: str) -> str:
     return f"/v1/messages/{path_segment(message_id)}"
 
 
-def _suppression(address: str) -> str:
-    return f"/v1/suppressions{address_query(address)}"
+def _suppression(address: str, topic: str | None) -> str:
+    return f"/v1/suppressions{address_query(address, topic=topic)}"
 
 
 def _template(name: str) -> str:

@@ -44,9 +44,9 @@ def path_segment(value: str) -> str:
     return quote(_checked(value), safe="")
 
 
-def address_query(address: str) -> str:
+def address_query(address: str, **others: object) -> str:
     """Not in the path, which API Gateway decodes before it routes."""
-    return query_string({"address": _checked(address)})
+    return query_string({"address": _checked(address), **others})
 
 
 def query_string(values: Mapping[str, object]) -> str:

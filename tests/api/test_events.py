@@ -6,7 +6,8 @@ DAY = 86400
 
 
 def published(service, message):
-    return [event for event in service.events() if event["detail"]["message_id"] == message["id"]]
+    about_it = (event for event in service.events() if event["detail"]["message_id"] == message["id"])
+    return [event for event in about_it if event["detail-type"].startswith("message.")]
 
 
 def test_a_message_is_announced_as_it_becomes_unresolved_accepted_and_ended(service):

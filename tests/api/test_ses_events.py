@@ -37,7 +37,8 @@ def record(service, message):
 
 
 def states_told(service):
-    return [event["detail"]["state"] for event in service.events() if event["detail"]["channel"] == "email"]
+    details = (event["detail"] for event in service.events() if event["detail-type"].startswith("message."))
+    return [detail["state"] for detail in details if detail["channel"] == "email"]
 
 
 def checks(service):

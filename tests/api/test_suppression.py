@@ -2,11 +2,12 @@
 
 import json
 import time
-from itertools import groupby
+from itertools import groupby, permutations, product
 from urllib.parse import quote
 
 import pytest
 
+from sendledger.domain.suppression import new_entry
 from tests.support.faults import TableOutage
 from tests.support.service import ADA, BOB, PHONE, at, body, email, sms
 
@@ -175,3 +176,69 @@ def test_an_address_that_the_gateway_left_escaped_is_decoded(service, passed):
     event = service.stack.gateway.event(route, "PUT", f"/v1/suppressions/{passed}", {}, b"")
     answer = service.stack.routes[route].invoke(event | {"pathParameters": {"address": passed}})
     assert json.loads(answer["body"])["address"] == "a/b@example.com"
+
+
+def entries(service, address=ADA, **query):
+    found = service.items("/v1/suppressions", address=address, **query)
+    return [(entry["kind"], entry["topic"]) for entry in found]
+
+
+def test_a_later_entry_stands_beside_an_earlier_one_and_a_plain_delete_leaves_unsubscribes(service):
+    path = f"/v1/suppressions/{ADA}"
+    body(service.http.put(path, json={"reason": "complaint"}))
+    assert body(service.http.put(path, json={"reason": "Asked by phone"}))["kind"] == "operator"
+    for topic in ("Digest", "offers"):
+        body(service.http.put(f"{path}?topic={topic}"))
+    unsubscribes = [("unsubscribe", "digest"), ("unsubscribe", "offers")]
+    assert entries(service) == [("operator", None), ("complaint", None), *unsubscribes]
+    assert body(service.http.get(path))["reason"] == "Asked by phone"
+    assert entries(service, topic="offers") == unsubscribes[1:]
+
+    service.http.delete(path)
+    assert entries(service) == unsubscribes
+    assert "topic" in body(service.http.get(path), 404)["detail"]
+    service.http.delete("/v1/suppressions", params={"address": ADA, "topic": "digest"})
+    assert [service.http.get(f"{path}?topic={one}").status_code for one in ("digest", "offers")] == [404, 200]
+
+
+def test_a_topic_that_is_empty_or_for_a_number_is_refused_and_changes_nothing(service):
+    service.suppress(ADA)
+    assert body(service.http.delete(f"/v1/suppressions/{ADA}?topic="), 422)["field"] == "topic"
+    assert body(service.http.put(f"/v1/suppressions/{PHONE}?topic=digest"), 422)["code"] == "not_for_sms"
+    assert [entry["address"] for entry in service.items("/v1/suppressions")] == [ADA]
+
+
+@pytest.mark.parametrize("limit", [1, 2, 4])
+def test_pages_keep_to_their_limit_when_addresses_have_several_entries(service, limit):
+    reasons = ("hard_bounce", "complaint", "provider_list")
+    for address, reason in product((ADA, BOB), reasons):
+        body(service.http.put(f"/v1/suppressions/{address}", json={"reason": reason}))
+    assert len(body(service.http.get("/v1/suppressions", params={"limit": limit}))["items"]) == limit
+    listed = [(entry["address"], entry["reason"]) for entry in service.items("/v1/suppressions", limit=limit)]
+    assert sorted(listed) == sorted(product((ADA, BOB), reasons))
+
+
+@pytest.mark.parametrize(("last", "stands"), [("STOP", True), ("START", False)])
+def test_the_latest_of_stop_and_start_stands_in_whatever_order_and_however_often_they_are_read(
+    service, last, stands
+):
+    suppressions, now = service.stack.runtime.store.suppressions, service.clock.now()
+    texts = [("START" if last == "STOP" else "STOP", now - 20), (last, now - 30), (last, now - 10)]
+    for number, order in enumerate(permutations(texts)):
+        key = f"recipient{number}"
+        suppressions.put(new_entry(key, "sms", "Fraud", now), now)
+        for word, at_time in order * 2:
+            if word == "STOP":
+                suppressions.add_reported(new_entry(key, "sms", "opt_out", at_time), now)
+            else:
+                suppressions.lift_opt_out(key, at_time, now)
+        assert [entry.kind for entry in suppressions.get(key)] == ["operator"] + ["opt_out"] * stands
+
+
+def test_a_stop_that_is_read_again_does_not_undo_its_removal(service):
+    runtime, now = service.stack.runtime, service.clock.now()
+    stop = new_entry(runtime.hasher.recipient(PHONE), "sms", "opt_out", now - 5, address=PHONE)
+    assert runtime.store.suppressions.add_reported(stop, now)
+    service.http.delete(f"/v1/suppressions/{PHONE}")
+    assert not runtime.store.suppressions.add_reported(stop, now)
+    assert not service.is_suppressed(PHONE)

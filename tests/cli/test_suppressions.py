@@ -127,8 +127,8 @@ def test_skipping_a_bad_cell_keeps_the_rest_of_its_row():
 def test_an_import_never_weakens_a_stored_reason(service, run):
     run("suppressions", "import", "-", input=f"email,reason\n{ADA},complaint\n{BOB},\n")
     run("suppressions", "import", "-", "--reason", "bounce", input=f"email\n{ADA}\n{BOB}\n")
-    reasons = {entry["address"]: entry["reason"] for entry in service.items("/v1/suppressions")}
-    assert reasons == {ADA: "complaint", BOB: "hard_bounce"}
+    reasons = {(entry["address"], entry["reason"]) for entry in service.items("/v1/suppressions")}
+    assert reasons == {(ADA, "complaint"), (ADA, "hard_bounce"), (BOB, "manual"), (BOB, "hard_bounce")}
 
 
 def test_a_bad_row_stops_the_import_unless_it_is_skipped(service, run, saved):

@@ -14,7 +14,7 @@ from sendledger_cli.output import counted
 from sendledger_cli.parallel import for_each
 from sendledger_cli.session import Session, command, group
 from sendledger_cli.sheets.source import Source
-from sendledger_cli.sheets.suppressions import Entry, export_csv, read_suppressions, strength
+from sendledger_cli.sheets.suppressions import Entry, export_csv, read_suppressions
 
 app = group("Read and change the list of addresses that nothing is sent to.")
 
@@ -132,10 +132,7 @@ def import_file(
     client = session.bulk_client
 
     def store(entry: Entry) -> Suppression:
-        stored = client.suppression(entry.address) if entry.reason else None
-        # With no reason given, the stack keeps the one that it has.
-        reason = None if stored and strength(stored.reason) >= strength(entry.reason) else entry.reason
-        return client.suppress(entry.address, reason=reason, created_at=entry.created_at)
+        return client.suppress(entry.address, reason=entry.reason, created_at=entry.created_at)
 
     for_each(out, "Importing", store, entries)
     out.data({"imported": len(entries), "repeats": found.repeats, "bad_rows": found.faults})

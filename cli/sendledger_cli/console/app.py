@@ -120,8 +120,7 @@ class Console:
 
     def _suppressions(self, fields: Fields) -> Reply:
         address = fields.get("address", "").strip()
-        found = [self._client.suppression(address)] if address else self._client.suppressions(limit=_SHOWN)
-        entries = [entry for entry in found if entry]
+        entries = list(self._client.suppressions(address=address or None, limit=_SHOWN))
         return self._pages.render("suppressions", entries=entries, address=address, most=_SHOWN)
 
     def _suppress(self, fields: Fields) -> Reply:
@@ -131,7 +130,7 @@ class Console:
         return web.redirect("/suppressions?" + urlencode({"address": entry.address}))
 
     def _unsuppress(self, fields: Fields) -> Reply:
-        self._client.unsuppress(fields.get("address", ""))
+        self._client.unsuppress(fields.get("address", ""), topic=fields.get("topic"))
         return web.redirect("/suppressions?" + urlencode({"address": fields["address"]}))
 
     def _runs(self, _: Fields) -> Reply:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from sendledger.domain.request import NAME_PATTERN, IdempotencyKey, Locale, Time
+from sendledger.domain.request import NAME_PATTERN, IdempotencyKey, Locale, Time, Topic
 from sendledger.domain.states import State
 
 START = "~"  # Sorts after every list position.
@@ -65,8 +65,19 @@ class AddressQuery(Query):
     address: str | None = Field(None, description="An email address or a phone number.")
 
 
-class SuppressionQuery(AddressQuery, PageQuery):
+class TopicQuery(Query):
+    topic: Topic | None = None
+
+
+class EntryQuery(AddressQuery, TopicQuery):
     pass
+
+
+class SuppressionQuery(EntryQuery):
+    limit: Limit = 50
+    cursor: str = Field(
+        START, pattern=r"^([0-9]{13}[0-9a-z]{15}(-[0-9])?|~)$", description="A page's `next_cursor`."
+    )
 
 
 class TemplatePageQuery(Query):

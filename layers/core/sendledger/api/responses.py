@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from sendledger.domain.states import Channel, OnUnknown, State
+from sendledger.domain.suppression import Kind, Scope
 
 Item = TypeVar("Item")
 _USES = "The templates that it extends, includes or imports, at the versions that it pins."
@@ -101,13 +102,24 @@ class MessageContent(View):
 
 
 class Suppression(View):
+    id: str = Field(description="Events about the entry give this as `suppression_id`.")
     address: str
     channel: Channel
+    kind: Kind
+    blocks: Scope
+    topic: str | None = Field(description="What the person unsubscribed from or complained about.")
     reason: str = Field(
-        description="`hard_bounce`, `complaint`, `opt_out`, `provider_list`, or an operator's words."
+        description="`hard_bounce`, `complaint`, `opt_out`, `provider_list`, `unsubscribe`, `manual`, "
+        "or an operator's words."
     )
     message_id: str | None
     created_at: datetime
+
+
+class SuppressionPage(Page[Suppression]):
+    without_address: int = Field(
+        0, description="Entries left out of this page: erased, or unsubscribes whose address is not known."
+    )
 
 
 class Template(View):

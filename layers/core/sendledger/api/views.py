@@ -1,4 +1,4 @@
-"""A message record as callers see it."""
+"""Records as callers see them."""
 
 import json
 from datetime import UTC, datetime
@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from sendledger.api import responses
 from sendledger.domain.message import Message
 from sendledger.domain.next_action import actions
+from sendledger.domain.states import Channel
+from sendledger.domain.suppression import Suppression, scope_of
 
 
 def moment(at: float) -> datetime:
@@ -51,4 +53,20 @@ def message_view(message: Message) -> responses.Message:
             responses.TimelineEntry(at=moment(entry.at), type=entry.type, detail=entry.detail)
             for entry in sorted(message.timeline.entries, key=lambda entry: entry.at)
         ],
+    )
+
+
+def suppression_view(address: str, entry: Suppression) -> responses.Suppression:
+    """`address` is given apart, since an entry may be looked up by an address that it does not hold."""
+    channel: Channel = "email" if "@" in address else "sms"
+    return responses.Suppression(
+        id=entry.id,
+        address=address,
+        channel=channel,
+        kind=entry.kind,
+        blocks=scope_of(entry.kind, channel),
+        topic=entry.topic,
+        reason=entry.reason,
+        message_id=entry.message_id,
+        created_at=moment(entry.created_at),
     )

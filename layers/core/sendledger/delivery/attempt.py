@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from sendledger.delivery import routing, sms_guards
+from sendledger.delivery.blocked import refuse_blocked
 from sendledger.delivery.bounce_check import BounceCheck
 from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.delivery.provider_health import ProviderHealth
@@ -31,7 +32,6 @@ from sendledger.store.controls import ControlsView
 from sendledger.store.records import Stored
 
 _OUR_FAULT = Reason("internal_retry", "Sendledger could not make the provider call, and will try again.")
-_LISTED = Reason("suppressed", "The recipient is on the suppression list.")
 _PAUSED = Reason("paused", "Sending is paused. Run `sendledger resume`.")
 _RETRY_SECONDS = 2
 _WRITE_TRIES = 3
@@ -147,8 +147,9 @@ class Attempts:
             raise RecordGone
         if not send_rules.holds(stored.message, lease):
             return stored
-        if read.suppression:
-            return self._refuse(stored, lease, _LISTED)
+        if read.blocking:
+            suppressions = self.store.suppressions
+            return refuse_blocked(self.records, suppressions, self.telemetry, stored, lease, read.blocking)
         if delay := self._why_not_now(stored.message, lease, read.controls):
             return self.records.change(stored, lambda m, now: send_rules.put_back(m, lease, *delay, now))
         return stored

@@ -1,4 +1,4 @@
-"""What follows a stored change: outcome events, usage counters and the state metrics."""
+"""What follows a stored change: events, usage counters and the state metrics."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,7 +9,7 @@ from sendledger.infra.clock import Clock
 from sendledger.infra.messaging import Delayed, Event, EventBus, Queue
 from sendledger.infra.telemetry import Telemetry
 from sendledger.store import Store
-from sendledger.store.stream import Batch, Change
+from sendledger.store.stream import Batch, Change, EntryChange
 
 _TRIES = 3
 # The rates at which providers start to review an account. The alarms sum how far we are above them.
@@ -30,16 +30,29 @@ class Publisher:
         """Raises to have the whole batch delivered again, so events go out at least once."""
         if batch.unreadable:
             self.dead_letters.put([Delayed({"unreadable_record": id}) for id in batch.unreadable])
-        if not (changes := batch.changes):
+        events = []
+        for one in batch.changes:
+            if isinstance(one, EntryChange):
+                self._learn_address(one)
+                events.append(_entry_event(one))
+            elif _is_news(one):
+                events.append(_event(one.new))
+        self._put(events)
+        changes = [one for one in batch.changes if isinstance(one, Change)]
+        if not changes:
             return
-        moves = [change for change in changes if _is_news(change)]
-        self._put([_event(change.new) for change in moves])
         mark = f"{changes[0].id} {changes[-1].id}"
         for row, figures in net_changes((change.old, change.new) for change in changes).items():
             self.store.usage.add(row, figures, mark, self.clock.now())
-        for change in moves:
+        for change in filter(_is_news, changes):
             for metric, amount in _metrics(change).items():
                 self.telemetry.count(metric, amount)
+
+    def _learn_address(self, change: EntryChange) -> None:
+        """Now, while the message's record is most likely still there."""
+        if change.added:
+            with self.telemetry.best_effort("giving an unsubscribe its address"):
+                self.store.suppressions.with_address(change.entry, self.clock.now())
 
     def _put(self, events: list[Event]) -> None:
         for attempt in range(_TRIES):
@@ -73,6 +86,22 @@ def _event(message: Message) -> Event:
         "at": datetime.fromtimestamp(message.updated_at, UTC).isoformat(),
     }
     return Event(f"message.{message.state}", detail)
+
+
+def _entry_event(change: EntryChange) -> Event:
+    entry = change.entry
+    detail = {
+        "event_id": f"{entry.id}-{change.sequence}",
+        "sequence": change.sequence,
+        "suppression_id": entry.id,
+        "kind": entry.kind,
+        "reason_code": entry.reason_code,
+        "topic": entry.topic,
+        "channel": entry.channel,
+        "message_id": change.message_id,
+        "at": datetime.fromtimestamp(change.at, UTC).isoformat(),
+    }
+    return Event("suppression.added" if change.added else "suppression.lifted", detail)
 
 
 def _metrics(change: Change) -> dict[str, float]:

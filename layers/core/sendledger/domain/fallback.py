@@ -32,14 +32,27 @@ def start_fallback(message: Message, now: float) -> Message | None:
     return end_unsent(stopped, now) or stopped
 
 
+def without_fallback(message: Message) -> Message:
+    """Drops a fallback that has not started."""
+    draft = message.fallback and message.fallback.draft
+    return replace(deleting(message, draft.retention.content), fallback=None) if draft else message
+
+
+def _is_needless(message: Message) -> bool:
+    request, code = message.request, message.reason and message.reason.code
+    # An opt-out from an email with a topic is an unsubscribe that the provider knew of first.
+    unsubscribed = code == "opt_out" and request.channel == "email" and request.topic is not None
+    return message.state in _NEEDS_NO_FALLBACK or unsubscribed
+
+
 def apply_fallback(message: Message, now: float) -> tuple[Message, Message | None]:
     """Drops a fallback that is not needed, or gives it as a message of its own if it starts now."""
     fallback = message.fallback
     if fallback is None or fallback.draft is None:
         return message, None
     draft = fallback.draft
-    if message.erased or (message.state in _NEEDS_NO_FALLBACK and not fallback.started):
-        return replace(deleting(message, draft.retention.content), fallback=None), None
+    if message.erased or (_is_needless(message) and not fallback.started):
+        return without_fallback(message), None
     if draft.retention.content and now >= draft.request.expires_at:  # It can now only expire.
         message = deleting(message, draft.retention.content)
         draft = draft.with_retention(content=None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sendledger.domain.content import Content
 from sendledger.domain.message import Message
+from sendledger.domain.suppression import Suppression, blocking
 from sendledger.infra.aws import Aws
 from sendledger.store.bucket import Bucket
 from sendledger.store.contents import Contents, content_items
@@ -16,7 +17,8 @@ from sendledger.store.recipients import Recipients, pointer_item, pointer_key
 from sendledger.store.records import Stored, from_item, record_key
 from sendledger.store.runs import Runs
 from sendledger.store.spend import Spend
-from sendledger.store.suppressions import Suppression, Suppressions, entry_in, suppression_key
+from sendledger.store.suppression_slots import slot_in, slot_key
+from sendledger.store.suppressions import Suppressions
 from sendledger.store.table import Table
 from sendledger.store.templates import Templates
 from sendledger.store.usage import Usage
@@ -26,7 +28,7 @@ from sendledger.store.usage import Usage
 class PreSendRead:
     """What must be known right before a send call, from one consistent read."""
 
-    suppression: Suppression | None
+    blocking: list[Suppression]  # The entries that stop this message.
     controls: ControlsView
     current: Stored | None  # The message's own record.
     others: list[Stored]
@@ -40,7 +42,7 @@ class Store:
         self.due = DueIndex(table)
         self.contents = Contents(table, bucket)
         self.recipients = Recipients(table, bucket)
-        self.suppressions = Suppressions(table)
+        self.suppressions = Suppressions(table, self.messages)
         self.controls = Controls(table)
         self.spend = Spend(table)
         self.runs = Runs(table)
@@ -73,14 +75,15 @@ class Store:
         self._table.write_many(deletes=[pointer_key(message) for message in drafts])
 
     def read_before_send(self, stored: Stored, other_ids: Sequence[str] = ()) -> PreSendRead:
-        own, listed = record_key(stored.message.id), suppression_key(stored.message.request.recipient_key)
+        own, request = record_key(stored.message.id), stored.message.request
+        slots = {slot_key(request.recipient_key), slot_key(request.recipient_key, request.topic)}
         others = [record_key(id) for id in other_ids]
-        items = self._table.get_many([listed, CONTROLS_KEY, own, *others])
+        items = self._table.get_many([*sorted(slots), CONTROLS_KEY, own, *others])
         current = None
         if own in items:  # Nearly always unchanged, and then not worth parsing again.
             current = stored if items[own]["rev"]["S"] == stored.writes[0] else from_item(items[own])
         return PreSendRead(
-            entry_in(items.get(listed)),
+            blocking((entry for key in slots for entry in slot_in(items.get(key)).entries), request),
             ControlsView(items.get(CONTROLS_KEY)),
             current,
             [from_item(items[key]) for key in others if key in items],

@@ -1,11 +1,13 @@
-"""The table's stream, as changes to messages."""
+"""The table's stream, as changes to messages and to the suppression list."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from sendledger.domain.message import Message
+from sendledger.domain.suppression import Suppression
 from sendledger.store.records import from_item, id_of
-from sendledger.store.table import NewerFormat, key_of
+from sendledger.store.suppression_slots import slot_in
+from sendledger.store.table import Item, NewerFormat, key_of, number, text
 
 
 @dataclass(frozen=True)
@@ -16,9 +18,18 @@ class Change:
 
 
 @dataclass(frozen=True)
+class EntryChange:
+    entry: Suppression
+    added: bool  # Else it was lifted.
+    message_id: str | None  # The message that caused the change or, failing that, the entry.
+    sequence: int
+    at: float
+
+
+@dataclass(frozen=True)
 class Batch:
-    changes: list[Change] = field(default_factory=list)
-    unreadable: list[str] = field(default_factory=list)  # Message ids. One bad record holds up no other.
+    changes: list[Change | EntryChange] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)  # Message ids or slots' keys. One holds up no other.
 
 
 def read_batch(event: dict[str, Any]) -> Batch:
@@ -28,6 +39,9 @@ def read_batch(event: dict[str, Any]) -> Batch:
         if not images.get("NewImage", {}).get("notable", {}).get("BOOL"):
             continue
         try:
+            if "slot" in images["NewImage"]:
+                batch.changes.extend(_entry_changes(images.get("OldImage") or None, images["NewImage"]))
+                continue
             new = from_item(images["NewImage"]).message
             old = from_item(images["OldImage"]).message if images.get("OldImage") else None
         except (KeyError, TypeError, ValueError, NewerFormat):
@@ -36,3 +50,11 @@ def read_batch(event: dict[str, Any]) -> Batch:
         # A key that is used again after its record lapsed makes a new message under the old id.
         batch.changes.append(Change(record["eventID"], old if old and old.token == new.token else None, new))
     return batch
+
+
+def _entry_changes(old_item: Item | None, item: Item) -> list[EntryChange]:
+    old, new = slot_in(old_item), slot_in(item)
+    changed = [(entry, False) for entry in old.entries if not new.entry(entry.kind)]
+    changed += [(entry, True) for entry in new.entries if not old.entry(entry.kind)]
+    sequence, at, by = int(number(item, "sequence")), number(item, "changed_at"), text(item, "changed_by")
+    return [EntryChange(entry, added, by or entry.message_id, sequence, at) for entry, added in changed]

@@ -1,135 +1,217 @@
-"""The suppression list: one item a recipient, under a keyed hash of the address."""
+"""The suppression list, under keyed hashes of the addresses."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from pydantic import TypeAdapter
+from sendledger.domain.message import Message
+from sendledger.domain.suppression import KINDS, Kind, Suppression, default_reason, new_entry, widest_first
+from sendledger.store.listing import newest
+from sendledger.store.messages import Messages
+from sendledger.store.suppression_slots import (
+    LIST,
+    Slot,
+    change_slot,
+    slot_in,
+    slot_key,
+    unsubscribe_partition,
+)
+from sendledger.store.table import Item, Table, key_of
 
-from sendledger.domain.hashing import new_token
-from sendledger.domain.message import Message, list_position
-from sendledger.domain.times import DAY
-from sendledger.store.listing import list_partition, newest
-from sendledger.store.recipients import recipient_partition
-from sendledger.store.table import ConditionFailed, Item, Key, StoreBusy, Table, new_item, pause
-
-_LIST = "SUPPRESSION"
-_MEMORY = 45 * DAY  # Of a removal: longer than any message is read for. An erasure is never forgotten.
 _MAX_CAUSES = 200
-_OWN_REASONS = frozenset({"hard_bounce", "complaint", "opt_out", "provider_list"})
-MANUAL = "manual"
+_WITH_A_TOPIC: dict[Kind, Kind] = {"complaint": "topic_complaint", "opt_out": "unsubscribe"}
 
 
-@dataclass(frozen=True, repr=False)
-class Suppression:
-    reason: str
-    created_at: float
-    serial: int = 0
-    address: str | None = None  # None once the person is erased.
-    message_id: str | None = None
-
-
-@dataclass(frozen=True, repr=False)
-class _Slot:
-    entry: Suppression | None = None
-    causes: tuple[str, ...] = ()  # Messages whose events have been acted on. They outlive a removal.
-    erased_at: float | None = None
-
-
-_SLOT = TypeAdapter(_Slot)
-
-
-def suppression_key(recipient_key: str) -> Key:
-    return recipient_partition(recipient_key), "SUPPRESSION"
-
-
-def _slot(item: Item | None) -> _Slot:
-    return _SLOT.validate_json(item["slot"]["S"]) if item else _Slot()
-
-
-def entry_in(item: Item | None) -> Suppression | None:
-    return _slot(item).entry
-
-
-def _anonymous(entry: Suppression) -> Suppression:
-    return replace(entry, address=None, reason=entry.reason if entry.reason in _OWN_REASONS else MANUAL)
+@dataclass(frozen=True)
+class EntryPage:
+    entries: list[Suppression]  # Some may have no address.
+    cursor: str | None
 
 
 class Suppressions:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, messages: Messages) -> None:
         self._table = table
+        self._messages = messages
 
-    def get(self, recipient_key: str) -> Suppression | None:
-        return entry_in(self._table.get(suppression_key(recipient_key)))
+    # Reading
+
+    def get(self, recipient_key: str) -> list[Suppression]:
+        """All of a recipient's entries, the widest first."""
+        items = [self._table.get(slot_key(recipient_key)), *self._topic_items(recipient_key)]
+        return widest_first(entry for item in items for entry in slot_in(item).entries)
+
+    def page(self, cursor: str, limit: int, now: float) -> EntryPage:
+        """The latest first. A cursor is a slot's position and, after a `-`, the first kind still to give."""
+        position, _, first_kind = cursor.partition("-")
+        rows = newest(self._table, "listed", LIST, "0", cursor, limit + 1)
+        items = self._table.get_many([key for _, key in rows[:limit]])
+        found = [
+            (at, entry)
+            for at, key in rows[:limit]
+            for entry in slot_in(items.get(key)).entries
+            if at != position or KINDS.index(entry.kind) >= int(first_kind)
+        ]
+        next_cursor = rows[limit - 1][0] if len(rows) > limit else None
+        if len(found) > limit:
+            next_cursor = f"{found[limit][0]}-{KINDS.index(found[limit][1].kind)}"
+        return EntryPage([self.with_address(entry, now) for _, entry in found[:limit]], next_cursor)
+
+    # Adding
 
     def add_for(self, message: Message, reason: str, now: float) -> None:
-        def added(slot: _Slot) -> _Slot:
-            if message.id in slot.causes:
+        """What a provider said about a message. Each message counts once for each reason."""
+        request, cause = message.request, f"{message.id} {reason}"
+        entry = new_entry(
+            request.recipient_key,
+            request.channel,
+            reason,
+            now,
+            serial=message.serial,
+            address=request.to,
+            message_id=message.id,
+            topic=request.topic,
+        )
+        if message.rebuilt and self._stands_with_a_topic(entry):
+            return
+        # A START is dated in whole seconds, and one from the second of the call may have come after it.
+        refused_at = _called_at(message, now) - 1
+
+        def added(slot: Slot, erased_at: float | None) -> Slot:
+            if cause in slot.causes or message.id in slot.causes:  # Format 1 kept no reason.
                 return slot
-            erased = slot.erased_at is not None and message.created_at <= slot.erased_at
-            entry = Suppression(
-                reason, now, message.serial, None if erased else message.request.to, message.id
-            )
-            return replace(slot, entry=slot.entry or entry, causes=(*slot.causes, message.id)[-_MAX_CAUSES:])
+            slot = replace(slot, causes=(*slot.causes, cause)[-_MAX_CAUSES:])
+            if entry.kind == "opt_out":
+                slot = _reported(slot, entry.kind, refused_at)
+            if slot.entry(entry.kind) or (entry.kind == "opt_out" and refused_at < slot.opted_in_at):
+                return slot
+            erased = erased_at is not None and message.created_at <= erased_at
+            return slot.with_entry(entry.anonymous() if erased else entry)
 
-        self._change(message.request.recipient_key, added, now)
+        self._write(entry, added, now, quiet=message.rebuilt)
 
-    def put(self, recipient_key: str, entry: Suppression, keep_reason: bool, now: float) -> Suppression:
-        """An address that is already listed keeps its earlier date. An old export undoes no erasure."""
+    def add_reported(self, entry: Suppression, now: float) -> bool:
+        """What a provider reports with no message of ours, such as a STOP. Says whether an entry was added.
 
-        def merged(slot: _Slot) -> _Slot:
-            old = slot.entry
-            predates_erasure = slot.erased_at is not None and entry.created_at < slot.erased_at
-            new = _anonymous(entry) if predates_erasure or (old and old.address is None) else entry
+        `entry.created_at` is the provider's time. A report is ignored if it is no later than one already
+        seen, or if it is an opt-out and a START came after it.
+        """
+
+        def added(slot: Slot, erased_at: float | None) -> Slot:
+            if entry.created_at <= slot.reported_at.get(entry.kind, -1):
+                return slot
+            slot = _reported(slot, entry.kind, entry.created_at)
+            if slot.entry(entry.kind) or (entry.kind == "opt_out" and entry.created_at < slot.opted_in_at):
+                return slot
+            erased = erased_at is not None and entry.created_at <= erased_at
+            return slot.with_entry(entry.anonymous() if erased else entry)
+
+        before, slot = self._write(entry, added, now)
+        return len(slot.entries) > len(before.entries)
+
+    def put(self, entry: Suppression, now: float) -> Suppression:
+        """An operator's request. An entry of the same kind keeps its earlier date, and any words it has.
+
+        An old export undoes no erasure.
+        """
+
+        def merged(slot: Slot, erased_at: float | None) -> Slot:
+            old = slot.entry(entry.kind)
+            erased = erased_at is not None and (entry.created_at < erased_at or (old and not old.address))
+            new = entry.anonymous() if erased else entry
+            if entry.kind == "opt_out":
+                slot = _reported(slot, entry.kind, entry.created_at)
             if old is None:
-                return replace(slot, entry=new)
-            reason = old.reason if keep_reason else new.reason
+                return slot.with_entry(new)
+            reason = old.reason if new.reason == default_reason(new.topic) else new.reason
             since = min(old.created_at, new.created_at)
-            return replace(slot, entry=replace(old, reason=reason, created_at=since))
+            return slot.with_entry(
+                replace(old, reason=reason, created_at=since, address=old.address or new.address)
+            )
 
-        return self._change(recipient_key, merged, now).entry or entry
+        return self._write(entry, merged, now)[1].entry(entry.kind) or entry
 
-    def remove(self, recipient_key: str, now: float) -> None:
-        self._change(recipient_key, lambda slot: replace(slot, entry=None), now)
+    # Lifting
+
+    def remove(self, recipient_key: str, now: float, topic: str | None = None) -> list[Suppression]:
+        """Lifts the unsubscribe from `topic` or, with none, all entries but unsubscribes. Returns them."""
+        key = slot_key(recipient_key, topic)
+        return list(change_slot(self._table, key, lambda slot: replace(slot, entries=()), now)[0].entries)
+
+    def lift_opt_out(self, recipient_key: str, at: float, now: float) -> bool:
+        """A START, at the provider's time. Says whether it lifted an opt-out: only one from before it."""
+
+        def lifted(slot: Slot) -> Slot:
+            if at <= slot.opted_in_at:
+                return slot
+            slot = replace(slot, opted_in_at=at)
+            return slot.without("opt_out") if at > slot.reported_at.get("opt_out", -1) else slot
+
+        before, slot = change_slot(self._table, slot_key(recipient_key), lifted, now)
+        return len(slot.entries) < len(before.entries)
+
+    # Addresses
 
     def erase(self, recipient_key: str, now: float) -> bool:
-        """Keeps an entry in force without its address or an operator's words. Says whether there is one."""
+        """Keeps entries in force without the address or an operator's words. Says whether there are any."""
+        main = slot_key(recipient_key)
+        slots = [change_slot(self._table, main, lambda one: replace(one.anonymous(), erased_at=now), now)[1]]
+        for item in self._topic_items(recipient_key):  # After the mark: see `_write`.
+            slots.append(change_slot(self._table, key_of(item), Slot.anonymous, now)[1])
+        return any(slot.entries for slot in slots)
 
-        def erased(slot: _Slot) -> _Slot:
-            return replace(slot, entry=slot.entry and _anonymous(slot.entry), erased_at=now)
+    def with_address(self, entry: Suppression, now: float) -> Suppression:
+        """An unsubscribe link holds no address, so its entry takes it from the record of its message."""
+        if entry.address or entry.kind != "unsubscribe" or not entry.message_id:
+            return entry
+        stored = self._messages.get(entry.message_id, now)
+        return self.learn_address(entry, stored.message, now) if stored else entry
 
-        return self._change(recipient_key, erased, now).entry is not None
+    def learn_address(self, entry: Suppression, message: Message, now: float) -> Suppression:
+        """After an erasure, only from a later message that the entry is itself about."""
+        address = message.request.to
+        if entry.address or entry.kind != "unsubscribe" or not address:
+            return entry
+        if message.request.recipient_key != entry.recipient_key:  # Its id has been used again.
+            return entry
 
-    def page(self, before: str, limit: int) -> tuple[list[Suppression], str | None]:
-        rows = newest(self._table, "listed", _LIST, "0", before, limit + 1)
-        items = self._table.get_many([key for _, key in rows[:limit]])
-        entries = (entry_in(items.get(key)) for _, key in rows[:limit])
-        cursor = rows[limit - 1][0] if len(rows) > limit else None
-        return [entry for entry in entries if entry and entry.address], cursor
+        def learned(slot: Slot, erased_at: float | None) -> Slot:
+            known = slot.entry(entry.kind)
+            may = erased_at is None or (message.id == entry.message_id and message.created_at > erased_at)
+            return slot.with_entry(replace(known, address=address)) if known and may else slot
 
-    def _change(self, recipient_key: str, change: Callable[[_Slot], _Slot], now: float) -> _Slot:
-        key = suppression_key(recipient_key)
-        item = self._table.get(key)
-        for attempt in range(20):
-            before = _slot(item)
-            slot = change(before)
-            if slot == before:
-                return slot
-            listed = slot.entry if slot.entry and slot.entry.address else None
-            changed = new_item(
-                key,
-                slot=_SLOT.dump_json(slot, exclude_defaults=True).decode(),
-                rev=new_token(),
-                list_pk=listed and list_partition(_LIST, recipient_key),
-                list_at=listed and list_position(listed.created_at, listed.serial, recipient_key),
-                ttl=None if slot.entry or slot.erased_at else int(now + _MEMORY),
-            )
-            try:
-                if item:
-                    self._table.put(changed, "rev = :rev", {"rev": item["rev"]["S"]})
-                else:
-                    self._table.put(changed, "attribute_not_exists(pk)")
-                return slot
-            except ConditionFailed as failed:
-                item = failed.item
-            pause(attempt)
-        raise StoreBusy
+        return self._write(entry, learned, now)[1].entry(entry.kind) or entry
+
+    def _write(
+        self,
+        entry: Suppression,
+        change: Callable[[Slot, float | None], Slot],
+        now: float,
+        quiet: bool = False,
+    ) -> tuple[Slot, Slot]:
+        """Changes the slot that `entry` belongs in. `change` is also told when the person was erased."""
+        main = slot_key(entry.recipient_key)
+        if entry.kind != "unsubscribe":
+            return change_slot(self._table, main, lambda slot: change(slot, slot.erased_at), now, quiet=quiet)
+        key, erased_at = slot_key(entry.recipient_key, entry.topic), slot_in(self._table.get(main)).erased_at
+        before, slot = change_slot(self._table, key, lambda slot: change(slot, erased_at), now, quiet=quiet)
+        # The mark is in another item, so an erasure may have passed this one just before our write.
+        if slot != before and slot_in(self._table.get(main)).erased_at != erased_at:
+            slot = change_slot(self._table, key, Slot.anonymous, now)[1]
+        return before, slot
+
+    def _topic_items(self, recipient_key: str) -> list[Item]:
+        return list(self._table.query("pk = :pk", {"pk": unsubscribe_partition(recipient_key)}))
+
+    def _stands_with_a_topic(self, entry: Suppression) -> bool:
+        """An archive does not give a message's topic, so its news must not widen an entry that has one."""
+        narrower = _WITH_A_TOPIC.get(entry.kind)
+        return narrower is not None and any(one.kind == narrower for one in self.get(entry.recipient_key))
+
+
+def _reported(slot: Slot, kind: Kind, at: float) -> Slot:
+    return replace(slot, reported_at=slot.reported_at | {kind: max(at, slot.reported_at.get(kind, at))})
+
+
+def _called_at(message: Message, now: float) -> float:
+    if message.polling:
+        return message.polling.sent_at
+    return message.sending.lease.send.at if message.sending.lease else now
