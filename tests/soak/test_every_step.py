@@ -3,23 +3,13 @@
 import pytest
 
 from sendledger.domain.settings import Settings
-from sendledger_local.simulator import Fate, Fault
+from sendledger_local.simulator import Fate
 from soak import oracle, world
 from soak.faults import Interruption
-from soak.scenario import HOUR, Errand, Intent, Scenario
+from soak.scenario import HOUR, Errand
+from tests.soak.scripts import EMAIL, PHONE, message, path
 
 pytestmark = pytest.mark.usefixtures("one_shard")
-
-EMAIL, PHONE = "person1@example.com", "+12025550142"
-
-
-def message(to=EMAIL, *faults, number=1, at=1, **fields):
-    return Intent(number, to, at, key=f"key-{number}", send_faults=tuple(map(Fault, faults)), **fields)
-
-
-def path(*intents, **fields):
-    return Scenario(list(intents), settings=Settings(late_check_seconds=()), **fields)
-
 
 # Each with the end states of its messages when nothing interrupts it.
 PATHS = {

@@ -1,0 +1,87 @@
+"""The oracle excuses mail that never went out only where the doubt really cannot be settled."""
+
+import pytest
+
+from sendledger.domain import doubt_schedule
+from soak import oracle, world
+from soak.faults import Faults
+from soak.oracle import unsent
+from soak.scenario import HOUR, Errand, NewCredential, Span
+from tests.soak.scripts import EMAIL, OTHER_EMAIL, PHONE, message, path
+
+pytestmark = pytest.mark.usefixtures("one_shard")
+
+
+def lost(to=EMAIL, **fields):
+    """Its first send times out, and sends nothing."""
+    return message(to, "timeout_before", at=20, **fields)
+
+
+def other(to=OTHER_EMAIL, *faults, **fields):
+    return message(to, *faults, number=2, **fields)
+
+
+def at_postmark(*intents, **fields):
+    return path(*intents, email=("postmark",), **fields)
+
+
+def twins():
+    first = lost(PHONE)
+    return path(first, other(PHONE, "timeout_after", at=20, twin_of=first), sms=("twilio",))
+
+
+ROTATED, SWAPPED = ([NewCredential("postmark", 25, swapped)] for swapped in (False, True))
+
+EXCUSED = {
+    "text_with_no_key": (path(lost(PHONE), keys=False), "no_archive"),
+    "ses_without_events": (path(lost(), other(at=60), email=("ses",), ses_events=False), "no_archive"),
+    "swapped": (at_postmark(lost(), other(), new_credentials=SWAPPED), "other_account"),
+    "rotated_with_nothing_to_read_back": (at_postmark(lost(), new_credentials=ROTATED), "other_account"),
+    "two_emails_one_row": (path(lost(), other(EMAIL, "timeout_after", at=20), keys=False), "rows_alike"),
+    "ses_with_only_earlier_mail": (path(lost(), other(), email=("ses",)), "no_witness"),
+    "hold": (at_postmark(lost(options={"on_unknown": "hold"})), "hold"),
+    "suppressed": (at_postmark(lost(), errands=[Errand(60, "suppress", EMAIL)]), "suppressed"),
+    "code": (at_postmark(lost(options={"ttl_seconds": 300})), "short_lived"),
+    "schedule_stopped": (at_postmark(lost(), blackout=Span(0, 30 * HOUR)), "held_up"),
+}
+
+# Each is one step away from a case above.
+OWED = {
+    "text_with_a_key": path(lost(PHONE)),
+    "no_witness_but_an_archive": at_postmark(lost()),
+    "rotated_with_mail_to_read_back": at_postmark(lost(), other(), new_credentials=ROTATED),
+    "swapped_before_the_send": at_postmark(lost(), new_credentials=[NewCredential("postmark", 5, True)]),
+    "the_other_row_is_claimed": path(lost(), other(EMAIL, at=20), keys=False),
+    "identical_texts": twins(),
+    "ses_with_a_witness": path(lost(), other(at=60), email=("ses",)),
+    "schedule_back_in_time": at_postmark(lost(), blackout=Span(0, 21 * HOUR)),
+}
+
+
+@pytest.mark.parametrize("name", EXCUSED)
+def test_mail_that_could_not_go_is_counted_under_its_cause(name):
+    scenario, cause = EXCUSED[name]
+
+    journal = world.run(scenario, Faults())
+
+    history = journal.histories[scenario.intents[0]]
+    assert (history.copies, unsent.cause(journal, history)) == ([], cause)
+    assert not [*map(str, oracle.judge(journal))]
+
+
+@pytest.mark.parametrize("name", OWED)
+def test_mail_that_is_owed_goes_out_once(name):
+    journal = world.run(OWED[name], Faults())
+
+    assert {len(history.copies) for history in journal.histories.values()} == {1}
+    assert not [*map(str, oracle.judge(journal))]
+
+
+@pytest.mark.parametrize("name", OWED)
+def test_mail_that_is_owed_is_stranded_by_a_policy_that_never_sends_again(name, monkeypatch):
+    monkeypatch.setattr(doubt_schedule, "repeat_at", lambda message: None)
+    monkeypatch.setattr(doubt_schedule, "may_replay", lambda *_: False)
+
+    journal = world.run(OWED[name], Faults())
+
+    assert [violation.rule for violation in oracle.judge(journal)] == ["stranded"]
