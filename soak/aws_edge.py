@@ -2,9 +2,10 @@
 
 import json
 import re
+from base64 import b64decode
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from botocore import UNSIGNED
 from botocore.awsrequest import AWSResponse
@@ -39,48 +40,72 @@ class AwsEdge:
         self._steps = steps
         self._journal = steps.journal
         self._emulator = emulator
-        self._index_pages: dict[str, Reply] = {}  # The last true answer for each partition.
+        self._index_pages: dict[str, Reply] = {}  # The last true answer to each question.
 
     def s3(self, request: Any, **_: object) -> AWSResponse:
         with self._steps.taking(Step(f"S3 {request.method}", request.method != "GET"), _ONE_WAY_SECONDS):
             body = request.body.read() if request.body else b""
             return self._emulator.s3(request.method, request.url, body).for_botocore()
 
-    def query(self, send: Callable[..., Json], **request: Any) -> Json:
-        """Most queries are of an empty stretch of the due index. To save time, those skip botocore."""
-        if request.get("IndexName") == "due":
-            values = request["ExpressionAttributeValues"]
-            partition, horizon = values[":partition"]["S"], int(values[":horizon"]["N"]) / 1000
-            rows = self._journal.due.values()
-            if not any(row.partition == partition and row.at <= horizon for row in rows):
-                return {"Items": []}
-        return send(**request)
+    def read(self, operation: str, send: Callable[..., Json], **request: Any) -> Json:
+        """Stands in for a method of the client. To save time, only a read with a fault goes by botocore."""
+        if request.get("IndexName") == "due" and not self._anything_due(request["ExpressionAttributeValues"]):
+            return {"Items": []}
+        body, trail = json.dumps(request).encode(), current_task().trail
+        if fault := self._choose_fault(operation, body):
+            trail.chosen_fault = fault
+        if fault or trail.throttled:
+            return send(**request)
+        return dict(json.loads(self._answer(operation, body, None).body, object_hook=_with_bytes))
 
     def dynamodb(self, request: Any, event_name: str, **_: object) -> AWSResponse:
-        operation, body, task = event_name.rpartition(".")[2], request.body, current_task()
-        writes, on_index, trail = operation in _WRITES, b'"IndexName"' in body, task.trail
+        operation, trail = event_name.rpartition(".")[2], current_task().trail
+        fault, trail.chosen_fault = trail.chosen_fault or self._choose_fault(operation, request.body), None
+        return self._answer(operation, request.body, cast(TableFault | None, fault)).for_botocore()
+
+    def _anything_due(self, values: Json) -> bool:
+        partition, horizon = values[":partition"]["S"], int(values[":horizon"]["N"]) / 1000
+        return any(row.partition == partition and row.at <= horizon for row in self._journal.due.values())
+
+    def _choose_fault(self, operation: str, body: bytes) -> TableFault | None:
+        task, on_index = current_task(), b'"IndexName"' in body
+        trail = task.trail
         trail.about = _MESSAGE_ID.findall(body.decode()) or trail.about
         trail.touched.update(trail.about)
-        fault = None if trail.throttled else self._steps.faults.at_table(operation, writes, on_index)
+        fault = (
+            None
+            if trail.throttled
+            else self._steps.faults.at_table(operation, operation in _WRITES, on_index)
+        )
         if fault:
             assert task.invocation
             task.invocation.troubled = True
             self._journal.note_fault(fault, trail.about[:1])
         if fault in ("throttled", "throttled_hard"):
             trail.throttled = 1 if fault == "throttled" else _BOTO3_TRIES * self._steps.rng.choice((1, 1, 3))
-        with self._steps.taking(Step(operation, writes), _ONE_WAY_SECONDS):
+        return fault
+
+    def _answer(self, operation: str, body: bytes, fault: TableFault | None) -> Reply:
+        trail = current_task().trail
+        with self._steps.taking(Step(operation, operation in _WRITES), _ONE_WAY_SECONDS):
             if trail.throttled:
                 trail.throttled -= 1
-                return _THROTTLED.for_botocore()
-            reply = self._index(body, fault) if on_index else self._table(operation, body, fault, trail)
-            return reply.for_botocore()
+                return _THROTTLED
+            return (
+                self._index(body, fault)
+                if b'"IndexName"' in body
+                else self._table(operation, body, fault, trail)
+            )
 
     def _index(self, body: bytes, fault: TableFault | None) -> Reply:
-        partition = json.loads(body)["ExpressionAttributeValues"][":partition"]["S"]
+        request = json.loads(body)
+        # The due index is asked up to a horizon that moves, so its last page is kept by partition alone.
+        due = request["IndexName"] == "due"
+        question = request["ExpressionAttributeValues"][":partition"]["S"] if due else body.decode()
         if fault == "stale_index":
-            return self._index_pages.get(partition) or Reply.of({"Items": []})
-        self._index_pages[partition] = self._emulator.dynamodb("Query", body)
-        return self._index_pages[partition]
+            return self._index_pages.get(question) or Reply.of({"Items": []})
+        self._index_pages[question] = self._emulator.dynamodb("Query", body)
+        return self._index_pages[question]
 
     def _table(self, operation: str, body: bytes, fault: TableFault | None, trail: Trail) -> Reply:
         if fault == "half_done":
@@ -118,6 +143,10 @@ class AwsEdge:
         elif b'"SUPPRESSION"' in body:
             trail.cleared = _suppression_read(json.loads(body), json.loads(reply.body), now)
         return reply
+
+
+def _with_bytes(fields: Json) -> Json:
+    return {"B": b64decode(fields["B"])} if "B" in fields else fields
 
 
 def _suppression_read(request: Json, reply: Json, now: float) -> SuppressionRead | None:

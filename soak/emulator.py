@@ -44,6 +44,10 @@ def _answer(handling: Coroutine[Any, Any, Any]) -> Reply:
     raise RuntimeError("The emulator tried to wait")
 
 
+def _listing(change: Json, image: str) -> list[Json | None]:
+    return [change["dynamodb"].get(image, {}).get(name) for name in ("list_pk", "list_at")]
+
+
 class Emulator:
     """A new table and a new bucket."""
 
@@ -51,10 +55,17 @@ class Emulator:
         self.name = f"soak-{uuid.uuid4().hex}"
         self.bucket: dict[str, bytes] = {}
         self._position = 0
+        # ministack scans the table for each query, so answers from `listed` are kept until it changes.
+        self._listings: dict[bytes, Reply] = {}
         self._ask("CreateTable", **template.table_definition())
 
     def dynamodb(self, operation: str, body: bytes) -> Reply:
-        return _answer(dynamodb.handle_request("POST", "/", {"x-amz-target": f".{operation}"}, body, {}))
+        if body in self._listings:
+            return self._listings[body]
+        reply = _answer(dynamodb.handle_request("POST", "/", {"x-amz-target": f".{operation}"}, body, {}))
+        if operation == "Query" and b'"IndexName": "listed"' in body:
+            self._listings[body] = reply
+        return reply
 
     def s3(self, method: str, url: str, body: bytes) -> Reply:
         if method == "PUT":
@@ -69,6 +80,8 @@ class Emulator:
         """The table's stream, from where the last call left it."""
         changes: list[Json] = dynamodb.stream_records_since(self.name, self._position, 10_000)
         self._position += len(changes)
+        if any(_listing(change, "OldImage") != _listing(change, "NewImage") for change in changes):
+            self._listings.clear()
         return changes
 
     def scan(self, **options: Any) -> list[Json]:

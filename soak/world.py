@@ -36,6 +36,8 @@ from soak.scenario import Scenario
 from soak.schedule import run_schedule
 from soak.steps import Steps
 
+_READS = {"query": "Query", "get_item": "GetItem", "batch_get_item": "BatchGetItem"}
+
 
 @cache
 def _renderer() -> Renderer:
@@ -71,7 +73,10 @@ def _hooked(edge: AwsEdge) -> Iterator[None]:
             events.register("before-send", hook)
             hooks.callback(events.unregister, "before-send", hook)
         table = hookable_aws().client("dynamodb")
-        hooks.enter_context(patch.object(table, "query", partial(edge.query, table.query)))
+        for method, operation in _READS.items():
+            hooks.enter_context(
+                patch.object(table, method, partial(edge.read, operation, getattr(table, method)))
+            )
         yield
 
 
