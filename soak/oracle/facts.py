@@ -43,11 +43,12 @@ def may_have_gone(send: Exchange) -> bool:
 
 def claims(history: History) -> list[Claim]:
     found = []
-    spells = [next(writes) for _, writes in groupby(history.writes, lambda write: write.lease)]
-    for write, following in zip(spells, [*spells[1:], None], strict=True):
-        if lease := write.record.get("lease"):
+    spells = [list(writes) for _, writes in groupby(history.writes, lambda write: write.lease)]
+    for spell, following in zip(spells, [*spells[1:], None], strict=True):
+        write = spell[0]
+        if lease := spell[-1].record.get("lease"):  # It may have moved to another provider.
             calls = [send for send in history.sends if send.claimed_at == write.at]
-            ended_at = min(following.at if following else math.inf, lease["until"])
+            ended_at = min(following[0].at if following else math.inf, lease["until"])
             found.append(
                 Claim(
                     lease["send"]["id"],

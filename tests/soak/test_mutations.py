@@ -1,16 +1,28 @@
 """Proof that the soak can fail: each test breaks the product, and the ordinary soak must say so."""
 
 from dataclasses import replace
-from itertools import count
+from itertools import count, islice
 
 import pytest
 
 from sendledger.delivery import attempt, bounce_check, publish
-from sendledger.domain import before_save, doubt_schedule, resolve_rules, send_rules
+from sendledger.delivery.evidence import Evidence
+from sendledger.domain import (
+    before_save,
+    doubt_schedule,
+    fallback,
+    matching,
+    poll_rules,
+    resolve_rules,
+    send_rules,
+    stops,
+)
 from sendledger.providers.provider import Provider
 from sendledger.store import PreSendRead, Store, controls, records, spend
 from sendledger.store.table import Table
+from soak import stories
 from soak.figures import run_seed
+from soak.scenario import HOUR, MINUTE
 
 pytestmark = pytest.mark.usefixtures("one_shard")
 
@@ -29,13 +41,32 @@ def wrap(monkeypatch):
     return patch
 
 
-def caught(*rules, seed):
-    broken = set()
-    for later in range(PATIENCE):
-        broken |= run_seed(seed + 10 * later, SIZE).figures.keys()
-        if broken >= set(rules):
+def caught(*rules, seed, where=lambda scenario: True):
+    """Each rule is a name, or the start of a violation's text. `where` passes over seeds that lack a fault."""
+    missing = set(rules)
+    seeds = (one for one in count(seed, 10) if where(stories.draw(one, SIZE)))
+    for one in islice(seeds, PATIENCE):
+        violations = run_seed(one, SIZE).violations
+        missing = {rule for rule in missing if not any(text.startswith(rule) for text in violations)}
+        if not missing:
             return True
     return False
+
+
+def ticks(scenario):
+    return not scenario.blackout.seconds
+
+
+def lags(scenario):
+    return ticks(scenario) and scenario.search_lag >= 20 * MINUTE
+
+
+def has_a_long_outage(scenario):
+    return ticks(scenario) and any(outage.span.seconds >= HOUR for outage in scenario.outages)
+
+
+def changes_a_credential(*, swapped):
+    return lambda scenario: any(new.swapped == swapped for new in scenario.new_credentials)
 
 
 def doubt_taken_for(outcome):
@@ -87,10 +118,86 @@ def test_a_retry_without_a_suppression_read_is_caught(wrap):
 
 
 def test_a_second_send_after_one_early_search_is_caught(monkeypatch):
-    monkeypatch.setattr(doubt_schedule, "VERIFY_MISSES", 1)
-    monkeypatch.setattr(doubt_schedule, "VERIFY_AFTER", 0)
+    monkeypatch.setattr(resolve_rules, "MISS_WITH_WITNESS", 0)
+    monkeypatch.setattr(resolve_rules, "MISS_WITHOUT_WITNESS", 0)
 
-    assert caught("duplicate", seed=43)
+    assert caught("duplicate", seed=3, where=lags)
+
+
+def test_a_miss_trusted_with_no_witness_is_caught(monkeypatch):
+    monkeypatch.setattr(Evidence, "search_for_witness", lambda *_: "listed")
+
+    assert caught("duplicate", seed=1, where=lags)
+
+
+def test_silence_from_ses_trusted_with_no_witness_is_caught(monkeypatch):
+    monkeypatch.setattr(Evidence, "witness_event_at", lambda self, provider, message, doubt: doubt.last_at)
+
+    assert caught("forbidden_repeat", seed=7, where=lambda scenario: ticks(scenario) and scenario.ses_events)
+
+
+@pytest.mark.parametrize("seed", [4, 1], ids=["replay", "search"])
+def test_a_swapped_account_that_is_ignored_is_caught(monkeypatch, seed):
+    monkeypatch.setattr(Evidence, "same_account", lambda *_: True)
+
+    assert caught("duplicate", seed=seed, where=changes_a_credential(swapped=True))
+
+
+def test_a_rotated_key_taken_for_another_account_is_caught(monkeypatch):
+    def unchanged(self, provider, message, send):
+        return send.account == self.hasher.account(provider.identity)
+
+    monkeypatch.setattr(Evidence, "same_account", unchanged)
+
+    assert caught("stranded", seed=1, where=changes_a_credential(swapped=False))
+
+
+def test_verify_that_repeats_only_once_is_caught(wrap):
+    wrap(doubt_schedule, "repeat_at", lambda at, one: at(one) if one.sending.doubt_count < 2 else None)
+
+    assert caught("stranded", seed=1, where=ticks)
+
+
+def test_resend_that_never_stops_is_caught(monkeypatch):
+    monkeypatch.setattr(doubt_schedule, "MAX_RESENDS", 100)
+
+    assert caught("forbidden_repeat: Sent again under `resend`", seed=1, where=has_a_long_outage)
+
+
+def test_a_soft_bounce_that_suppresses_is_caught(wrap):
+    def reason(original, events):
+        return "hard_bounce" if any(event.kind == "soft_bounce" for event in events) else original(events)
+
+    wrap(poll_rules, "suppression_reason", reason)
+
+    assert caught("wrongly_suppressed", seed=1)
+
+
+def test_a_soft_bounce_that_is_not_read_again_is_caught(wrap):
+    wrap(poll_rules, "_next_poll", lambda at, one, *rest: None if one.soft_bounced else at(one, *rest))
+
+    assert caught("false_state: It ended bounced (soft)", seed=1, where=ticks)
+
+
+def test_a_delay_taken_for_a_bounce_is_caught(wrap):
+    def verdict(original, events):
+        return original([replace(one, kind="soft_bounce") if "delay" in one.word else one for one in events])
+
+    wrap(poll_rules, "verdict", verdict)
+
+    assert caught("false_state: Called bounced", seed=0, where=ticks)
+
+
+def test_a_fallback_that_waits_past_half_the_time_to_live_is_caught(monkeypatch):
+    monkeypatch.setattr(fallback, "after", lambda due_at, half: due_at + 2 * half)
+
+    assert caught("fallback: The fallback had not started by half", seed=6, where=has_a_long_outage)
+
+
+def test_a_refused_cancel_that_is_forgotten_is_caught(wrap):
+    wrap(stops, "cancel", lambda cancel, one, now: cancel(one, now) if one.state == "queued" else None)
+
+    assert caught("sent_when_withdrawn", seed=0, where=ticks)
 
 
 def test_a_lease_that_never_lapses_is_caught(wrap):
@@ -106,7 +213,7 @@ def test_a_retry_that_never_comes_is_caught(monkeypatch):
 
 
 def test_adopting_any_row_that_a_search_finds_is_caught(monkeypatch):
-    monkeypatch.setattr(resolve_rules, "match", lambda message, doubt, rows, *_: rows[-1] if rows else "miss")
+    monkeypatch.setattr(matching, "match", lambda message, doubt, rows, *_: rows[-1:])
 
     assert caught("shared_id", "false_state", seed=36)
 
