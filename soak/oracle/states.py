@@ -22,7 +22,6 @@ MOVES = {
     "unknown": VERDICTS | {"accepted"},
     "orphaned": VERDICTS,
 }
-_AFTER_A_SOFT_BOUNCE = {"delivered", "complained", "bounced"}
 _LISTING = {"hard_bounce", "complaint", "opt_out", "provider_list", "provider_suppressed"}
 
 
@@ -83,10 +82,15 @@ def moves(journal: Journal) -> Iterator[Violation]:
         if changes[0].state not in ("queued", "sending"):
             yield Violation("forbidden_move", f"It began as {changes[0].state}", history)
         for old, new in pairwise(changes):
-            if new.state not in (
-                _AFTER_A_SOFT_BOUNCE if stage(old) == SOFT_BOUNCE else MOVES.get(old.state, ())
-            ):
+            if new.state not in _may_follow(old):
                 yield Violation("forbidden_move", f"{stage(old)} became {stage(new)}", history)
+
+
+def _may_follow(write: Write) -> set[str]:
+    """A hard bounce is final, and a soft one may turn hard."""
+    if write.state == "bounced":
+        return MOVES["bounced"] | {"bounced"} if stage(write) == SOFT_BOUNCE else set()
+    return MOVES.get(write.state, set())
 
 
 def truth(journal: Journal) -> Iterator[Violation]:

@@ -42,7 +42,7 @@ def wrap(monkeypatch):
 
 
 def caught(*rules, seed, where=lambda scenario: True):
-    """Each rule is a name, or the start of a violation's text. `where` passes over seeds that lack a fault."""
+    """A rule is given as the start of its violation's text. `where` passes over seeds that lack a fault."""
     missing = set(rules)
     seeds = (one for one in count(seed, 10) if where(stories.draw(one, SIZE)))
     for one in islice(seeds, PATIENCE):
