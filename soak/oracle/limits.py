@@ -27,25 +27,23 @@ def _cap(journal: Journal, name: str | None) -> float:
 
 
 def within_reach(journal: Journal, history: History, write: Write) -> bool:
-    """Whether enough texts had been tried that a guard could be right to refuse this one.
+    """Whether enough texts had been tried that a guard could be right to refuse this one."""
+    texts = [other for other in journal.histories.values() if other.intent.channel == "sms"]
+    if write.reason == "recipient_limit":
+        turns = sum(_turns(other, write.at) for other in texts if other.intent.to == history.intent.to)
+        return turns > journal.scenario.settings.recipient_hourly_limit
+    name = history.intent.options.get("budget")
+    sharing = [other for other in texts if other.intent.options.get("budget") == name]
+    # A stated limit: what a worker reserved just before it died stays reserved.
+    lapsed = sum(claim.ended_at == claim.until <= write.at for one in sharing for claim in facts.claims(one))
+    paid = lapsed + sum(_turns(other, write.at) for other in sharing)
+    return paid * _US_SEGMENT_USD > _cap(journal, name)
 
-    Only `resend` repeats a text that may have gone out, so only its repeats may use up the allowance.
-    """
-    name, by_number = history.intent.options.get("budget"), write.reason == "recipient_limit"
-    tried = sum(
-        min(
-            sum(claim.at <= write.at for claim in facts.claims(other)),
-            1 + facts.RESEND_REPEATS if other.intent.on_unknown == "resend" else 1,
-        )
-        for other in journal.histories.values()
-        if other.intent.channel == "sms"
-        and (
-            other.intent.to == history.intent.to if by_number else other.intent.options.get("budget") == name
-        )
-    )
-    if by_number:
-        return tried > journal.scenario.settings.recipient_hourly_limit
-    return tried * _US_SEGMENT_USD > _cap(journal, name)
+
+def _turns(history: History, by: float) -> int:
+    """Only `resend` repeats a text that may have gone out, so only its repeats count again."""
+    most = 1 + facts.RESEND_REPEATS if history.intent.on_unknown == "resend" else 1
+    return min(sum(claim.at <= by for claim in facts.claims(history)), most)
 
 
 def budget(journal: Journal) -> Iterator[Violation]:
