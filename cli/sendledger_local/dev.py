@@ -92,6 +92,7 @@ def running(
         )
         if simulator:
             simulator.on_accept.append(stack.ses_rule.publish)
+            simulator.on_news.append(stack.expect_news)
         parts.enter_context(stack)
         yield parts.enter_context(serving(stack, simulator, port, console))
 

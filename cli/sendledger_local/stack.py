@@ -135,6 +135,10 @@ class Stack:
         else:
             self._travel.jump(seconds)
 
+    def expect_news(self, at: float) -> None:
+        """For the simulator's `on_news`, so that `advance` has the feeds read in time."""
+        self._travel.expect_news(at)
+
     def events(self) -> list[dict[str, Any]]:
         self.stream.pump()
         return list(self.bus.delivered)

@@ -4,6 +4,7 @@ import json
 import threading
 from collections import Counter
 
+from sendledger.domain.feed_cursor import FEED_EVERY
 from sendledger.infra.aws import Aws
 from sendledger.store.controls import Controls, ControlsView
 from sendledger.store.records import waiting_for
@@ -48,6 +49,11 @@ class TimeTravel:
         self._sweep_queue = sweep_queue
         self._bookmark = bookmark
         self._lock = threading.Lock()
+        self._feed_reads: list[float] = []
+
+    def expect_news(self, at: float) -> None:
+        """A feed gains a row then. Feeds are read for ever, so the clock stops only for news."""
+        self._feed_reads.append(round(at + FEED_EVERY + 0.001, 3))
 
     def jump(self, seconds: float) -> None:
         self._move_to(self._after(seconds))
@@ -58,6 +64,7 @@ class TimeTravel:
             jam_wait = TICK_SECONDS / 2
             while True:
                 now = min(self._clock.now(), end)
+                self._read_feeds(now)
                 rows = self._settle(now)
                 stops = [due for due, _ in rows if due > now]
                 if len(stops) < len(rows):  # Some stay due: behind a dead run's lease, say.
@@ -67,6 +74,7 @@ class TimeTravel:
                     jam_wait = TICK_SECONDS / 2
                 if (delivery := self._scheduler.next_delivery()) is not None:
                     stops.append(delivery)
+                stops += self._feed_reads
                 if not stops or min(stops) > end:
                     break
                 self._move_to(min(stops))
@@ -79,6 +87,13 @@ class TimeTravel:
 
     def _after(self, seconds: float) -> float:
         return round(self._clock.now() + seconds, 3)  # Due times are whole milliseconds.
+
+    def _read_feeds(self, now: float) -> None:
+        if due := [at for at in self._feed_reads if at <= now]:
+            for at in due:  # One by one, as another thread may be adding to them.
+                self._feed_reads.remove(at)
+            self._scheduler.wait_until_idle()
+            self._scheduler.tick()
 
     def _settle(self, now: float) -> list[Row]:
         """Does all that can be done at this instant, and gives the rows that still have work pending."""

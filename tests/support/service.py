@@ -216,6 +216,7 @@ def running_service(
             renderer=renderer,
         )
         simulator.on_accept.append(service.stack.ses_rule.publish)
+        simulator.on_news.append(service.stack.expect_news)
         service.on_dynamodb("before-call", lambda model, **_: service.aws_calls.update([model.name]))
         parts.callback(service.stack.delete_data)
         parts.enter_context(service.stack)

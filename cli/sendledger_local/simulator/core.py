@@ -57,11 +57,13 @@ class Simulator:
         self.inbox: list[Copy] = []
         self.calls: list[Call] = []
         self.search_lag = 0.0  # Seconds before a copy shows in a search.
+        self.feed_lag = 0.0  # Seconds before a row shows in a feed.
         self.latency = 0.0  # Seconds before each reply: real ones on a socket, the clock's in process.
         self.ignores_keys: set[str] = set()  # Providers whose idempotency is switched off.
         self.ses_insights = True  # Whether SES's Virtual Deliverability Manager is on.
         self.magic = True
         self.on_accept: list[Callable[[Copy], object]] = []  # Told of each new copy, under the lock.
+        self.on_news: list[Callable[[float], object]] = []  # Told when a feed will gain a row.
         # `choose_fault` and `before_reply` run outside the lock, so they may hold a call up.
         self.choose_fault: Callable[[Call], Fault | FaultKind | None] = lambda call: None
         self.choose_fate: Callable[[Copy], Fate | FateKind | None] = lambda copy: None
@@ -106,6 +108,11 @@ class Simulator:
     def set_fate(self, fate: FateKind, *, to: str | None = None, **timing: Any) -> None:
         """For copies accepted from now on. `timing` takes the other fields of `Fate`."""
         self._fates[to] = Fate(fate, **timing)
+
+    def announce(self, at: float) -> None:
+        """Tells `on_news` of a row that is dated `at`."""
+        for listener in self.on_news:
+            listener(at + self.feed_lag)
 
     def copies(self, to: str) -> list[Copy]:
         with self._lock:

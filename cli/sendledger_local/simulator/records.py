@@ -11,7 +11,7 @@ from sendledger.domain.states import Channel
 
 DEFAULT_ACCOUNT = "default"
 
-CallKind = Literal["send", "read", "search", "account"]
+CallKind = Literal["send", "read", "search", "feed", "account"]
 
 # "before" and "after" are before and after the provider accepts the message.
 FaultKind = Literal[

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from sendledger.delivery.bulk_reads import BulkReads
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.due_work import Counts, DueWork
 from sendledger.delivery.provider_calls import Pace
@@ -47,6 +48,7 @@ def request_run(run_queue: Queue) -> None:
 @dataclass(frozen=True)
 class Drain:
     due_work: Callable[[Pace, Counts], DueWork]  # A run learns its share of the rate limits as it goes.
+    bulk_reads: Callable[[Pace, Counts], BulkReads]
     trials: Trials
     store: Store
     run_queue: Queue
@@ -114,7 +116,10 @@ class Drain:
                 due, share = self._spread(due, counts)
         work = self.due_work(Pace(stop_at, share), counts)
         due += [DueRow("send", now, id, "trial", 0) for id in trials - {row.id for row in due}]
-        work.process_rows(due, resumed | trials)
+        bulk_reads = self.bulk_reads(Pace(stop_at, share), counts)
+        bulk_reads.run(
+            due, lambda rest: work.process_rows(rest, resumed | trials), main_run=request.parts == 1
+        )
         if due and any(
             waiting_for(row.hint) for row in waiting
         ):  # One of those sends may have ended an outage.

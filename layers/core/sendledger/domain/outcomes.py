@@ -1,7 +1,10 @@
 """What a provider can tell us, in words that are the same for every provider."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
+
+Row = TypeVar("Row")
 
 Outcome = Literal[
     "accepted",  # It gave an id.
@@ -74,3 +77,11 @@ class SearchResult:
     candidates: tuple[Candidate, ...] = ()
     detail: str = ""
     retry_after: float | None = None
+
+
+@dataclass(frozen=True)
+class Page(Generic[Row]):
+    """One reply of a sweep or a feed. It may hold other applications' rows."""
+
+    rows: Sequence[Row]
+    next: str | None = None  # The adapter's own token for the next page; None after the last.

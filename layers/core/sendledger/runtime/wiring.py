@@ -1,13 +1,16 @@
 """Builds one invocation's use cases, giving each the parts that it needs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from sendledger.delivery.attempt import Attempts
 from sendledger.delivery.bounce_check import BounceCheck
+from sendledger.delivery.bulk_reads import BulkReads
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.drain import Drain
 from sendledger.delivery.due_work import Counts, DueWork
 from sendledger.delivery.evidence import Evidence
+from sendledger.delivery.feeds import Feed, FeedReader
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.prepare import Preparer
 from sendledger.delivery.process import Processor
@@ -65,10 +68,29 @@ def wire_drain(runtime: Runtime, seconds_left: float, hop: int = 0) -> Drain:
             telemetry,
         )
 
+    def bulk_reads(pace: Pace, counts: Counts) -> BulkReads:
+        return _wire_bulk_reads(runtime, _wire(runtime, clock, deadline, wake_ups, pace), pace, counts)
+
     trials = Trials(runtime.store, RecordWriter(runtime.store.messages, wake_ups, settings, clock), clock)
     return Drain(
-        due_work, trials, runtime.store, runtime.run_queue, wake_ups, deadline, settings, clock, telemetry
+        due_work,
+        bulk_reads,
+        trials,
+        runtime.store,
+        runtime.run_queue,
+        wake_ups,
+        deadline,
+        settings,
+        clock,
+        telemetry,
     )
+
+
+def _wire_bulk_reads(runtime: Runtime, delivery: Delivery, pace: Pace, counts: Counts) -> BulkReads:
+    store, common = runtime.store, (runtime.settings, delivery.clock, runtime.telemetry)
+    feeds: list[Feed[Any]] = []
+    reader = FeedReader(feeds, runtime.providers, delivery.calls, store.cursors, pace.stop_at, *common)
+    return BulkReads(reader, store.cursors, runtime.telemetry)
 
 
 def wire_ses_events(runtime: Runtime) -> SesEvents:

@@ -10,6 +10,7 @@ from sendledger.infra.aws import Aws
 from sendledger.store.bucket import Bucket
 from sendledger.store.contents import Contents, content_items
 from sendledger.store.controls import CONTROLS_KEY, Controls, ControlsView
+from sendledger.store.cursors import Cursors
 from sendledger.store.due import DueIndex
 from sendledger.store.keys import Keys
 from sendledger.store.messages import Messages
@@ -44,6 +45,7 @@ class Store:
         self.recipients = Recipients(table, bucket)
         self.suppressions = Suppressions(table, self.messages)
         self.controls = Controls(table)
+        self.cursors = Cursors(table)
         self.spend = Spend(table)
         self.runs = Runs(table)
         self.templates = Templates(table)

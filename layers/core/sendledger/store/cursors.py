@@ -1,0 +1,46 @@
+"""Where the reading of each feed stands. Only the holder of the run lease writes these."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pydantic import TypeAdapter
+
+from sendledger.domain.feed_cursor import FeedCursor
+from sendledger.store.table import Table, new_item
+
+_PARTITION = "CURSORS"
+_FEED = TypeAdapter(FeedCursor)
+
+
+class FeedKey(NamedTuple):
+    kind: str
+    provider: str
+    name: str  # Of the list, where a provider has several.
+
+
+@dataclass(frozen=True)
+class CursorsView:
+    feeds: dict[FeedKey, FeedCursor] = field(default_factory=dict)
+
+
+def _feed_key(key: FeedKey) -> tuple[str, str]:
+    return _PARTITION, "#".join(("FEED", *key))
+
+
+class Cursors:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def get(self) -> CursorsView:
+        view = CursorsView()
+        for item in self._table.query("pk = :partition", {"partition": _PARTITION}):
+            _, *names = item["sk"]["S"].split("#", 3)
+            view.feeds[FeedKey(*names)] = _FEED.validate_json(item["cursor"]["S"])
+        return view
+
+    def put_feed(self, key: FeedKey, cursor: FeedCursor) -> None:
+        stored = _FEED.dump_json(cursor, exclude_defaults=True).decode()
+        self._table.put(new_item(_feed_key(key), cursor=stored))
+
+    def delete_feed(self, key: FeedKey) -> None:
+        self._table.delete(_feed_key(key))
