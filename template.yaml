@@ -569,7 +569,7 @@ Resources:
               - !If
                 - HasSes
                 - Effect: Allow
-                  Action: ["ses:GetAccount"]
+                  Action: ["ses:GetAccount", "ses:DeleteSuppressedDestination"]
                   Resource: "*"
                 - !Ref AWS::NoValue
 

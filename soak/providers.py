@@ -26,6 +26,7 @@ _NO_LIMIT = 1e12
 
 def new_simulator(scenario: Scenario, clock: Clock) -> Simulator:
     simulator = Simulator(clock)
+    simulator.lists_block = False  # Else a provider would hide a send that our own list should have stopped.
     simulator.magic, simulator.search_lag = False, scenario.search_lag
     simulator.ses_insights = scenario.ses_insights
     simulator.ignores_keys = set() if scenario.keys else {*scenario.email, *scenario.sms}

@@ -254,6 +254,7 @@ def test_the_first_event_is_the_one_whose_time_is_kept(service):
 
 
 def test_a_second_copy_suppresses_but_does_not_set_the_state(service):
+    service.simulator.lists_block = False  # Else SES would drop the second copy, after the complaint.
     service.simulator.fail_next("timeout_after")
     service.simulator.set_fate("complained", then_after=5)
     arrive(service, complained=10 * MINUTE)

@@ -200,7 +200,7 @@ def test_each_fate_of_an_email_is_read_back_without_its_content(rig, out_of_orde
 @on(SMS)
 def test_each_fate_of_a_long_text_is_read_back_without_its_content(rig):
     opted_out = "blocked" if rig.name == "infrai" else "opted_out"
-    expected = {"delivered": ["delivered"], "failed": ["failed"], "opted_out": [opted_out], "no_receipt": []}
+    expected = {"delivered": ["delivered"], "failed": ["failed"], "no_receipt": [], "opted_out": [opted_out]}
     for fate, verdict in expected.items():
         rig.sim.set_fate(fate)
         sent = rig.send(fate, content=Content(text=TEXT * 30))

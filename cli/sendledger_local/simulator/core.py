@@ -13,6 +13,7 @@ import httpx
 from sendledger.domain.times import DAY
 from sendledger.infra.clock import Clock
 from sendledger_local.simulator.magic import magic_for
+from sendledger_local.simulator.own_list import Listing, scope_of
 from sendledger_local.simulator.records import (
     DEFAULT_ACCOUNT,
     Call,
@@ -62,6 +63,7 @@ class Simulator:
         self.ignores_keys: set[str] = set()  # Providers whose idempotency is switched off.
         self.ses_insights = True  # Whether SES's Virtual Deliverability Manager is on.
         self.magic = True
+        self.lists_block = True  # Whether a provider's own suppression list stops later sends.
         self.on_accept: list[Callable[[Copy], object]] = []  # Told of each new copy, under the lock.
         self.on_news: list[Callable[[float], object]] = []  # Told when a feed will gain a row.
         # `choose_fault` and `before_reply` run outside the lock, so they may hold a call up.
@@ -113,6 +115,11 @@ class Simulator:
         """Tells `on_news` of a row that is dated `at`."""
         for listener in self.on_news:
             listener(at + self.feed_lag)
+
+    def list_address(self, provider: str, address: str, account: str = DEFAULT_ACCOUNT) -> None:
+        """Puts an address on the provider's own suppression list, as its dashboard would."""
+        with self._lock:
+            self._archives[provider, account].own_list.add(address, Listing("blocked", self.clock.now()))
 
     def copies(self, to: str) -> list[Copy]:
         with self._lock:
@@ -263,14 +270,22 @@ class Simulator:
                 return service.refusal("key_conflict", call)
             call.copy = first
             return service.accepted(first)
+        own_list = self._archive(call).own_list
+        listed = self.lists_block and own_list.find(draft.to, now, scope_of(draft))
+        if listed and service.refuses_suppressed:
+            return service.refusal("suppressed", call)
         # Ids repeat from run to run of a seeded soak, but not after a restart of the local stack.
         digits = hashlib.sha256(f"{len(self.inbox)} {now} {draft.to}".encode()).hexdigest()[:32]
         ids = service.new_ids(draft, digits)
         copy = Copy(**vars(draft), provider=call.provider, account=call.account, ids=ids, accepted_at=now)
-        fate = Fate("blocked") if call.fault and call.fault.kind == "suppressed" else self._fate(copy)
+        blocked = listed or (call.fault and call.fault.kind == "suppressed")
+        fate = Fate("blocked") if blocked else self._fate(copy)
         copy.fate = replace(fate, kind=service.possible_fate(fate.kind, copy.channel))
         self.inbox.append(copy)
         self._archive(call).add(copy, service.aliases(copy))
+        for receipt in copy.receipts:
+            if receipt.kind in service.lists_after and not listed:
+                own_list.add(copy.to, Listing(receipt.kind, receipt.at, scope_of(copy), copy))
         if keyed:
             self._keys[key] = call.raw, copy
         call.copy = copy

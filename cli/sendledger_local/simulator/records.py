@@ -11,7 +11,7 @@ from sendledger.domain.states import Channel
 
 DEFAULT_ACCOUNT = "default"
 
-CallKind = Literal["send", "read", "search", "feed", "account"]
+CallKind = Literal["send", "read", "search", "feed", "account", "lift"]
 
 # "before" and "after" are before and after the provider accepts the message.
 FaultKind = Literal[

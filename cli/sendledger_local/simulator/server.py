@@ -74,7 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(_encode(response))
             self.close_connection = self.headers.get("Connection", "").lower() == "close"
 
-    do_POST = do_GET
+    do_POST = do_DELETE = do_GET
 
     def _trickle(self, response: httpx.Response) -> None:
         data = _encode(response)

@@ -14,7 +14,8 @@ import httpx
 
 from sendledger.domain.content import Attachment
 from sendledger.domain.states import Channel
-from sendledger_local.simulator.records import Call, CallKind, Copy, Draft, FateKind, Receipt
+from sendledger_local.simulator.own_list import Listing, OwnList
+from sendledger_local.simulator.records import Call, CallKind, Copy, Draft, FateKind, Receipt, ReceiptKind
 
 Refusal = Literal[
     "error", "rate_limit", "revoked_key", "no_credit", "no_plan", "refuse", "suppressed", "key_conflict"
@@ -28,6 +29,7 @@ class Archive:
     copies: list[Copy] = field(default_factory=list)
     by_id: dict[str, Copy] = field(default_factory=dict)
     by_recipient: dict[str, list[Copy]] = field(default_factory=dict)
+    own_list: OwnList = field(default_factory=OwnList)
 
     def add(self, copy: Copy, aliases: tuple[str, ...]) -> None:
         self.copies.append(copy)
@@ -52,6 +54,16 @@ class View:
         """What a search shows, newest first."""
         copies = self.archive.copies if to is None else self.archive.by_recipient.get(to, [])
         return [copy for copy in reversed(copies) if copy.accepted_at + self.search_lag <= self.now]
+
+    def listings(self, address: str, scope: str | None = None) -> list[Listing]:
+        """The address's entries on the provider's own suppression list."""
+        return self.archive.own_list.find(address, self.now, scope)
+
+    def lift(self, address: str, scope: str | None = None, kind: ReceiptKind | None = None) -> bool:
+        """Says whether there was such an entry."""
+        found = [each for each in self.listings(address, scope) if kind in (None, each.kind)]
+        self.archive.own_list.lift(address, found)
+        return bool(found)
 
     def history(self, copy: Copy) -> list[Receipt]:
         """The events so far, oldest first. `pending` is the provider's own "sent"."""
@@ -81,6 +93,8 @@ class Service(ABC):
     credentials: ClassVar[dict[str, str]]  # Its entry in a providers document.
     credential_header: ClassVar[str] = "Authorization"
     refuses_suppressed: ClassVar[bool] = True
+    # The receipts after which it puts the address on its own list.
+    lists_after: ClassVar[tuple[ReceiptKind, ...]] = ("hard_bounce", "complained", "blocked", "opted_out")
     stand_ins: ClassVar[dict[FateKind, FateKind]] = {}  # For fates that this provider cannot show.
 
     @abstractmethod

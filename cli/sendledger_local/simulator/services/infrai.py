@@ -36,6 +36,7 @@ _REFUSALS: dict[Refusal, tuple[int, str, str]] = {
 
 class Infrai(Service):
     credentials: ClassVar = {"api_key": "ifr_pk_proj_simulated"}
+    lists_after = ()  # No source says that it lists an address by itself.
     stand_ins: ClassVar = {
         "opted_out": "blocked",
         "unregistered_sender": "failed",
@@ -62,6 +63,13 @@ class Infrai(Service):
                 schema = {"properties": {name: {} for name in _FIELDS[capability]}, "required": ["to"]}
                 described = {"id": capability, "params": schema}
                 return Query("account", lambda view: httpx.Response(200, json=described))
+            case "GET", ["v1", "email", "suppression", "check", *parts]:
+                return _check("/".join(parts))
+            case "POST", ["v1", "sms", "suppression", "check"]:
+                return _check(json.loads(request.content)["phone"])
+            case "DELETE", ["v1", "email", "suppression", "delete", *parts]:
+                address = "/".join(parts)
+                return Query("lift", lambda view: _ok({"deleted": view.lift(address)}), to=address)
         return None
 
     def new_ids(self, draft: Draft, digits: str) -> tuple[str, ...]:
@@ -95,6 +103,10 @@ def _draft(channel: str, request: httpx.Request) -> Draft:
         ),
         idempotency_key=key,
     )
+
+
+def _check(address: str) -> Query:
+    return Query("lift", lambda view: _ok({"suppressed": bool(view.listings(address))}), to=address)
 
 
 def _ok(data: dict[str, Any]) -> httpx.Response:

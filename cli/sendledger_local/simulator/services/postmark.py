@@ -23,6 +23,7 @@ _BOUNCE_TYPES = {
     "failed": "DMARCPolicy",
     "blocked": "ManuallyDeactivated",
 }
+_SUPPRESSION_REASONS = {"hard_bounce": "HardBounce", "complained": "SpamComplaint"}
 _REFUSALS: dict[Refusal, tuple[int, int, str]] = {
     "error": (500, 101, "Internal server error"),
     "rate_limit": (429, 429, "Rate limit exceeded"),
@@ -59,6 +60,12 @@ class Postmark(Service):
                 return Query(
                     "account", lambda view: httpx.Response(200, json={"ID": 1, "DeliveryType": "Live"})
                 )
+            case "GET", ["message-streams", stream, "suppressions", "dump"]:
+                address = params["EmailAddress"].lower()
+                return Query("lift", lambda view: _suppressions(view, stream, address), to=address)
+            case "POST", ["message-streams", stream, "suppressions", "delete"]:
+                address = json.loads(request.content)["Suppressions"][0]["EmailAddress"].lower()
+                return Query("lift", lambda view: _lift(view, stream, address), to=address)
         return None
 
     def new_ids(self, draft: Draft, digits: str) -> tuple[str, ...]:
@@ -94,6 +101,28 @@ def _draft(body: dict[str, Any]) -> Draft:
 
 def _error(status: int, code: int, message: str) -> httpx.Response:
     return httpx.Response(status, json={"ErrorCode": code, "Message": message})
+
+
+def _suppressions(view: View, stream: str, address: str) -> httpx.Response:
+    rows = [
+        {
+            "EmailAddress": address,
+            "SuppressionReason": _SUPPRESSION_REASONS.get(listing.kind, "ManualSuppression"),
+            "Origin": "Recipient" if listing.kind in _SUPPRESSION_REASONS else "Customer",
+            "CreatedAt": timestamp(listing.at),
+        }
+        for listing in view.listings(address, stream)[-1:]
+    ]
+    return httpx.Response(200, json={"Suppressions": rows})
+
+
+def _lift(view: View, stream: str, address: str) -> httpx.Response:
+    result = {"EmailAddress": address, "Status": "Deleted", "Message": None}  # Even if it was not listed.
+    if any(listing.kind == "complained" for listing in view.listings(address, stream)):
+        result |= {"Status": "Failed", "Message": "You may not change this suppression."}
+    else:
+        view.lift(address, stream)
+    return httpx.Response(200, json={"Suppressions": [result]})
 
 
 def _bounce_id(copy: Copy, receipt: Receipt) -> int:

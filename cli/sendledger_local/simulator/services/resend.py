@@ -44,6 +44,9 @@ class Resend(Service):
             case "GET", ["suppressions", *parts]:
                 address = "/".join(parts).lower()  # A local part may hold a slash.
                 return Query("read", lambda view: _suppression(view, address), to=address)
+            case "DELETE", ["suppressions", *parts]:
+                address = "/".join(parts).lower()
+                return Query("lift", lambda view: _lift(view, address), to=address)
         return None
 
     def new_ids(self, draft: Draft, digits: str) -> tuple[str, ...]:
@@ -103,19 +106,28 @@ def _get(view: View, email_id: str) -> httpx.Response:
 
 
 def _suppression(view: View, address: str) -> httpx.Response:
-    for copy in reversed(view.archive.by_recipient.get(address, [])):
-        receipt = view.latest(copy)
-        if origin := _ORIGINS.get(receipt.kind):
-            entry = {
-                "object": "suppression",
-                "id": str(uuid5(NAMESPACE_URL, address)),
-                "email": address,
-                "origin": origin,
-                "source_id": None if origin == "manual" else copy.ids[0],
-                "created_at": _time(receipt.at),
-            }
-            return httpx.Response(200, json=entry)
-    return _error(404, "not_found", "Suppression not found")
+    if not (listings := view.listings(address)):
+        return _error(404, "not_found", "Suppression not found")
+    listing = listings[-1]
+    origin = _ORIGINS[listing.kind]
+    entry = {
+        **_suppression_id(address),
+        "email": address,
+        "origin": origin,
+        "source_id": listing.copy.ids[0] if listing.copy and origin != "manual" else None,
+        "created_at": _time(listing.at),
+    }
+    return httpx.Response(200, json=entry)
+
+
+def _lift(view: View, address: str) -> httpx.Response:
+    if not view.lift(address):
+        return _error(404, "not_found", "Suppression not found")
+    return httpx.Response(200, json=_suppression_id(address) | {"deleted": True})
+
+
+def _suppression_id(address: str) -> dict[str, Any]:
+    return {"object": "suppression", "id": str(uuid5(NAMESPACE_URL, address))}
 
 
 def _list(view: View, params: httpx.QueryParams) -> httpx.Response:

@@ -9,7 +9,7 @@ import httpx
 
 from sendledger.domain.addresses import format_mailbox
 from sendledger.providers.wire import REFERENCE_FIELD
-from sendledger_local.simulator.records import Call, Copy, Draft, Receipt
+from sendledger_local.simulator.records import Call, Copy, Draft, Receipt, ReceiptKind
 from sendledger_local.simulator.service import Query, Refusal, Service, View, attachment, timestamp
 
 _SUFFIX = ".recvd-5f7c9d-1-67A0B1C2-3.0"
@@ -27,6 +27,14 @@ _EVENTS: dict[str, tuple[str, dict[str, str]]] = {
     "complained": ("delivered", {"event": "spamreport"}),
     "failed": ("dropped", {"event": "dropped", "reason": "Spam Content"}),
     "blocked": ("dropped", {"event": "dropped", "reason": "Bounced Address"}),
+}
+# What puts an address on each list. Blocks stop no mail, so the simulator keeps none.
+_LISTS: dict[str, ReceiptKind] = {
+    "bounces": "hard_bounce",
+    "blocks": "soft_bounce",
+    "invalid_emails": "failed",
+    "spam_reports": "complained",
+    "global": "blocked",
 }
 _REFUSALS: dict[Refusal, tuple[int, str]] = {
     "error": (500, "internal server error"),
@@ -60,6 +68,12 @@ class SendGrid(Service):
                 return Query("read", lambda view: _details(view, full_id), [full_id])
             case "GET", ["v3", "scopes"]:
                 return Query("account", lambda view: httpx.Response(200, json={"scopes": ["mail.send"]}))
+            case "GET" | "DELETE", (
+                ["v3", "suppression", name, first, *rest] | ["v3", "asm", "suppressions", name, first, *rest]
+            ):
+                address, kind = "/".join([first, *rest]).lower(), _LISTS[name]
+                answer = _listed if request.method == "GET" else _lift
+                return Query("lift", lambda view: answer(view, address, kind), to=address)
         return None
 
     def new_ids(self, draft: Draft, digits: str) -> tuple[str, ...]:
@@ -103,6 +117,19 @@ def _mailbox(named: dict[str, str]) -> str:
 
 def _error(status: int, message: str) -> httpx.Response:
     return httpx.Response(status, json={"errors": [{"message": message}]})
+
+
+def _listed(view: View, address: str, kind: ReceiptKind) -> httpx.Response:
+    rows = [
+        {"created": int(each.at), "email": address} for each in view.listings(address) if each.kind == kind
+    ]
+    if kind == _LISTS["global"]:
+        return httpx.Response(200, json={"recipient_email": address} if rows else {})
+    return httpx.Response(200, json=rows)
+
+
+def _lift(view: View, address: str, kind: ReceiptKind) -> httpx.Response:
+    return httpx.Response(204) if view.lift(address, kind=kind) else _error(404, "Email does not exist")
 
 
 def _terms(query: str) -> dict[str, str]:

@@ -49,6 +49,9 @@ class Ses(Service):
                 return Query("read", lambda view: _insights(view, message_id), [message_id])
             case "GET", ["v2", "email", "account"]:
                 return Query("account", _account)
+            case "DELETE", ["v2", "email", "suppression", "addresses", *parts]:
+                address = "/".join(parts)
+                return Query("lift", lambda view: _lift(view, address), to=address.lower())
         return None
 
     def new_ids(self, draft: Draft, digits: str) -> tuple[str, ...]:
@@ -83,6 +86,12 @@ def _draft(body: dict[str, Any]) -> Draft:
 
 def _error(status: int, name: str, message: str) -> httpx.Response:
     return httpx.Response(status, headers={"x-amzn-ErrorType": name}, json={"message": message})
+
+
+def _lift(view: View, address: str) -> httpx.Response:
+    if not view.lift(address):
+        return _error(404, "NotFoundException", f"Email address {address} is not on your suppression list.")
+    return httpx.Response(200, json={})
 
 
 def _account(view: View) -> httpx.Response:

@@ -1,7 +1,9 @@
 """Twilio."""
 
+import json
 from email.utils import formatdate
 from typing import Any, ClassVar
+from urllib.parse import parse_qs
 
 import httpx
 
@@ -44,6 +46,9 @@ class Twilio(Service):
             case "GET", ["2010-04-01", "Accounts", sid]:
                 account = {"sid": sid, "status": "active", "type": "Full"}
                 return Query("account", lambda view: httpx.Response(200, json=account))
+            case "POST", ["v1", "Consents", "Bulk"]:
+                items = [json.loads(item) for item in parse_qs(request.content.decode())["Items"]]
+                return Query("lift", lambda view: _consent(view, items), to=items[0]["contact_id"])
         return None
 
     def new_ids(self, draft: Draft, digits: str) -> tuple[str, ...]:
@@ -69,6 +74,14 @@ def _draft(fields: dict[str, str]) -> Draft:
 
 def _error(status: int, code: int, message: str) -> httpx.Response:
     return httpx.Response(status, json={"code": code, "message": message, "status": status})
+
+
+def _consent(view: View, items: list[dict[str, str]]) -> httpx.Response:
+    for item in items:
+        if item["status"] == "opt-in":
+            view.lift(item["contact_id"], item["sender_id"])
+    results = [{"correlation_id": i["correlation_id"], "error_code": 0, "error_messages": []} for i in items]
+    return httpx.Response(201, json={"items": results})
 
 
 def _message(copy: Copy, status: str, error_code: int | None) -> dict[str, Any]:

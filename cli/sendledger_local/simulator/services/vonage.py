@@ -32,6 +32,7 @@ _REFUSALS: dict[Refusal, tuple[str, int, str]] = {
 
 
 class Vonage(Service):
+    lists_after = ()  # It documents no list of its own.
     credentials: ClassVar = {"api_key": "5131a7ed", "api_secret": "vonage-simulated"}
     stand_ins: ClassVar = {"blocked": "opted_out", "unregistered_sender": "failed"}
 

@@ -222,7 +222,8 @@ class Attempts:
         if result.outcome == "accepted":
             return self._accept(claim.providers.by_name[lease.send.provider], stored, lease, result.ids)
         if result.outcome == "suppressed":
-            self.store.suppressions.add_for(stored.message, "provider_list", self.clock.now())
+            cause = "opt_out" if result.opted_out else "provider_list"
+            self.store.suppressions.add_for(stored.message, cause, self.clock.now())
         cap = self.settings.max_attempts
         return self.records.change(
             stored, lambda m, now: send_rules.not_accepted(m, lease, result, claim.offers, cap, now)

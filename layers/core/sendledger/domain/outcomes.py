@@ -36,6 +36,7 @@ class SendResult:
     ids: tuple[str, ...] = ()  # One for each part of a long SMS, where parts have ids.
     detail: str = ""  # The HTTP status, then the provider's words. Not yet scrubbed.
     retry_after: float | None = None
+    opted_out: bool = False  # With `suppressed`: the person asked for that, as by texting STOP.
 
 
 @dataclass(frozen=True)
@@ -85,3 +86,20 @@ class Page(Generic[Row]):
 
     rows: Sequence[Row]
     next: str | None = None  # The adapter's own token for the next page; None after the last.
+
+
+LiftStatus = Literal[
+    "lifted",
+    "not_listed",
+    "refused",  # The provider will not lift this entry.
+    "unsupported",  # It has no call for that.
+    "failed",  # Not known: the call did not work.
+]
+
+
+@dataclass(frozen=True)
+class LiftResult:
+    """What came of taking an address off a provider's own suppression list."""
+
+    status: LiftStatus
+    detail: str = ""  # Not yet scrubbed.

@@ -10,7 +10,7 @@ import httpx
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 from sendledger.domain.content import Content
-from sendledger.domain.outcomes import PollResult, ProviderEvent, SearchResult, SendResult
+from sendledger.domain.outcomes import LiftResult, PollResult, ProviderEvent, SearchResult, SendResult
 from sendledger.domain.schedule import Ladder
 from sendledger.domain.settings import Rungs
 from sendledger.domain.states import Channel
@@ -128,6 +128,14 @@ class SearchQuery:
 
 
 @dataclass(frozen=True, repr=False)
+class LiftQuery:
+    channel: Channel
+    to: str
+    spellings: tuple[str, ...] = ()  # Of an email address with capitals, as it may have been sent.
+    senders: tuple[str, ...] = ()  # From which a number may have been texted.
+
+
+@dataclass(frozen=True, repr=False)
 class ArchivedMessage:
     channel: Channel
     id: str
@@ -194,6 +202,10 @@ class Adapter(ABC, Generic[ConfigT]):
     def archive(self, http: Session, cursor: str | None) -> tuple[list[ArchivedMessage], str | None] | None:
         """One page of everything sent, and the next cursor; None where the provider has no such list."""
         return None
+
+    def lift(self, http: Session, query: LiftQuery) -> LiftResult:
+        """Takes the address off the provider's own suppression list."""
+        return LiftResult("unsupported", "It has no call for this. Its support can lift a block.")
 
     @abstractmethod
     def check(self, http: Session) -> list[Check]:

@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 from sendledger.domain.outcomes import (
     Candidate,
     EventKind,
+    LiftResult,
     Outcome,
     PollResult,
     ProviderEvent,
@@ -27,6 +28,7 @@ from sendledger.providers.base import (
     Check,
     Envelope,
     KeyConfig,
+    LiftQuery,
     PollQuery,
     ProviderError,
     SearchQuery,
@@ -164,6 +166,18 @@ class Infrai(Adapter[InfraiConfig]):
         if not isinstance(data.get("items"), list):
             raise reply.error()
         return data
+
+    def lift(self, http: Session, query: LiftQuery) -> LiftResult:
+        if query.channel == "sms":
+            if _data(self._api.post(http, "/v1/sms/suppression/check", {"phone": query.to}))["suppressed"]:
+                return LiftResult("refused", "Infrai lists it, and has no known call to lift a number.")
+            return LiftResult("not_listed")
+        if not _data(self._api.get(http, f"/v1/email/suppression/check/{segment(query.to)}"))["suppressed"]:
+            return LiftResult("not_listed")
+        reply = self._api.delete(http, f"/v1/email/suppression/delete/{segment(query.to)}")
+        if not reply.ok or reply.body.get("ok") is False:
+            raise reply.error()
+        return LiftResult("lifted")
 
     def check(self, http: Session) -> list[Check]:
         balance = float(_data(self._api.get(http, "/v1/account/balance"))["balance_usd"])

@@ -9,6 +9,7 @@ from sendledger.domain.addresses import format_mailbox
 from sendledger.domain.outcomes import (
     Candidate,
     EventKind,
+    LiftResult,
     Outcome,
     PollResult,
     ProviderEvent,
@@ -24,6 +25,7 @@ from sendledger.providers.base import (
     Check,
     Envelope,
     KeyConfig,
+    LiftQuery,
     PollQuery,
     SearchQuery,
 )
@@ -174,6 +176,21 @@ class Postmark(Adapter[PostmarkConfig]):
                     (message_id,), parse_time(row.get("ReceivedAt")), metadata.get(REFERENCE_FIELD, "")
                 )
         return SearchResult("complete" if whole else "cut_short", tuple(found.values()))
+
+    def lift(self, http: Session, query: LiftQuery) -> LiftResult:
+        path = f"/message-streams/{segment(self.config.message_stream)}/suppressions"
+        # A deletion answers `Deleted` for an address that was never listed, so look first.
+        rows = self._api.get(http, f"{path}/dump", {"EmailAddress": query.to}).need("Suppressions")
+        listed = next((row for row in rows if row["EmailAddress"].lower() == query.to), None)
+        if listed is None:
+            return LiftResult("not_listed")
+        wanted = {"Suppressions": [{"EmailAddress": listed["EmailAddress"]}]}
+        (result,) = self._api.post(http, f"{path}/delete", wanted).need("Suppressions")
+        if result["Status"] == "Deleted":
+            return LiftResult("lifted")
+        if listed["SuppressionReason"] == "SpamComplaint":
+            return LiftResult("refused", "Only Postmark's support can lift a spam complaint.")
+        return LiftResult("refused", result.get("Message") or "")
 
     def check(self, http: Session) -> list[Check]:
         reply = self._api.get(http, "/server")

@@ -5,9 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from sendledger.domain.content import Content
-from sendledger.domain.outcomes import PollResult, SearchResult, SendResult
+from sendledger.domain.outcomes import LiftResult, PollResult, SearchResult, SendResult
 from sendledger.domain.states import Channel
-from sendledger.providers.base import Adapter, Check, Envelope, PollQuery, ProviderError, SearchQuery
+from sendledger.providers.base import (
+    Adapter,
+    Check,
+    Envelope,
+    LiftQuery,
+    PollQuery,
+    ProviderError,
+    SearchQuery,
+)
 from sendledger.providers.http import NoAnswer, NotSent, Session
 
 
@@ -77,6 +85,13 @@ class Provider:
             return SearchResult(error.status, detail=str(error), retry_after=error.retry_after)
         except Exception as error:
             return SearchResult("failed", detail=describe(error))
+
+    def lift(self, http: Session, query: LiftQuery) -> LiftResult:
+        http.spacing = 1 / self.abilities.read_rate
+        try:
+            return self.adapter.lift(http, query)
+        except Exception as error:
+            return LiftResult("failed", describe(error))
 
     def check(self, http: Session) -> list[Check]:
         try:

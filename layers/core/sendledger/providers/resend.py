@@ -7,6 +7,7 @@ from sendledger.domain.addresses import format_mailbox
 from sendledger.domain.outcomes import (
     Candidate,
     EventKind,
+    LiftResult,
     PollResult,
     ProviderEvent,
     SearchResult,
@@ -21,6 +22,7 @@ from sendledger.providers.base import (
     Check,
     Envelope,
     KeyConfig,
+    LiftQuery,
     PollQuery,
     SearchQuery,
 )
@@ -89,8 +91,7 @@ class Resend(Adapter[KeyConfig]):
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         (query,) = queries
         reply = self._get(http, f"/emails/{segment(query.ids[0])}")
-        # An unknown route is `not_found` too.
-        if reply.status == 404 and reply.body.get("name") == "not_found" and "endpoint" not in reply.words:
+        if _not_found(reply):
             return [PollResult("not_found", detail=reply.detail)]
         word = reply.need("last_event")
         kind = _KINDS.get(word, "pending")
@@ -127,6 +128,12 @@ class Resend(Adapter[KeyConfig]):
             return None
         return next((tag["value"] for tag in reply.body["tags"] or () if tag["name"] == REFERENCE_FIELD), "")
 
+    def lift(self, http: Session, query: LiftQuery) -> LiftResult:
+        reply = self._api.delete(http, f"/suppressions/{segment(query.to)}")
+        if _not_found(reply):
+            return LiftResult("not_listed")
+        return LiftResult("lifted" if reply.need("deleted") else "refused")
+
     def check(self, http: Session) -> list[Check]:
         reply = self._api.get(http, "/emails", {"limit": 1})
         if reply.body.get("name") == "restricted_api_key":
@@ -161,6 +168,11 @@ def _payload(envelope: Envelope) -> Json:
 
 def _explain(body: Json) -> str:
     return joined(body.get("name"), body.get("message"))
+
+
+def _not_found(reply: Reply) -> bool:
+    """An unknown route is `not_found` too."""
+    return reply.status == 404 and reply.body.get("name") == "not_found" and "endpoint" not in reply.words
 
 
 def _blames_key(reply: Reply) -> bool:

@@ -9,6 +9,7 @@ from sendledger.domain.content import Content
 from sendledger.domain.outcomes import (
     Candidate,
     EventKind,
+    LiftResult,
     PollResult,
     ProviderEvent,
     SearchResult,
@@ -22,6 +23,7 @@ from sendledger.providers.base import (
     Check,
     Envelope,
     KeyConfig,
+    LiftQuery,
     PollQuery,
     SearchQuery,
 )
@@ -45,6 +47,13 @@ from sendledger.providers.wire import (
 _MAX_ROWS = 1000  # There is no paging.
 _RESERVED_HEADERS = frozenset({"x-sg-id", "x-sg-eid", "received", "dkim-signature"})
 _ON_A_LIST = frozenset({"Bounced Address", "Spam Reporting Address", "Unsubscribed Address", "Invalid"})
+_LISTS = {
+    "bounces": "/v3/suppression/bounces",
+    "blocks": "/v3/suppression/blocks",
+    "invalid emails": "/v3/suppression/invalid_emails",
+    "spam reports": "/v3/suppression/spam_reports",
+    "global unsubscribes": "/v3/asm/suppressions/global",
+}
 _OVER_QUOTA = "Recipient List over Package Quota"
 _ABOUT_SENDER = re.compile(r"(?i)sender identity|(^|; )from(\.\w+)?:|the from (address|email)")
 _KINDS: dict[str, EventKind] = {
@@ -142,6 +151,16 @@ class SendGrid(Adapter[KeyConfig]):
     def _details(self, http: Session, full_id: str) -> Reply:
         return self._api.get(http, f"/v3/logs/{segment(full_id)}")
 
+    def lift(self, http: Session, query: LiftQuery) -> LiftResult:
+        lifted = []
+        for name, route in _LISTS.items():
+            path = f"{route}/{segment(query.to)}"
+            if _is_listed(self._api.get(http, path)):
+                if not (reply := self._api.delete(http, path)).ok:
+                    raise reply.error()
+                lifted.append(name)
+        return LiftResult("lifted", f"From its {', '.join(lifted)}.") if lifted else LiftResult("not_listed")
+
     def check(self, http: Session) -> list[Check]:
         can_send = "mail.send" in self._api.get(http, "/v3/scopes").need("scopes")
         logs = self._api.post(http, "/v3/logs", {"limit": 1})
@@ -172,6 +191,13 @@ def _payload(envelope: Envelope) -> Json:
             ],
         }
     )
+
+
+def _is_listed(reply: Reply) -> bool:
+    """The global unsubscribes answer with an object, and the other lists with an array."""
+    if not reply.ok:
+        raise reply.error()
+    return bool(reply.rows or reply.body.get("recipient_email"))
 
 
 def _mailbox(mailbox: str | None) -> Json:

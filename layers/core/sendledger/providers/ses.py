@@ -18,7 +18,7 @@ from botocore.exceptions import ClientError, NoCredentialsError, NoRegionError, 
 from pydantic import Field, model_validator
 
 from sendledger.domain.content import Content
-from sendledger.domain.outcomes import Outcome, PollResult, SendResult
+from sendledger.domain.outcomes import LiftResult, Outcome, PollResult, SendResult
 from sendledger.domain.schedule import Ladder
 from sendledger.domain.times import HOUR, MINUTE
 from sendledger.providers.base import (
@@ -29,6 +29,7 @@ from sendledger.providers.base import (
     Credential,
     Deployment,
     Envelope,
+    LiftQuery,
     PollQuery,
     ProviderConfig,
     ProviderError,
@@ -152,6 +153,16 @@ class Ses(Adapter[SesConfig]):
             on = _insights_are_on(reply)
             self._insights = on, http.now
         return on
+
+    def lift(self, http: Session, query: LiftQuery) -> LiftResult:
+        lifted = False
+        # SES blocks an address in any case, but finds its entry only as it was spelled in the send.
+        for spelling in (query.to, *query.spellings):
+            reply = self._call(http, "delete_suppressed_destination", {"EmailAddress": spelling})
+            if not reply.ok and not reply.words.startswith("NotFoundException"):
+                raise reply.error()
+            lifted = lifted or reply.ok
+        return LiftResult("lifted" if lifted else "not_listed")
 
     def check(self, http: Session) -> list[Check]:
         reply = self._call(http, "get_account", {})

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from pydantic import Field
 from sendledger.domain.outcomes import (
     Candidate,
     EventKind,
+    LiftResult,
     Outcome,
     PollResult,
     ProviderEvent,
@@ -25,14 +27,17 @@ from sendledger.providers.base import (
     Check,
     Credential,
     Envelope,
+    LiftQuery,
     PollQuery,
     ProviderConfig,
     SearchQuery,
 )
 from sendledger.providers.http import Session
 from sendledger.providers.search import is_near
+from sendledger.providers.twilio_consent import is_service, opt_in
 from sendledger.providers.wire import Api, Json, basic, joined, link_params, present, segment, sender_fault
 
+_HOST = "https://api.twilio.com"
 _MAX_PAGES = 5
 _MAX_VALIDITY = 36_000
 _NOT_FOUND = 20404
@@ -87,17 +92,16 @@ class Twilio(Adapter[TwilioConfig]):
     @property
     def _api(self) -> Api:
         config = self.config
-        url = f"{config.base_url or 'https://api.twilio.com'}/2010-04-01/Accounts/{config.account_sid}"
+        url = f"{config.base_url or _HOST}/2010-04-01/Accounts/{config.account_sid}"
         return Api(url, basic(config.api_key_sid or config.account_sid, config.auth_token), _explain)
 
     def identity(self) -> str:
         return json.dumps([self.config.account_sid, super().identity()])
 
     def send(self, http: Session, envelope: Envelope) -> SendResult:
-        is_service = re.fullmatch(r"MG[0-9a-fA-F]{32}", envelope.sender or "")
         form = {
             "To": envelope.to,
-            "MessagingServiceSid" if is_service else "From": envelope.sender,
+            "MessagingServiceSid" if is_service(envelope.sender or "") else "From": envelope.sender,
             "Body": envelope.content.text,
             "ValidityPeriod": min(max(envelope.validity_seconds, 1), _MAX_VALIDITY),
         }
@@ -105,7 +109,8 @@ class Twilio(Adapter[TwilioConfig]):
         if reply.ok:
             return reply.accepted(reply.body.get("sid"))
         code = reply.body.get("code") if reply.refused else None
-        return reply.result(sender_fault(envelope) if code in _SENDER_CODES else _OUTCOMES.get(code))
+        result = reply.result(sender_fault(envelope) if code in _SENDER_CODES else _OUTCOMES.get(code))
+        return replace(result, opted_out=code == _OPTED_OUT)
 
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         (query,) = queries
@@ -130,6 +135,11 @@ class Twilio(Adapter[TwilioConfig]):
                 return SearchResult("complete", tuple(found))
             params = link_params(reply.body["next_page_uri"])
         return SearchResult("cut_short", tuple(found))
+
+    def lift(self, http: Session, query: LiftQuery) -> LiftResult:
+        # The Consent API has a host of its own. A base_url that is not Twilio's stands for both.
+        host = re.sub(r"//api(?=(\.[\w-]+)*\.twilio\.com$)", "//accounts", self.config.base_url or _HOST)
+        return opt_in(replace(self._api, base_url=host), http, query)
 
     def check(self, http: Session) -> list[Check]:
         rows = self._api.get(http, "/Messages.json", {"PageSize": _RECENT_TEXTS}).need("messages")

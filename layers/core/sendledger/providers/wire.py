@@ -34,6 +34,7 @@ class Reply:
         except ValueError:
             body = None
         self.body: Json = body if isinstance(body, dict) else {}
+        self.rows: list[Json] | None = body if self.ok and isinstance(body, list) else None
         self.words = explain(self.body)
 
     @property
@@ -101,6 +102,9 @@ class Api:
 
     def post_form(self, http: Session, path: str, form: Json) -> Reply:
         return self._call(http, "POST", path, {}, data=form)
+
+    def delete(self, http: Session, path: str) -> Reply:
+        return self._call(http, "DELETE", path, {})
 
     def _call(self, http: Session, method: str, path: str, headers: dict[str, str], **options: Any) -> Reply:
         response = http.request(method, self.base_url + path, headers=self.headers | headers, **options)
