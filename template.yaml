@@ -20,6 +20,18 @@ Parameters:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
+  EnableUnsubscribe:
+    Description: Add the public endpoint behind the unsubscribe links of emails with a topic.
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+  UnsubscribeBaseUrl:
+    Description: Your own domain for those links, once it leads to the UnsubscribeApiUrl output.
+    Type: String
+    Default: ""
+    MaxLength: 200
+    AllowedPattern: (https://[A-Za-z0-9.-]+(:[0-9]+)?(/[A-Za-z0-9._~-]*)*)?
+    ConstraintDescription: must be an https:// URL with no query, such as https://mail.example.com
   LogRetentionDays:
     Description: How long logs are kept.
     Type: Number
@@ -181,6 +193,11 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref EventsSecret, ""]]
         AssertDescription: EventsUrl needs EventsSecret, so that your endpoint can tell who is calling.
+  UnsubscribeBaseUrlNeedsItsEndpoint:
+    RuleCondition: !Not [!Equals [!Ref UnsubscribeBaseUrl, ""]]
+    Assertions:
+      - Assert: !Equals [!Ref EnableUnsubscribe, "true"]
+        AssertDescription: UnsubscribeBaseUrl needs EnableUnsubscribe=true.
 
 Mappings:
   # A parameter is always text, and the emulator that tests this template needs a number here.
@@ -199,6 +216,8 @@ Mappings:
 Conditions:
   HasKeyApi: !Equals [!Ref EnableKeyApi, "true"]
   HasSes: !Equals [!Ref EnableSes, "true"]
+  HasUnsubscribe: !Equals [!Ref EnableUnsubscribe, "true"]
+  HasUnsubscribeBaseUrl: !Not [!Equals [!Ref UnsubscribeBaseUrl, ""]]
   HasEventsUrl: !And [!Not [!Equals [!Ref EventsUrl, ""]], !Not [!Equals [!Ref EventsSecret, ""]]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
@@ -221,6 +240,10 @@ Globals:
         SENDLEDGER_IAM_API_ID: !Ref IamApi
         SENDLEDGER_AWS_ACCOUNT: !Ref AWS::AccountId
         SENDLEDGER_SES_CONFIGURATION_SET: !If [HasSes, !Ref SesConfigurationSet, ""]
+        SENDLEDGER_UNSUBSCRIBE_BASE_URL: !If
+          - HasUnsubscribe
+          - !If [HasUnsubscribeBaseUrl, !Ref UnsubscribeBaseUrl, !GetAtt UnsubscribeApi.ApiEndpoint]
+          - ""
         SENDLEDGER_SEND_TIMEOUT_SECONDS: !Ref SendTimeoutSeconds
         SENDLEDGER_READ_TIMEOUT_SECONDS: !Ref ReadTimeoutSeconds
         SENDLEDGER_MAX_ATTEMPTS: !Ref MaxAttempts
@@ -1238,6 +1261,107 @@ Resources:
       FunctionResponseTypes: [ReportBatchItemFailures]
       ScalingConfig: {MaximumConcurrency: !FindInMap [Concurrency, !Ref QueueConcurrency, Number]}
 
+  # ---- The unsubscribe endpoint. Anyone may call it, and only a signed token does anything.
+
+  UnsubscribeFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasUnsubscribe
+    Properties:
+      Description: Serves unsubscribe links.
+      CodeUri: functions/unsubscribe/
+      Handler: sendledger_unsubscribe.handler.handler
+      Timeout: 15
+      Role: !GetAtt UnsubscribeRole.Arn
+      LoggingConfig: {LogGroup: !Ref UnsubscribeLogs}
+
+  UnsubscribeLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasUnsubscribe
+    Properties:
+      LogGroupName: !Sub /sendledger/${AWS::StackName}/unsubscribe
+      RetentionInDays: !Ref LogRetentionDays
+
+  UnsubscribeRole:
+    Type: AWS::IAM::Role
+    Condition: HasUnsubscribe
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
+      Policies:
+        - PolicyName: unsubscribe
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt UnsubscribeLogs.Arn
+              - Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource: !GetAtt Table.Arn
+                Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["UNSUBSCRIBE#*"]}}
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !GetAtt HashKeySecret.Id
+
+  UnsubscribeApi:
+    Type: AWS::ApiGatewayV2::Api
+    Condition: HasUnsubscribe
+    Properties:
+      Name: !Sub ${AWS::StackName}-unsubscribe
+      ProtocolType: HTTP
+
+  UnsubscribeStage:
+    Type: AWS::ApiGatewayV2::Stage
+    Condition: HasUnsubscribe
+    Properties:
+      ApiId: !Ref UnsubscribeApi
+      StageName: $default
+      AutoDeploy: true
+      # For each route apart, so mail scanners' GETs cannot crowd out a POST.
+      DefaultRouteSettings: {ThrottlingRateLimit: 20, ThrottlingBurstLimit: 50}
+      AccessLogSettings:
+        DestinationArn: !GetAtt AccessLogs.Arn
+        Format: >-
+          {"request":"$context.requestId","route":"$context.routeKey","status":"$context.status",
+          "ms":"$context.responseLatency"}
+
+  UnsubscribeIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Condition: HasUnsubscribe
+    Properties:
+      ApiId: !Ref UnsubscribeApi
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt UnsubscribeFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  UnsubscribePermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasUnsubscribe
+    Properties:
+      FunctionName: !Ref UnsubscribeFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${UnsubscribeApi}/*
+
+  UnsubscribePageRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasUnsubscribe
+    Properties:
+      ApiId: !Ref UnsubscribeApi
+      RouteKey: GET /unsubscribe/{token}
+      AuthorizationType: NONE
+      Target: !Sub integrations/${UnsubscribeIntegration}
+
+  UnsubscribePostRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasUnsubscribe
+    Properties:
+      ApiId: !Ref UnsubscribeApi
+      RouteKey: POST /unsubscribe/{token}
+      AuthorizationType: NONE
+      Target: !Sub integrations/${UnsubscribeIntegration}
+
   # ---- Outcome events
 
   EventBus:
@@ -1683,6 +1807,24 @@ Resources:
       Threshold: 3
       TreatMissingData: notBreaching
 
+  UnsubscribeErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasUnsubscribe
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-unsubscribe-errors
+      AlarmDescription: !Sub The unsubscribe endpoint is answering 5xx. ${RunbookUrl}#api-errors
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref UnsubscribeApi}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 3
+      TreatMissingData: notBreaching
+
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
     Properties:
@@ -1750,6 +1892,10 @@ Outputs:
     Description: The endpoint for bearer keys.
     Condition: HasKeyApi
     Value: !GetAtt KeyApi.ApiEndpoint
+  UnsubscribeApiUrl:
+    Description: The public endpoint for unsubscribe links.
+    Condition: HasUnsubscribe
+    Value: !GetAtt UnsubscribeApi.ApiEndpoint
   TableName:
     Value: !Ref Table
   BucketName:

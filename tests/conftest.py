@@ -3,8 +3,10 @@
 service         A stack with a fresh table, a frozen clock and a simulated Infrai, served over HTTP.
 start_service   Makes one to order: `start_service(email=["postmark", "resend"], max_attempts=2)`.
 emulator        The URL of the one emulator that they all share.
+browser         Headless Chromium, for tests marked `browser`.
 """
 
+import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -44,3 +46,13 @@ def start_service(emulator, renderer):
 @pytest.fixture
 def service(start_service):
     return start_service()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert chromium, "These tests need Chromium on PATH. On Debian: apt-get install chromium"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

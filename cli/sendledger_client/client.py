@@ -236,10 +236,11 @@ class Client:
         locale: str | None = None,
         timezone: str | None = None,
         provider: str | None = None,
+        topic: str | None = None,
     ) -> Preview:
         """With `to`, that recipient is also checked as a send would check it."""
         body = {"variables": variables, "template_version": version, "to": to}
-        body |= {"locale": locale, "timezone": timezone, "provider": provider}
+        body |= {"locale": locale, "timezone": timezone, "provider": provider, "topic": topic}
         return self._api.read(Preview, "POST", f"{_template(name)}/preview", to_request(body))
 
     # Running the stack

@@ -12,6 +12,7 @@ import sendledger_admin.handler
 import sendledger_drain.handler
 import sendledger_publish.handler
 import sendledger_send.handler
+import sendledger_unsubscribe.handler
 from sendledger.domain.settings import Settings
 from sendledger.infra.messaging import Queue
 from sendledger.infra.telemetry import Telemetry
@@ -87,11 +88,14 @@ class Stack:
             run_queue=wrap_queue(self.sweep_queue),
             telemetry=Telemetry("sendledger-local", self._log),
             iam_api_id=IAM_API_ID,
+            unsubscribe_base_url="http://127.0.0.1",  # Until `serving` knows the port.
             renderer=renderer,
         )
         self.functions = self._build_functions()
         self.routes = {key: self.functions[function] for key, function in template.routes().items()}
         self.gateway = Gateway(self.routes, clock)
+        public = {key: self.functions[name] for key, name in template.routes("UnsubscribeApi").items()}
+        self.unsubscribe_gateway = Gateway(public, clock, "unsubscribe")
         self.stream = StreamPump(self.housekeeping, self.name, self.functions["PublishFunction"], bookmark)
         self.scheduler = Scheduler(
             clock,
@@ -110,6 +114,9 @@ class Stack:
             "SendFunction": sendledger_send.handler.build(runtime),
             "AdminFunction": sendledger_admin.handler.build(runtime),
             "DrainFunction": sendledger_drain.handler.build(runtime),
+            "UnsubscribeFunction": sendledger_unsubscribe.handler.build(
+                runtime.store.unsubscribes, runtime.hasher, self.clock, runtime.telemetry
+            ),
             "PublishFunction": sendledger_publish.handler.build(
                 runtime.store, self.bus, self.event_dead_letters, self.clock, runtime.telemetry
             ),

@@ -61,11 +61,11 @@ def time_to_live() -> dict[str, Any]:
     return dict(_properties("Table")["TimeToLiveSpecification"])
 
 
-def routes() -> dict[str, str]:
-    """Each route key of the IAM endpoint, with its function's logical id."""
+def routes(api: str = "IamApi") -> dict[str, str]:
+    """Each route key of an endpoint, with its function's logical id."""
     found = {}
     for resource in _resources().values():
-        if resource["Type"] == "AWS::ApiGatewayV2::Route" and resource["Properties"]["ApiId"] == "IamApi":
+        if resource["Type"] == "AWS::ApiGatewayV2::Route" and resource["Properties"]["ApiId"] == api:
             route = resource["Properties"]
             [integration] = re.findall(r"\$\{(\w+)\}", route["Target"])
             found[route["RouteKey"]] = _properties(integration)["IntegrationUri"].removesuffix(".Arn")

@@ -1,4 +1,4 @@
-"""All that `sendledger dev` serves: the API under /v1, its own routes under /_dev, and the console."""
+"""All that `sendledger dev` serves: the API, unsubscribe links, the routes under /_dev and the console."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -52,6 +52,8 @@ class Site:
         match path.removeprefix("/").partition("/")[0]:
             case "v1":
                 return self._stack.gateway.handle(method, target, headers, body)
+            case "unsubscribe":
+                return self._stack.unsubscribe_gateway.handle(method, target, headers, body)
             case first if first != "_dev" and self._console:
                 return self._console.handle(method, target, headers, body)
         detail = "The routes here are POST /_dev/advance, GET /_dev/inbox and GET /_dev/events."
@@ -84,6 +86,7 @@ def serving(
         raise StartError(
             f"Cannot listen on port {port}: {error.strerror}. Choose another with --port."
         ) from None
+    stack.runtime.unsubscribe_base_url = server.url
     with Client(url=server.url) as client:
         site = Site(stack, simulator, client, console)
         with server:

@@ -10,6 +10,7 @@ import pytest
 from sendledger.domain.suppression import new_entry
 from tests.support.faults import TableOutage
 from tests.support.service import ADA, BOB, PHONE, at, body, email, sms
+from tests.support.topics import entries
 
 DAY = 86400
 
@@ -176,11 +177,6 @@ def test_an_address_that_the_gateway_left_escaped_is_decoded(service, passed):
     event = service.stack.gateway.event(route, "PUT", f"/v1/suppressions/{passed}", {}, b"")
     answer = service.stack.routes[route].invoke(event | {"pathParameters": {"address": passed}})
     assert json.loads(answer["body"])["address"] == "a/b@example.com"
-
-
-def entries(service, address=ADA, **query):
-    found = service.items("/v1/suppressions", address=address, **query)
-    return [(entry["kind"], entry["topic"]) for entry in found]
 
 
 def test_a_later_entry_stands_beside_an_earlier_one_and_a_plain_delete_leaves_unsubscribes(service):

@@ -25,6 +25,7 @@ ANSWERS = {
     "drain-ses-event": {"batchItemFailures": []},
     "drain-wake-up": {"batchItemFailures": []},
     "publish-delivered": {"changes": 1},
+    "unsubscribe-forged": {"statusCode": 404},
 }
 
 

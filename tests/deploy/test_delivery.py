@@ -58,7 +58,7 @@ def test_the_schedule_finds_each_outcome_and_the_stream_announces_it(api, stack,
     assert len(simulator.copies("bob@example.com")) == 1
     assert send_email(api, "bounce@example.com")["state"] == "suppressed"
     assert eventually(lambda: heard(delivered) == {"message.accepted", "message.delivered"})
-    assert eventually(lambda: heard(bounced) == {"message.accepted", "message.bounced"})
+    assert eventually(lambda: heard(bounced) == {"message.accepted", "suppression.added", "message.bounced"})
     assert eventually(
         lambda: any(row["counts"].get("bounced") for row in body(api.get("/v1/usage"))["items"])
     )

@@ -47,8 +47,10 @@ def grants():
                     yield holder, action, resource, condition
 
 
-def test_no_route_is_open():
+def test_no_route_is_open_but_those_that_take_a_signed_token():
     guards = {"IamApi": ("AWS_IAM", None), "KeyApi": ("CUSTOM", {"Ref": "KeyAuthorizer"})}
+    guards["UnsubscribeApi"] = ("NONE", None)
+    assert routes("UnsubscribeApi").keys() == {"GET /unsubscribe/{token}", "POST /unsubscribe/{token}"}
     for route in of_type("AWS::ApiGatewayV2::Route").values():
         assert (route.get("AuthorizationType"), route.get("AuthorizerId")) == guards[route["ApiId"]["Ref"]]
 
@@ -131,3 +133,13 @@ def test_functions_that_call_no_provider_cannot_read_secrets_or_attachments(role
     assert "ManagedPolicyArns" not in RESOURCES[role]["Properties"]
     services = {action.partition(":")[0] for holder, action, _, _ in grants() if holder == role}
     assert not services & {"secretsmanager", "s3"}
+
+
+def test_the_public_function_is_throttled_and_can_reach_no_item_but_unsubscribes():
+    role = RESOURCES["UnsubscribeRole"]["Properties"]
+    [statements] = (policy["PolicyDocument"]["Statement"] for policy in role["Policies"])
+    [_, table, secret] = statements
+    assert "ManagedPolicyArns" not in role
+    assert table["Condition"] == {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["UNSUBSCRIBE#*"]}}
+    assert secret["Resource"] == {"Fn::GetAtt": "HashKeySecret.Id"}
+    assert RESOURCES["UnsubscribeStage"]["Properties"]["DefaultRouteSettings"]["ThrottlingRateLimit"] <= 50

@@ -1,6 +1,7 @@
 from collections import Counter
 
 from tests.support.service import ADA, BOB, body, email
+from tests.support.topics import digest, entries
 
 GONE = "bounce@example.com"
 
@@ -84,3 +85,13 @@ def test_a_refusal_and_a_provider_with_no_archive_are_named(start_service):
     assert service.http.post("/v1/rebuild", json={"provider": "resend"}).json()["code"] == "no_archive"
     service.simulator.fail_next("revoked_key", kind="any")
     assert service.http.post("/v1/rebuild").json()["code"] == "archive_not_read"
+
+
+def test_the_archive_does_not_widen_a_complaint_about_a_topic_whose_record_is_gone(service):
+    service.simulator.set_fate("complained")
+    service.send(digest(retain_days=1))
+    service.advance(10 * 86400)
+    assert rebuild(service) == {"restored": 1}
+    service.advance(60)
+    assert [one["state"] for one in service.items(to=ADA)] == ["complained"]
+    assert entries(service) == [("topic_complaint", "digest")]

@@ -10,6 +10,7 @@ from sendledger.delivery.prepare import MAX_DAYS_AHEAD
 from sendledger.domain.compose import compose
 from sendledger.domain.errors import Problem
 from sendledger.domain.request import MessageRequest
+from sendledger.domain.unsubscribe_links import VARIABLE
 from sendledger_cli.campaign.options import CampaignOptions
 from sendledger_cli.campaign.rows import Row
 from sendledger_cli.errors import InputError
@@ -35,6 +36,7 @@ class Checker:
             locale=row.locale,
             timezone=self.options.shared_fields.get("timezone"),
             provider=self.options.shared_fields.get("provider"),
+            topic=self.options.shared_fields.get("topic"),
         )
 
     def check_rows(self, out: Output, rows: list[Row]) -> tuple[dict[int, Preview], list[Fault]]:
@@ -64,7 +66,11 @@ class Checker:
         try:
             return self.render(row).model_copy(update={"text": None, "html": None})  # To save memory.
         except ApiError as error:
-            if error.status not in (400, 413, 422) or error.problem.field in ("timezone", "provider"):
+            if error.status not in (400, 413, 422) or error.problem.field in (
+                "timezone",
+                "provider",
+                "topic",
+            ):
                 raise  # Not this row's fault.
             detail = error.problem.detail
             return Fault(
@@ -73,6 +79,8 @@ class Checker:
 
     def _why_missing(self, row: Row, detail: str) -> str:
         """The stack's refusal, in terms of the file. A missing column is said once, not for every row."""
+        if VARIABLE in row.columns.missing and repr(VARIABLE) in detail:
+            raise InputError(f"The template uses {VARIABLE}, which only an email sent with --topic gets.")
         if any(repr(name) in detail for name in row.columns.missing):
             raise InputError(
                 f"The file has no column for the template's {', '.join(row.columns.missing)}. "

@@ -6,6 +6,7 @@ from sendledger.api.responses import Template
 from sendledger.domain.addresses import Address
 from sendledger.domain.locales import language_tag
 from sendledger.domain.states import Channel
+from sendledger.domain.unsubscribe_links import VARIABLE
 from sendledger_cli.campaign.options import CampaignOptions
 from sendledger_cli.campaign.translations import Translations
 from sendledger_cli.campaign.variable_uses import VariableUses
@@ -101,12 +102,12 @@ class RowReader:
             for name, column in column_of.items()
             if column and column != self._to_column
         ]
+        has_link = template.channel == "email" and self._options.shared_fields.get("topic") is not None
+        set_elsewhere = {*uses.set_for_parts, *([VARIABLE] if has_link else [])}
         return Columns(
             variables,
             for_recipient=[name for name, column in column_of.items() if column == self._to_column],
-            missing=[
-                name for name, column in column_of.items() if not column and name not in uses.set_for_parts
-            ],
+            missing=[name for name, column in column_of.items() if not column and name not in set_elsewhere],
             used=sorted(filter(None, {self._locale_column, *(each.column for each in variables)})),
         )
 

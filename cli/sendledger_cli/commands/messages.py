@@ -147,6 +147,8 @@ def _show(out: Output, message: Message) -> None:
         "Provider": message.provider,
         "Provider's id": message.provider_message_id,
         "Template": template and f"{template.name}, version {template.version}",
+        "Topic": message.topic,
+        "Essential": message.essential and "yes",
         "Tags": _brief(dict(message.tags)),
         "Resend of": message.resend_of,
         "Fallback": message.fallback_id,

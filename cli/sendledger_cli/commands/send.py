@@ -39,6 +39,10 @@ def send(
     variables: Annotated[str | None, _takes("JSON", "The template's variables, as an object.")] = None,
     locale: options.Locale = None,
     timezone: options.Timezone = None,
+    topic: Annotated[str | None, _takes("NAME", "What people can unsubscribe from, such as digest.")] = None,
+    essential: Annotated[
+        bool, typer.Option("--essential", help="A code, reset or alert, which a complaint does not block.")
+    ] = False,
     sender: Annotated[str | None, _takes("SENDER", "Else the configured sender.", "--from")] = None,
     reply_to: Annotated[str | None, _takes("ADDRESS", "Where replies go.")] = None,
     attach: Annotated[list[Path] | None, typer.Option(help="A file to attach. Repeatable.")] = None,
@@ -74,6 +78,8 @@ def send(
     assume_plus: options.AssumePlus = False,
 ) -> ExitCode:
     """Send a message, or with --csv one for each row of a file."""
+    if topic is not None and essential:
+        raise InputError("Give --topic or --essential, not both: nobody can unsubscribe from essential mail.")
     attachments = [Attachment(filename=path.name, content=read_bytes(path)) for path in attach or ()]
     fields: MessageFields = {
         "channel": channel or _channel_of(to or ""),
@@ -82,6 +88,8 @@ def send(
         "template_version": template_version,
         "locale": locale,
         "timezone": timezone,
+        "topic": topic,
+        "essential": essential or None,
         "sender": sender,
         "reply_to": reply_to,
         "attachments": attachments or None,

@@ -85,13 +85,16 @@ def preview(
     locale: options.Locale = None,
     timezone: options.Timezone = None,
     template_version: Annotated[int | None, typer.Option(help="Else the latest.")] = None,
+    topic: Annotated[str | None, typer.Option(metavar="NAME", help="Gives a sample unsubscribe_url.")] = None,
     part: Annotated[
         Literal["subject", "text", "html"] | None, typer.Option(help="Print only this, to save it in a file.")
     ] = None,
 ) -> None:
     """Render a stored template, and send nothing."""
     given = options.json_object("--variables", variables) | options.pairs("--var", var)
-    shown = session.client.preview(name, given, version=template_version, locale=locale, timezone=timezone)
+    shown = session.client.preview(
+        name, given, version=template_version, locale=locale, timezone=timezone, topic=topic
+    )
     out = session.out
     out.data(shown)
     if part:

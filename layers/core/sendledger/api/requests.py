@@ -12,6 +12,7 @@ from sendledger.domain.request import (
     Strict,
     Time,
     Timezone,
+    Topic,
     Variables,
 )
 from sendledger.domain.states import Channel
@@ -60,6 +61,7 @@ class PreviewRequest(Strict):
     timezone: Timezone | None = None
     template_version: int | None = Field(None, ge=1, le=1_000_000)
     to: str | None = Field(None, description="Also checks this recipient as a send would.")
+    topic: Topic | None = Field(None, description="Gives an email a sample `unsubscribe_url`.")
     provider: Name | None = Field(None, description="Whose price an email's cost is. Else the first's.")
 
 

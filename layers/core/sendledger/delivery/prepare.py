@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.lookup import find_content, find_message
@@ -18,6 +19,14 @@ from sendledger.domain.request import FallbackRequest, MessageRequest, SingleReq
 from sendledger.domain.segments import count_segments
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import DAY, after, elapsed
+from sendledger.domain.unsubscribe_links import (
+    UnsubscribeLinks,
+    with_link,
+    with_link_filled_in,
+    with_link_variable,
+    with_new_link,
+    without_our_headers,
+)
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
@@ -41,6 +50,7 @@ class Preparer:
     store: Store
     renderer: Renderer
     hasher: Hasher
+    links: UnsubscribeLinks
     deadline: Deadline
     settings: Settings
     clock: Clock
@@ -91,6 +101,7 @@ class Preparer:
             topic=asked.topic,
             essential=asked.essential,
         )
+        content = with_new_link(content, self.links.link_for(message, without_our_headers(content).headers))
         return self._checked(message.with_retention(days=original.retention.days), to, content)
 
     def new_message(self, id: str, fingerprint: str, to: Address, now: float) -> Message:
@@ -143,9 +154,7 @@ class Preparer:
         if request.topic and request.essential:
             detail = "Give `topic` or `essential`, not both: nobody can unsubscribe from essential mail."
             raise Problem("topic_and_essential", detail, "essential")
-        parts, template = self._parts(request)
         message = self.new_message(id, fingerprint, to, now).with_request(
-            template=template,
             tags=request.tags or {},
             metadata=compact_json(request.metadata or {}),
             on_unknown=request.on_unknown or ("resend" if request.essential else "verify"),
@@ -157,9 +166,17 @@ class Preparer:
         )
         if request.retain_days:
             message = message.with_retention(days=request.retain_days)
-        return self._checked(message, to, compose(request, to, parts))
+        link = self.links.link_for(message, request.headers or {})
+        variables = with_link_variable(request.variables, link)
+        parts, template = self._parts(request, variables)
+        if request.topic and not template:
+            parts = with_link_filled_in(parts, link)
+        content = with_link(compose(request, to, parts), link, variables)
+        return self._checked(message.with_request(template=template), to, content)
 
-    def _parts(self, request: SingleRequest) -> tuple[Parts, tuple[str, int] | None]:
+    def _parts(
+        self, request: SingleRequest, variables: dict[str, Any] | None
+    ) -> tuple[Parts, tuple[str, int] | None]:
         given = given_parts(request.subject, request.text, request.html)
         if request.template is None:
             for name in ("variables", "template_version"):
@@ -178,7 +195,7 @@ class Preparer:
             stored,
             self.renderer,
             template,
-            request.variables,
+            variables,
             request.locale,
             request.timezone,
             self.deadline,

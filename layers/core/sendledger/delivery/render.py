@@ -8,6 +8,7 @@ from sendledger.domain.compose import Parts
 from sendledger.domain.errors import Problem
 from sendledger.domain.locales import best_translation
 from sendledger.domain.template_source import Source
+from sendledger.domain.unsubscribe_links import VARIABLE, WHO_GETS_A_LINK
 from sendledger.store.templates import Templates, TemplateVersion
 from sendledger.templating.renderer import RENDER_SECONDS, Renderer
 
@@ -58,6 +59,11 @@ def render(
         detail = f"{template.name} has no subject, so it is only for other templates to extend or include."
         raise Problem("missing_content", detail, "template")
     has_time = partial(deadline.fits, RENDER_SECONDS + _TIME_TO_STORE)
-    return renderer.render(
-        source, variables or {}, locale=locale, timezone=timezone, sms=sms, has_time=has_time
-    )
+    try:
+        return renderer.render(
+            source, variables or {}, locale=locale, timezone=timezone, sms=sms, has_time=has_time
+        )
+    except Problem as problem:
+        if problem.code == "missing_variable" and repr(VARIABLE) in problem.detail:
+            problem.detail = f"{problem.detail.rstrip('.')}. {WHO_GETS_A_LINK}"
+        raise

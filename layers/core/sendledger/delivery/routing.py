@@ -1,5 +1,7 @@
 """Which providers could take a message."""
 
+from collections.abc import Sequence
+
 from sendledger.domain.content import Content
 from sendledger.domain.errors import Problem
 from sendledger.domain.failover import Offer
@@ -8,6 +10,7 @@ from sendledger.domain.message import Message
 from sendledger.domain.reasons import Reason
 from sendledger.domain.schedule import Ladder
 from sendledger.domain.settings import Settings
+from sendledger.domain.unsubscribe_links import VARIABLE, without_our_headers
 from sendledger.providers.document import Providers
 from sendledger.providers.provider import Provider
 
@@ -16,15 +19,32 @@ def millionths(usd: float) -> int:
     return round(usd * 1_000_000)
 
 
+def _drops_unsubscribe_headers(provider: Provider, content: Content) -> bool:
+    return content.unsubscribe_url is not None and "headers" not in provider.abilities.features
+
+
+def _cannot_carry(provider: Provider, message: Message, content: Content) -> str | None:
+    """The field of the request that is too much for it."""
+    needed = without_our_headers(content) if _drops_unsubscribe_headers(provider, content) else content
+    return provider.cannot_carry(message.request.to or "", needed)
+
+
+def _leaves_a_way_to_unsubscribe(provider: Provider, content: Content) -> bool:
+    return content.shows_unsubscribe_url or not _drops_unsubscribe_headers(provider, content)
+
+
+def _can_take(provider: Provider, message: Message, content: Content) -> bool:
+    return not _cannot_carry(provider, message, content) and _leaves_a_way_to_unsubscribe(provider, content)
+
+
 def offers_for(providers: Providers, hasher: Hasher, message: Message, content: Content) -> list[Offer]:
     """In order of preference."""
     offers = []
-    for provider in providers.route(message.request.channel, message.request.pinned_provider):
+    route = providers.route(message.request.channel, message.request.pinned_provider)
+    for provider in sorted(route, key=lambda one: _drops_unsubscribe_headers(one, content)):
         abilities = provider.abilities
         sender = content.sender or providers.sender(provider, message.request.channel, message.request.region)
-        if (sender or not abilities.needs_sender) and not provider.cannot_carry(
-            message.request.to or "", content
-        ):
+        if (sender or not abilities.needs_sender) and _can_take(provider, message, content):
             price = (
                 message.sending.price
                 if message.request.channel == "sms"
@@ -53,10 +73,20 @@ def check_route(providers: Providers, message: Message, content: Content) -> Non
     if pinned and providers.by_name and not route:
         detail = f"The providers document has no {channel} provider named {pinned}."
         raise Problem("unknown_provider", detail, "provider")
-    faults = [provider.cannot_carry(message.request.to or "", content) for provider in route]
+    faults = [_cannot_carry(provider, message, content) for provider in route]
     if faults and all(faults):
         names = ", ".join(provider.name for provider in route)
         raise Problem("unsupported_feature", f"This `{faults[0]}` cannot be carried by {names}.", faults[0])
+    check_way_to_unsubscribe([one for one, fault in zip(route, faults, strict=True) if not fault], content)
+
+
+def check_way_to_unsubscribe(route: Sequence[Provider], content: Content) -> None:
+    if route and not any(_leaves_a_way_to_unsubscribe(provider, content) for provider in route):
+        detail = (
+            f"The List-Unsubscribe header cannot be carried by {', '.join(one.name for one in route)}, so "
+            f"the {'HTML' if content.html else 'text'} must hold the link. Put {{{{ {VARIABLE} }}}} in it."
+        )
+        raise Problem("missing_unsubscribe_url", detail, "topic")
 
 
 def ladder_for(provider: Provider | None, settings: Settings) -> Ladder:

@@ -26,6 +26,8 @@ class Content:
     reply_to: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
     attachments: tuple[Attachment, ...] = ()
+    unsubscribe_url: str | None = None  # Our link, for an email with a topic.
+    shows_unsubscribe_url: bool = False  # So it can go by a provider that carries no headers.
 
     @property
     def features(self) -> frozenset[str]:

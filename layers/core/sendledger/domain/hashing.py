@@ -37,6 +37,9 @@ class Hasher:
     def account(self, identity: str) -> str:
         return self._digest("account", identity, 10)
 
+    def unsubscribe(self, text: str) -> str:
+        return self._digest("unsubscribe", text, 26)
+
     def request(self, canonical: str) -> str:
         return self._digest("request", canonical, 20)
 

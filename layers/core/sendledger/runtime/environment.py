@@ -36,6 +36,7 @@ class Runtime:
     run_queue: Queue  # Asks for runs of the drain. It is SweepQueue in template.yaml.
     telemetry: Telemetry  # Telemetry(stack_name, stream=None): logs and metrics, as JSON lines.
     iam_api_id: str  # Requests through any other API need a bearer key.
+    unsubscribe_base_url: str = ""  # Empty where the stack has no unsubscribe route.
     renderer: Renderer = field(default_factory=Renderer)  # Has a child process; `close()` ends it.
     rate_limits: RateLimits = field(default_factory=RateLimits)
 
@@ -67,4 +68,5 @@ def runtime_from_environment() -> Runtime:
         run_queue=SqsQueue(aws, named("SWEEP_QUEUE_URL")),
         telemetry=telemetry,
         iam_api_id=os.environ.get(PREFIX + "IAM_API_ID", ""),
+        unsubscribe_base_url=os.environ.get(PREFIX + "UNSUBSCRIBE_BASE_URL", ""),
     )

@@ -24,6 +24,7 @@ from sendledger.delivery.ses_events import SesEvents
 from sendledger.delivery.submit import Submitter
 from sendledger.delivery.trials import Trials
 from sendledger.delivery.wake_ups import WakeUps
+from sendledger.domain.unsubscribe_links import UnsubscribeLinks
 from sendledger.infra.clock import Clock, MillisecondClock
 from sendledger.runtime.environment import Runtime
 
@@ -115,6 +116,7 @@ def _wire(runtime: Runtime, clock: Clock, deadline: Deadline, wake_ups: WakeUps,
     searcher = Searcher(evidence, providers, calls, store, hasher, *common)
     resolver = Resolver(sender, searcher, evidence, providers, records, store.controls, *common)
     processor = Processor(sender, resolver, poller, records, store.contents, wake_ups, clock)
-    preparer = Preparer(providers, store, runtime.renderer, hasher, deadline, *common)
+    links = UnsubscribeLinks(runtime.unsubscribe_base_url, hasher)
+    preparer = Preparer(providers, store, runtime.renderer, hasher, links, deadline, *common)
     submitter = Submitter(preparer, sender, attempts, processor, store, hasher, *common)
     return Delivery(clock, deadline, wake_ups, records, calls, poller, processor, preparer, submitter)

@@ -22,6 +22,7 @@ from sendledger.store.suppression_slots import slot_in, slot_key
 from sendledger.store.suppressions import Suppressions
 from sendledger.store.table import Table
 from sendledger.store.templates import Templates
+from sendledger.store.unsubscribes import Unsubscribes
 from sendledger.store.usage import Usage
 
 
@@ -44,6 +45,7 @@ class Store:
         self.contents = Contents(table, bucket)
         self.recipients = Recipients(table, bucket)
         self.suppressions = Suppressions(table, self.messages)
+        self.unsubscribes = Unsubscribes(table)
         self.controls = Controls(table)
         self.cursors = Cursors(table)
         self.spend = Spend(table)

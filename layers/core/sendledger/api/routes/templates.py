@@ -9,12 +9,15 @@ from sendledger.api.queries import TemplatePageQuery, TemplateQuery
 from sendledger.api.requests import PreviewRequest, TemplateRequest
 from sendledger.api.views import moment
 from sendledger.delivery.render import find_template, render, source_of
+from sendledger.delivery.routing import check_way_to_unsubscribe
 from sendledger.delivery.sms_guards import destination_fault
 from sendledger.domain.addresses import parse_recipient
 from sendledger.domain.compose import Parts, checked_parts, given_parts
+from sendledger.domain.content import Content
 from sendledger.domain.errors import NotFound, Problem
 from sendledger.domain.request import NAME_PATTERN
 from sendledger.domain.segments import count_segments, non_gsm_characters
+from sendledger.domain.unsubscribe_links import with_link, with_link_variable
 from sendledger.store.templates import TemplateVersion
 
 operations = Operations()
@@ -89,15 +92,9 @@ def preview_template(call: Call) -> Answer:
     to = None if request.to is None else parse_recipient(request.to, "to", template.channel)
     if to and to.channel == "sms" and (fault := destination_fault(call.runtime.settings, to)):
         raise fault
-    rendered = render(
-        stored,
-        renderer,
-        template,
-        request.variables,
-        request.locale,
-        request.timezone,
-        call.delivery.deadline,
-    )
+    link = call.delivery.preparer.links.sample() if request.topic and template.channel == "email" else None
+    variables, deadline = with_link_variable(request.variables, link), call.delivery.deadline
+    rendered = render(stored, renderer, template, variables, request.locale, request.timezone, deadline)
     parts = checked_parts(template.channel, rendered)
     fields = _fields(template, parts)
     if template.channel == "sms":
@@ -107,5 +104,7 @@ def preview_template(call: Call) -> Answer:
         fields["non_gsm_characters"] = non_gsm_characters(parts["text"])
     else:
         route = call.runtime.providers().route("email", request.provider)
+        content = Content(text=parts.get("text"), html=parts.get("html"))
+        check_way_to_unsubscribe(route, with_link(content, link, variables))
         fields |= {"segments": None, "cost_usd": route[0].abilities.email_price_usd if route else None}
     return Answer(responses.Preview.model_validate(fields))

@@ -1,0 +1,67 @@
+"""Serves unsubscribe links. Anyone can reach it, and only a signed token makes it act."""
+
+import base64
+import os
+from functools import cache
+from typing import Any
+
+from sendledger.domain.hashing import Hasher
+from sendledger.domain.unsubscribe_token import read_token
+from sendledger.infra.aws import Aws
+from sendledger.infra.clock import Clock, MillisecondClock, SystemClock
+from sendledger.infra.telemetry import Telemetry
+from sendledger.runtime.invocation import Context, Handler
+from sendledger.runtime.secrets import read_secret
+from sendledger.store.table import Table
+from sendledger.store.unsubscribes import Unsubscribes
+from sendledger_unsubscribe import page
+
+
+def _asks_to_undo(event: dict[str, Any]) -> bool:
+    """Any other POST unsubscribes, so a mailbox provider may encode its form as it likes."""
+    body = event.get("body") or ""
+    form = base64.b64decode(body) if event.get("isBase64Encoded") else body.encode(errors="replace")
+    return f"action={page.UNDO}".encode() in form.split(b"&")
+
+
+def build(unsubscribes: Unsubscribes, hasher: Hasher, clock: Clock, telemetry: Telemetry) -> Handler:
+    now = MillisecondClock(clock).now
+
+    def answer(event: dict[str, Any]) -> dict[str, Any]:
+        subscription = read_token(hasher, (event.get("pathParameters") or {}).get("token", ""))
+        if subscription is None:
+            return page.not_valid()
+        if event["requestContext"]["http"]["method"] != "POST":  # Mail scanners open every link.
+            shown = page.unsubscribed if unsubscribes.stands(subscription) else page.asking
+            return shown(subscription.topic)
+        if _asks_to_undo(event):
+            unsubscribes.undo(subscription, now())
+            return page.undone(subscription.topic)
+        unsubscribes.add(subscription, now())
+        return page.unsubscribed(subscription.topic)
+
+    def handle(event: dict[str, Any], context: Context) -> dict[str, Any]:
+        try:
+            response = answer(event)
+        except Exception as error:
+            telemetry.error("request failed", error, request_id=context.aws_request_id)
+            response = page.failed()
+        telemetry.info("request", route=event.get("routeKey"), status=response["statusCode"])
+        return response
+
+    return handle
+
+
+@cache
+def _deployed() -> Handler:
+    aws, environment = Aws(), os.environ
+    return build(
+        Unsubscribes(Table(aws, environment["SENDLEDGER_TABLE"])),
+        Hasher(cache(lambda: read_secret(aws, environment["SENDLEDGER_HASH_KEY_SECRET"]))),
+        SystemClock(),
+        Telemetry(environment["SENDLEDGER_STACK"]),
+    )
+
+
+def handler(event: dict[str, Any], context: Context) -> dict[str, Any]:
+    return _deployed()(event, context)
