@@ -87,10 +87,16 @@ def test_a_refusal_and_a_provider_with_no_archive_are_named(start_service):
     assert service.http.post("/v1/rebuild").json()["code"] == "archive_not_read"
 
 
-def test_the_archive_does_not_widen_a_complaint_about_a_topic_whose_record_is_gone(service):
+def test_the_archive_does_not_widen_a_complaint_about_a_topic_that_was_put_back_first(service):
     service.simulator.set_fate("complained")
-    service.send(digest(retain_days=1))
-    service.advance(10 * 86400)
+    service.send(digest())
+    service.advance(2 * 86400)
+    assert rebuild(service) == {"known": 1}
+    [exported] = service.items("/v1/suppressions")
+    lose_table(service)
+    query = {"address": exported["address"], "topic": exported["topic"]}
+    body(service.http.put("/v1/suppressions", params=query, json={"reason": exported["reason"]}))
+
     assert rebuild(service) == {"restored": 1}
     service.advance(60)
     assert [one["state"] for one in service.items(to=ADA)] == ["complained"]
