@@ -70,10 +70,11 @@ def _ticks_are_sparse(journal: Journal, elapsed: float, settled_at: float) -> bo
     """Deep inside an outage, and long after everything. Never while a provider may be found to be back."""
     if elapsed >= settled_at:
         return not any(map(_waits_for_a_provider, journal.due.values()))
-    spans = [outage.span for outage in journal.scenario.outages]
-    return bool(spans) and all(
-        span.start + _OUTAGE_EDGE < elapsed < span.end - _OUTAGE_EDGE for span in spans
-    )
+    scenario = journal.scenario
+    spans = [outage.span for outage in scenario.outages]
+    deep = all(span.start + _OUTAGE_EDGE < elapsed < span.end - _OUTAGE_EDGE for span in spans)
+    code_is_alive = any(one.ttl < DAY and Span(one.at, one.ttl).holds(elapsed) for one in scenario.intents)
+    return bool(spans) and deep and not code_is_alive
 
 
 def _invoke(function: Function, event: dict[str, Any]) -> None:

@@ -163,6 +163,14 @@ class _Author:
     def long_lived(self) -> None:
         self.add(self.anyone(), self.moment(), 0.8, options={"ttl_seconds": 3 * DAY})
 
+    def doubted_again_and_again(self) -> None:
+        """Often enough to use up the repeats of `resend`."""
+        faults = [
+            pick(self.rng, {"timeout_before": 4, "error_before": 4, "timeout_after": 1}) for _ in range(5)
+        ]
+        options = {"on_unknown": self.rng.choice(("verify", "resend", "resend"))}
+        self.add(self.anyone(), self.moment(), send_faults=tuple(map(Fault, faults)), options=options)
+
     def same_key_raced(self) -> None:
         self.add(self.anyone(), self.moment(), racers=self.rng.randint(2, 3))
 
@@ -232,6 +240,7 @@ _STORIES: dict[Callable[[_Author], None], float] = {
     _Author.templated: 4,
     _Author.login_code: 4,
     _Author.long_lived: 3,
+    _Author.doubted_again_and_again: 1,
     _Author.same_key_raced: 4,
     _Author.same_key_another_body: 2,
     _Author.burst: 3,

@@ -22,7 +22,7 @@ from sendledger.store import PreSendRead, Store, controls, records, spend
 from sendledger.store.table import Table
 from soak import stories
 from soak.figures import run_seed
-from soak.scenario import HOUR, MINUTE
+from soak.scenario import MINUTE
 
 pytestmark = pytest.mark.usefixtures("one_shard")
 
@@ -44,7 +44,7 @@ def wrap(monkeypatch):
 def caught(*rules, seed, where=lambda scenario: True):
     """A rule is given as the start of its violation's text. `where` passes over seeds that lack a fault."""
     missing = set(rules)
-    seeds = (one for one in count(seed, 10) if where(stories.draw(one, SIZE)))
+    seeds = (one for one in range(seed, 10_000, 10) if where(stories.draw(one, SIZE)))
     for one in islice(seeds, PATIENCE):
         violations = run_seed(one, SIZE).violations
         missing = {rule for rule in missing if not any(text.startswith(rule) for text in violations)}
@@ -61,12 +61,41 @@ def lags(scenario):
     return ticks(scenario) and scenario.search_lag >= 20 * MINUTE
 
 
-def has_a_long_outage(scenario):
-    return ticks(scenario) and any(outage.span.seconds >= HOUR for outage in scenario.outages)
+def has(wanted):
+    """The scenario has such a message, and its schedule does not stop."""
+    return lambda scenario: ticks(scenario) and any(map(wanted, scenario.intents))
+
+
+def has_an_email_that(*fates):
+    def wanted(one):
+        return (
+            one.channel == "email"
+            and one.fate.kind in fates
+            and one.fate.after < MINUTE < one.fate.then_after
+        )
+
+    return has(wanted)
+
+
+def doubted_five_times(policy):
+    return has(lambda one: len(one.send_faults) == 5 and one.on_unknown == policy)
 
 
 def changes_a_credential(*, swapped):
     return lambda scenario: any(new.swapped == swapped for new in scenario.new_credentials)
+
+
+def swaps_after_an_outage(scenario):
+    ends = {outage.span.end for outage in scenario.outages if outage.fault.kind.endswith("_before")}
+    return any(new.swapped and new.at in ends for new in scenario.new_credentials)
+
+
+def holds_up_a_code_with_a_fallback(scenario):
+    def held_up(one):
+        spans = (outage.span for outage in scenario.outages_of(one.channel))
+        return any(span.holds(one.at) and span.holds(one.at + one.ttl) for span in spans)
+
+    return has(lambda one: one.fallback and held_up(one))(scenario)
 
 
 def doubt_taken_for(outcome):
@@ -136,11 +165,16 @@ def test_silence_from_ses_trusted_with_no_witness_is_caught(monkeypatch):
     assert caught("forbidden_repeat", seed=7, where=lambda scenario: ticks(scenario) and scenario.ses_events)
 
 
-@pytest.mark.parametrize("seed", [4, 1], ids=["replay", "search"])
-def test_a_swapped_account_that_is_ignored_is_caught(monkeypatch, seed):
+def test_a_miss_trusted_in_a_swapped_account_is_caught(monkeypatch):
     monkeypatch.setattr(Evidence, "same_account", lambda *_: True)
 
-    assert caught("duplicate", seed=seed, where=changes_a_credential(swapped=True))
+    assert caught("duplicate", seed=1, where=changes_a_credential(swapped=True))
+
+
+def test_a_replay_in_a_swapped_account_is_caught(monkeypatch):
+    monkeypatch.setattr(Evidence, "same_account", lambda *_: True)
+
+    assert caught("forbidden_repeat", seed=0, where=swaps_after_an_outage)
 
 
 def test_a_rotated_key_taken_for_another_account_is_caught(monkeypatch):
@@ -155,13 +189,13 @@ def test_a_rotated_key_taken_for_another_account_is_caught(monkeypatch):
 def test_verify_that_repeats_only_once_is_caught(wrap):
     wrap(doubt_schedule, "repeat_at", lambda at, one: at(one) if one.sending.doubt_count < 2 else None)
 
-    assert caught("stranded", seed=1, where=ticks)
+    assert caught("stranded", seed=1, where=doubted_five_times("verify"))
 
 
 def test_resend_that_never_stops_is_caught(monkeypatch):
     monkeypatch.setattr(doubt_schedule, "MAX_RESENDS", 100)
 
-    assert caught("forbidden_repeat: Sent again under `resend`", seed=1, where=has_a_long_outage)
+    assert caught("forbidden_repeat: Sent again under `resend`", seed=1, where=doubted_five_times("resend"))
 
 
 def test_a_soft_bounce_that_suppresses_is_caught(wrap):
@@ -170,34 +204,39 @@ def test_a_soft_bounce_that_suppresses_is_caught(wrap):
 
     wrap(poll_rules, "suppression_reason", reason)
 
-    assert caught("wrongly_suppressed", seed=1)
+    assert caught("wrongly_suppressed", seed=1, where=has_an_email_that("soft_bounce"))
 
 
 def test_a_soft_bounce_that_is_not_read_again_is_caught(wrap):
     wrap(poll_rules, "_next_poll", lambda at, one, *rest: None if one.soft_bounced else at(one, *rest))
 
-    assert caught("false_state: It ended bounced (soft)", seed=1, where=ticks)
+    assert caught(
+        "false_state: It ended bounced (soft)", seed=1, where=has_an_email_that("soft_then_delivered")
+    )
 
 
 def test_a_delay_taken_for_a_bounce_is_caught(wrap):
-    def verdict(original, events):
-        return original([replace(one, kind="soft_bounce") if "delay" in one.word else one for one in events])
+    def with_events(original, message, events, now):
+        misread = [replace(one, kind="soft_bounce") if "delay" in one.word else one for one in events]
+        return original(message, misread, now)
 
-    wrap(poll_rules, "verdict", verdict)
+    wrap(poll_rules, "with_events", with_events)
 
-    assert caught("false_state: Called bounced", seed=0, where=ticks)
+    assert caught("false_state: Called bounced", seed=0, where=has_an_email_that("delayed"))
 
 
 def test_a_fallback_that_waits_past_half_the_time_to_live_is_caught(monkeypatch):
     monkeypatch.setattr(fallback, "after", lambda due_at, half: due_at + 2 * half)
 
-    assert caught("fallback: The fallback had not started by half", seed=6, where=has_a_long_outage)
+    assert caught(
+        "fallback: The fallback had not started by half", seed=0, where=holds_up_a_code_with_a_fallback
+    )
 
 
 def test_a_refused_cancel_that_is_forgotten_is_caught(wrap):
     wrap(stops, "cancel", lambda cancel, one, now: cancel(one, now) if one.state == "queued" else None)
 
-    assert caught("sent_when_withdrawn", seed=0, where=ticks)
+    assert caught("sent_when_withdrawn", seed=0, where=has(lambda one: one.cancel_at and one.send_faults))
 
 
 def test_a_lease_that_never_lapses_is_caught(wrap):
