@@ -106,6 +106,15 @@ def test_someone_who_refused_the_topic_is_not_texted_instead(service, listed, fa
     assert len(service.copies(PHONE)) == falls_back
 
 
+@pytest.mark.parametrize(("topic", "falls_back"), [(" Digest ", False), ("offers", True)])
+def test_nor_is_someone_who_unsubscribed_while_the_email_waited(service, topic, falls_back):
+    service.simulator.fail_next("rate_limit", retry_after=100)
+    service.send(digest(fallback=sms(after_seconds=30)))
+    put(service, ADA, None, topic)
+    service.advance(120)
+    assert (len(service.copies(PHONE)), service.copies()) == (falls_back, [])
+
+
 def test_an_unsubscribe_stops_a_retry_and_a_replay(service):
     service.simulator.fail_next("rate_limit", retry_after=3)
     service.simulator.fail_next("timeout_before")

@@ -9,9 +9,9 @@ from sendledger.domain.hashing import Hasher
 from sendledger.domain.unsubscribe_token import read_token
 from sendledger.infra.aws import Aws
 from sendledger.infra.clock import Clock, MillisecondClock, SystemClock
+from sendledger.infra.secrets import read_secret
 from sendledger.infra.telemetry import Telemetry
 from sendledger.runtime.invocation import Context, Handler
-from sendledger.runtime.secrets import read_secret
 from sendledger.store.table import Table
 from sendledger.store.unsubscribes import Unsubscribes
 from sendledger_unsubscribe import page

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from sendledger.delivery.blocked import drop_refused_fallback
 from sendledger.delivery.clean_up import clean_up
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.records import RecordWriter
@@ -17,6 +18,7 @@ from sendledger.domain.stops import end_unsent
 from sendledger.infra.clock import Clock
 from sendledger.store.contents import Contents
 from sendledger.store.records import Stored
+from sendledger.store.suppressions import Suppressions
 
 _MAX_STEPS = 12  # Enough to fail over through every provider.
 # Seconds that a fallback may be held up to poll the first message, which may have arrived after all.
@@ -30,6 +32,7 @@ class Processor:
     poller: Poller
     records: RecordWriter
     contents: Contents
+    suppressions: Suppressions
     wake_ups: WakeUps
     clock: Clock
 
@@ -76,6 +79,7 @@ class Processor:
             case "fallback":
                 if stored.message.state == "accepted":
                     stored = self.poller.quick_poll(stored, _LAST_POLL_WAIT, even_if_scarce=True) or stored
+                stored = drop_refused_fallback(self.records, self.suppressions, stored)
                 return self.records.change(stored, start_fallback)
             case "clean_up":
                 return clean_up(self.contents, self.records, stored)

@@ -60,7 +60,7 @@ TagName = Annotated[str, StringConstraints(min_length=1, max_length=64)]
 TagValue = Annotated[str, StringConstraints(max_length=200)]
 Topic = Annotated[
     str,
-    StringConstraints(pattern=NAME_PATTERN),
+    StringConstraints(strip_whitespace=True, pattern=NAME_PATTERN),
     Field(description="Something that people subscribe to, such as `digest`. Case does not matter."),
     AfterValidator(str.lower),
 ]

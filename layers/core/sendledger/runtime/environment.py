@@ -12,12 +12,13 @@ from sendledger.domain.settings import PREFIX, Settings
 from sendledger.infra.aws import Aws, SqsQueue
 from sendledger.infra.clock import Clock, SystemClock
 from sendledger.infra.messaging import Queue
+from sendledger.infra.secrets import read_secret
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.base import Deployment
 from sendledger.providers.document import Providers
 from sendledger.providers.http import new_client
 from sendledger.providers.rate_limits import RateLimits
-from sendledger.runtime.secrets import ProvidersSecret, read_secret
+from sendledger.runtime.secrets import ProvidersSecret
 from sendledger.store import Store
 from sendledger.templating.renderer import Renderer
 

@@ -1,21 +1,18 @@
-"""The stack's two secrets."""
+"""The providers secret, read again every few minutes."""
 
 import threading
 
-from aws_lambda_powertools.utilities.parameters import GetParameterError, SecretsProvider
+from aws_lambda_powertools.utilities.parameters import GetParameterError
 
 from sendledger.infra.aws import Aws
 from sendledger.infra.clock import Clock
+from sendledger.infra.secrets import read_secret
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.base import Deployment
 from sendledger.providers.document import InvalidDocument, Providers, parse_document
 
 _FRESH_SECONDS = 4 * 60
 _FRESH_SECONDS_WHEN_EMPTY = 5  # So that the first message after `sendledger configure` goes out.
-
-
-def read_secret(aws: Aws, name: str) -> str:
-    return str(SecretsProvider(boto3_client=aws.client("secretsmanager")).get(name))
 
 
 class ProvidersSecret:

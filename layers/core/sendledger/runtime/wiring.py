@@ -115,7 +115,9 @@ def _wire(runtime: Runtime, clock: Clock, deadline: Deadline, wake_ups: WakeUps,
     evidence = Evidence(calls, store, hasher, runtime.settings, clock)
     searcher = Searcher(evidence, providers, calls, store, hasher, *common)
     resolver = Resolver(sender, searcher, evidence, providers, records, store.controls, *common)
-    processor = Processor(sender, resolver, poller, records, store.contents, wake_ups, clock)
+    processor = Processor(
+        sender, resolver, poller, records, store.contents, store.suppressions, wake_ups, clock
+    )
     links = UnsubscribeLinks(runtime.unsubscribe_base_url, hasher)
     preparer = Preparer(providers, store, runtime.renderer, hasher, links, deadline, *common)
     submitter = Submitter(preparer, sender, attempts, processor, store, hasher, *common)
