@@ -785,6 +785,10 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "PUT /v1/suppressions", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamImportSuppressionsRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "POST /v1/suppressions", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamUnsuppressRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "DELETE /v1/suppressions", Target: !Sub "integrations/${IamAdminIntegration}",
@@ -1061,6 +1065,11 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "PUT /v1/suppressions", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyImportSuppressionsRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "POST /v1/suppressions", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyUnsuppressRoute:
     Type: AWS::ApiGatewayV2::Route

@@ -15,12 +15,14 @@ from sendledger.api.responses import (
     DrainRun,
     Erasure,
     Health,
+    Imported,
     Message,
     MessageContent,
     Page,
     Pauses,
     Preview,
     Rebuilt,
+    Removal,
     Suppression,
     SuppressionPage,
     Template,
@@ -174,6 +176,16 @@ class Client:
     def unsuppress(self, address: str, *, topic: str | None = None) -> None:
         """Lifts the unsubscribe from `topic` or, with none, every entry but unsubscribes."""
         self._api.call("DELETE", _suppression(address, topic))
+
+    def unsuppress_at_providers(self, address: str) -> Removal:
+        """As `unsuppress`, and from each provider's own list too. Says what happened at each."""
+        return self._api.read(
+            Removal, "DELETE", f"/v1/suppressions{address_query(address, providers='true')}"
+        )
+
+    def suppress_many(self, entries: Sequence[Mapping[str, Any]]) -> list[Suppression]:
+        """Up to 100, each with an `address` and any of the options of `suppress`."""
+        return self._api.read(Imported, "POST", "/v1/suppressions", {"entries": list(entries)}).items
 
     def suppression(self, address: str, *, topic: str | None = None) -> Suppression | None:
         """The entry about `topic` or, with none, the widest that is not an unsubscribe."""

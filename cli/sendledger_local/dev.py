@@ -98,6 +98,6 @@ def running(
 
 
 def _simulated(simulator: Simulator, base_url: str) -> Callable[[], Providers]:
-    document = simulator.document(base_url, ses=UNDER_THE_ROLE)  # For a message that pins it.
+    document = simulator.document(base_url, ses=UNDER_THE_ROLE, twilio={})  # For a message that pins one.
     providers = parse_document(json.dumps(document), SIMULATED_DEPLOYMENT)
     return lambda: providers

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -16,10 +16,17 @@ from sendledger_local.loopback import LoopbackServer, Reply, problem
 from sendledger_local.simulator import Copy, Simulator
 from sendledger_local.stack import Stack
 
+Asked = TypeVar("Asked", bound=Strict)
+
 
 class _Advance(Strict):
     seconds: float = Field(ge=0, le=4000 * DAY, allow_inf_nan=False)  # Past the longest retention.
     drain: bool = True
+
+
+class _TextBack(Strict):
+    number: str = Field(alias="from", pattern=r"^\+[0-9]{6,15}$")
+    text: str
 
 
 class Console(Protocol):
@@ -42,7 +49,11 @@ class Site:
         path = target.partition("?")[0]
         match method, path:
             case "POST", "/_dev/advance":
-                return self._advance(body)
+                return _with_body(_Advance, body, '{"seconds": 60}', self._advance)
+            case "POST", "/_dev/texts":
+                return _with_body(
+                    _TextBack, body, '{"from": "+12025550142", "text": "STOP"}', self._text_back
+                )
             case "GET", "/_dev/inbox":
                 return _json({"items": self.inbox(), "next_cursor": None})
             case "GET", "/_dev/events":
@@ -56,22 +67,34 @@ class Site:
                 return self._stack.unsubscribe_gateway.handle(method, target, headers, body)
             case first if first != "_dev" and self._console:
                 return self._console.handle(method, target, headers, body)
-        detail = "The routes here are POST /_dev/advance, GET /_dev/inbox and GET /_dev/events."
+        detail = (
+            "The routes here are POST /_dev/advance, POST /_dev/texts, GET /_dev/inbox and GET /_dev/events."
+        )
         return problem(404, "not_found", detail)
 
     def inbox(self) -> list[dict[str, Any]]:
         return [_inbox_item(copy) for copy in list(self._simulator.inbox)] if self._simulator else []
 
-    def _advance(self, body: bytes) -> Reply:
-        try:
-            asked = _Advance.model_validate_json(body)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            if not fault["loc"]:
-                return problem(400, "malformed_json", 'The body is a JSON object, such as {"seconds": 60}.')
-            return problem(422, "invalid_field", fault["msg"], str(fault["loc"][0]))
+    def _advance(self, asked: _Advance) -> Reply:
         self._stack.advance(asked.seconds, asked.drain)
         return _json({"now": _rfc3339(self._stack.clock.now())})
+
+    def _text_back(self, asked: _TextBack) -> Reply:
+        if not self._simulator:
+            return problem(404, "not_found", "The stack is using real providers, not the simulator.")
+        self._simulator.text_back(asked.number, asked.text)
+        return _json({"now": _rfc3339(self._stack.clock.now())})
+
+
+def _with_body(model: type[Asked], body: bytes, example: str, answer: Callable[[Asked], Reply]) -> Reply:
+    try:
+        asked = model.model_validate_json(body)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if not fault["loc"]:
+            return problem(400, "malformed_json", f"The body is a JSON object, such as {example}.")
+        return problem(422, "invalid_field", fault["msg"], str(fault["loc"][0]))
+    return answer(asked)
 
 
 @contextmanager

@@ -58,6 +58,8 @@ def test_every_route_has_the_permissions_that_it_needs(api):
     assert body(api.get("/v1/suppressions", params=awkward))["items"] == [added]
     assert body(api.delete("/v1/recipients", params=awkward))["suppressed"]
     body(api.delete("/v1/suppressions", params=awkward), 204)
+    assert len(body(api.post("/v1/suppressions", json={"entries": [awkward]}))["items"]) == 1
+    assert len(body(api.delete("/v1/suppressions", params=awkward | {"providers": True}))["lifted"]) == 1
 
     template = body(api.put("/v1/templates/code", json={"channel": "sms", "text": "Code {{ code }}"}))
     assert body(api.get("/v1/templates/code")) == template

@@ -24,11 +24,13 @@ from sendledger_local.simulator.records import (
     FateKind,
     Fault,
     FaultKind,
+    InboundText,
 )
 from sendledger_local.simulator.server import Trickle, serve
 from sendledger_local.simulator.service import Archive, Query, Refusal, View, credentials_in
-from sendledger_local.simulator.services import SERVICES
+from sendledger_local.simulator.services import SERVICES, twilio_inbound
 
+SMS_SENDER = "+12025550100"
 _UNLIMITED_RATE = 1_000_000
 
 
@@ -121,6 +123,15 @@ class Simulator:
         with self._lock:
             self._archives[provider, account].own_list.add(address, Listing("blocked", self.clock.now()))
 
+    def text_back(self, number: str, body: str, to: str = SMS_SENDER, service: str | None = None) -> None:
+        """A person texts one of the Twilio account's numbers."""
+        text = InboundText(number, body, to, service, self.clock.now())
+        with self._lock:
+            archive = self._archives["twilio", DEFAULT_ACCOUNT]
+            archive.inbound.append(text)
+            twilio_inbound.obey(text, archive.own_list)
+        self.announce(text.at)
+
     def copies(self, to: str) -> list[Copy]:
         with self._lock:
             return [copy for copy in self.inbox if copy.to == to]
@@ -147,7 +158,7 @@ class Simulator:
         return {
             "providers": {name: entry(name) for name in (*email, *sms, *options)},
             "email": {"via": list(email), "from": "Shop <hello@example.com>"},
-            "sms": {"via": list(sms), "from": "+12025550100"},
+            "sms": {"via": list(sms), "from": SMS_SENDER},
         }
 
     def transport(self) -> httpx.BaseTransport:
@@ -256,8 +267,9 @@ class Simulator:
             if isinstance(asked, Draft):
                 return self._send(call, asked)
             archive = Archive() if fault == "not_found" else self._archive(call)
+            stale = fault == "stale"
             return asked.answer(
-                View(archive, self.clock.now(), self.search_lag, fault == "stale", self.ses_insights)
+                View(archive, self.clock.now(), self.search_lag, stale, self.ses_insights, self.feed_lag)
             )
 
     def _send(self, call: Call, draft: Draft) -> httpx.Response:

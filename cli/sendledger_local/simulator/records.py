@@ -162,6 +162,15 @@ class Copy(Draft):
         return "alive" if alive else "unknown"
 
 
+@dataclass(frozen=True)
+class InboundText:
+    number: str  # The person's.
+    body: str
+    to: str
+    service: str | None  # The Messaging Service that `to` is in.
+    at: float
+
+
 @dataclass
 class Call:
     provider: str

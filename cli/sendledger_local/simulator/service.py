@@ -15,7 +15,16 @@ import httpx
 from sendledger.domain.content import Attachment
 from sendledger.domain.states import Channel
 from sendledger_local.simulator.own_list import Listing, OwnList
-from sendledger_local.simulator.records import Call, CallKind, Copy, Draft, FateKind, Receipt, ReceiptKind
+from sendledger_local.simulator.records import (
+    Call,
+    CallKind,
+    Copy,
+    Draft,
+    FateKind,
+    InboundText,
+    Receipt,
+    ReceiptKind,
+)
 
 Refusal = Literal[
     "error", "rate_limit", "revoked_key", "no_credit", "no_plan", "refuse", "suppressed", "key_conflict"
@@ -29,6 +38,7 @@ class Archive:
     copies: list[Copy] = field(default_factory=list)
     by_id: dict[str, Copy] = field(default_factory=dict)
     by_recipient: dict[str, list[Copy]] = field(default_factory=dict)
+    inbound: list[InboundText] = field(default_factory=list)
     own_list: OwnList = field(default_factory=OwnList)
 
     def add(self, copy: Copy, aliases: tuple[str, ...]) -> None:
@@ -46,6 +56,7 @@ class View:
     search_lag: float
     stale: bool
     ses_insights: bool
+    feed_lag: float
 
     def find(self, message_id: str) -> Copy | None:
         return self.archive.by_id.get(message_id)

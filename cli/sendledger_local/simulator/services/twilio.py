@@ -1,14 +1,16 @@
 """Twilio."""
 
 import json
+from datetime import datetime
 from email.utils import formatdate
 from typing import Any, ClassVar
 from urllib.parse import parse_qs
+from uuid import NAMESPACE_URL, uuid5
 
 import httpx
 
 from sendledger.domain.segments import count_segments
-from sendledger_local.simulator.records import Call, Copy, Draft
+from sendledger_local.simulator.records import Call, CallKind, Copy, Draft, InboundText
 from sendledger_local.simulator.service import Query, Refusal, Service, View, form
 
 _ACCOUNT_SID = "AC" + "0" * 32
@@ -40,7 +42,8 @@ class Twilio(Service):
                 return _draft(form(request))
             case "GET", ["2010-04-01", "Accounts", _, "Messages"]:
                 params = request.url.params
-                return Query("search", lambda view: _list(view, path, params), to=params.get("To"))
+                kind: CallKind = "feed" if "DateSent>" in params else "search"
+                return Query(kind, lambda view: _list(view, path, params), to=params.get("To"))
             case "GET", ["2010-04-01", "Accounts", _, "Messages", sid]:
                 return Query("read", lambda view: _fetch(view, sid), [sid])
             case "GET", ["2010-04-01", "Accounts", sid]:
@@ -84,8 +87,12 @@ def _consent(view: View, items: list[dict[str, str]]) -> httpx.Response:
     return httpx.Response(201, json={"items": results})
 
 
+def _date(seconds: float) -> str:
+    return formatdate(seconds).replace("-0000", "+0000")
+
+
 def _message(copy: Copy, status: str, error_code: int | None) -> dict[str, Any]:
-    created = formatdate(copy.accepted_at).replace("-0000", "+0000")
+    created = _date(copy.accepted_at)
     return {
         "sid": copy.ids[0],
         "account_sid": _ACCOUNT_SID,
@@ -113,10 +120,36 @@ def _fetch(view: View, sid: str) -> httpx.Response:
     return httpx.Response(200, json=_current(view, copy))
 
 
+def _received(text: InboundText) -> dict[str, Any]:
+    created = _date(text.at)
+    return {
+        "sid": "SM" + uuid5(NAMESPACE_URL, repr(text)).hex,
+        "account_sid": _ACCOUNT_SID,
+        "to": text.to,
+        "from": text.number,
+        "messaging_service_sid": text.service,
+        "body": text.body,
+        "direction": "inbound",
+        "status": "received",
+        "error_code": None,
+        "date_created": created,
+        "date_sent": created,
+    }
+
+
 def _list(view: View, path: str, params: httpx.QueryParams) -> httpx.Response:
-    copies, page, size = view.listed(params.get("To")), int(params.get("Page", 0)), int(params["PageSize"])
-    following = f"{path}?{params.set('Page', page + 1)}" if (page + 1) * size < len(copies) else None
-    rows = [_current(view, copy) for copy in copies[page * size :][:size]]
+    """Texts in both directions, newest first."""
+    to, page, size = params.get("To"), int(params.get("Page", 0)), int(params["PageSize"])
+    since = datetime.fromisoformat(params["DateSent>"]).timestamp() if "DateSent>" in params else 0
+    texts: list[tuple[float, Copy | InboundText]] = [(copy.accepted_at, copy) for copy in view.listed(to)]
+    shown = (text for text in reversed(view.archive.inbound) if text.at + view.feed_lag <= view.now)
+    texts += [(text.at, text) for text in shown if to in (None, text.to)]
+    listed = [text for at, text in sorted(texts, key=lambda pair: -pair[0]) if at >= since]
+    following = f"{path}?{params.set('Page', page + 1)}" if (page + 1) * size < len(listed) else None
+    rows = [
+        _current(view, one) if isinstance(one, Copy) else _received(one)
+        for one in listed[page * size :][:size]
+    ]
     return httpx.Response(
         200, json={"messages": rows, "page": page, "page_size": size, "next_page_uri": following}
     )

@@ -45,7 +45,7 @@ def _refusal(problem: Problem) -> Response[str]:
 
 def _success(status: int, answer: Answer) -> Response[str]:
     if answer.body is None:
-        return Response(status, body="")
+        return Response(204, body="")
     body = answer.body.model_dump_json(by_alias=True) if isinstance(answer.body, BaseModel) else answer.body
     return Response(status, "application/json", body, dict(answer.headers))
 

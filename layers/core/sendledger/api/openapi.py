@@ -80,6 +80,8 @@ def _describe(operation: Operation, schemas: Schemas) -> dict[str, Any]:
             "503": {"description": "Unfinished. Repeat the request with the same key.", "content": problem},
         },
     }
+    if operation.may_be_empty:
+        described["responses"]["204"] = {"description": "Done."}
     if operation.body:
         required = any(field.is_required() for field in operation.body.model_fields.values())
         content = {"application/json": {"schema": schemas[operation.body, "validation"]}}

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from sendledger.api.json_body import read_json
 from sendledger.domain.errors import Malformed, Problem, TooLarge
 from sendledger.domain.roles import Role
+from sendledger.providers.http import Session
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.wiring import Delivery
 
@@ -31,7 +32,7 @@ _MENDS = {
 
 @dataclass(frozen=True)
 class Answer:
-    body: BaseModel | str | None  # A string is JSON already.
+    body: BaseModel | str | None  # A string is JSON already, and None is a 204.
     headers: dict[str, str] = field(default_factory=dict)
     message_id: str | None = None  # For the log.
 
@@ -71,6 +72,10 @@ class Call:
     def now(self) -> float:
         return self.delivery.clock.now()
 
+    def read_session(self) -> Session:
+        """For an operator's own calls to a provider."""
+        return self.delivery.calls.session(self.runtime.settings.read_timeout_seconds)
+
     def header(self, name: str) -> str | None:
         return header_in(self._event, name)
 
@@ -108,6 +113,7 @@ class Operation:
     body: type[BaseModel] | None
     query: type[BaseModel] | None
     headers: tuple[str, ...]
+    may_be_empty: bool  # It answers 204 where it has nothing to return.
 
 
 class Operations(list[Operation]):
@@ -120,10 +126,13 @@ class Operations(list[Operation]):
         body: type[BaseModel] | None = None,
         query: type[BaseModel] | None = None,
         headers: tuple[str, ...] = (),
+        may_be_empty: bool = False,
     ) -> Callable[[Callable[[Call], Answer]], Callable[[Call], Answer]]:
         def register(run: Callable[[Call], Answer]) -> Callable[[Call], Answer]:
             method, path = route.split()
-            self.append(Operation(method, path, run, roles, status, returns, body, query, headers))
+            self.append(
+                Operation(method, path, run, roles, status, returns, body, query, headers, may_be_empty)
+            )
             return run
 
         return register

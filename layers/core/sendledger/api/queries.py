@@ -73,6 +73,16 @@ class EntryQuery(AddressQuery, TopicQuery):
     pass
 
 
+class RemovalQuery(TopicQuery):
+    providers: bool = Field(
+        False, description="Also lift it from the providers' own lists. The answer is then a 200."
+    )
+
+
+class AddressedRemovalQuery(AddressQuery, RemovalQuery):
+    pass
+
+
 class SuppressionQuery(EntryQuery):
     limit: Limit = 50
     cursor: str = Field(

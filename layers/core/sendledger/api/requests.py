@@ -48,6 +48,15 @@ class AddressedSuppressionRequest(SuppressionRequest, AddressRequest):
     pass
 
 
+class ImportEntry(SuppressionRequest):
+    address: str
+    topic: Topic | None = None
+
+
+class ImportRequest(Strict):
+    entries: list[ImportEntry] = Field(min_length=1, max_length=MAX_BATCH)
+
+
 class TemplateRequest(Strict):
     channel: Channel
     subject: str | None = None

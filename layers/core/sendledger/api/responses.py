@@ -5,6 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from sendledger.domain.outcomes import LiftStatus
 from sendledger.domain.states import Channel, OnUnknown, State
 from sendledger.domain.suppression import Kind, Scope
 
@@ -120,6 +121,24 @@ class SuppressionPage(Page[Suppression]):
     without_address: int = Field(
         0, description="Entries left out of this page: erased, or unsubscribes whose address is not known."
     )
+
+
+class Imported(View):
+    items: list[Suppression] = Field(description="Each entry as it now stands, in the order given.")
+
+
+class ProviderRemoval(View):
+    provider: str
+    status: LiftStatus = Field(
+        description="`refused`: it will not lift this entry. `unsupported`: it has no call for that. "
+        "`failed`: the call did not work, and may be repeated."
+    )
+    detail: str
+
+
+class Removal(View):
+    lifted: list[Suppression] = Field(description="From our own list.")
+    providers: list[ProviderRemoval]
 
 
 class Template(View):

@@ -88,6 +88,16 @@ class Page(Generic[Row]):
     next: str | None = None  # The adapter's own token for the next page; None after the last.
 
 
+@dataclass(frozen=True, repr=False)
+class KeywordText:
+    """A text that somebody sent to the account, and that means STOP or START. Its words are not kept."""
+
+    keyword: Literal["stop", "start"]
+    number: str  # The person's.
+    to: tuple[str, ...]  # The account's number, and any pool that it is in.
+    at: float
+
+
 LiftStatus = Literal[
     "lifted",
     "not_listed",

@@ -10,7 +10,15 @@ import httpx
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 from sendledger.domain.content import Content
-from sendledger.domain.outcomes import LiftResult, PollResult, ProviderEvent, SearchResult, SendResult
+from sendledger.domain.outcomes import (
+    KeywordText,
+    LiftResult,
+    Page,
+    PollResult,
+    ProviderEvent,
+    SearchResult,
+    SendResult,
+)
 from sendledger.domain.schedule import Ladder
 from sendledger.domain.settings import Rungs
 from sendledger.domain.states import Channel
@@ -78,6 +86,7 @@ class Abilities:
     poll_batch: int = 1  # Ids in one read.
     scarce_reads: bool = False  # No read is spent on anything but the ladder.
     pushes_events: bool = False  # Its events reach this stack, so polls are only a backstop.
+    lists_inbound_texts: bool = False
     ladder: Ladder | None = None  # None is the stack's ladder.
     features: frozenset[str] = frozenset()  # See `Content.features`.
     needs_sender: bool = True
@@ -202,6 +211,14 @@ class Adapter(ABC, Generic[ConfigT]):
     def archive(self, http: Session, cursor: str | None) -> tuple[list[ArchivedMessage], str | None] | None:
         """One page of everything sent, and the next cursor; None where the provider has no such list."""
         return None
+
+    def keyword_texts(self, http: Session, since: float, page: str | None) -> Page[KeywordText]:
+        """One page of STOPs and STARTs. Called only with `abilities.lists_inbound_texts`."""
+        return Page(())
+
+    def may_answer(self, text: KeywordText, sender: str) -> bool:
+        """Whether this could be a reply to a text from that sender."""
+        return sender in text.to
 
     def lift(self, http: Session, query: LiftQuery) -> LiftResult:
         """Takes the address off the provider's own suppression list."""

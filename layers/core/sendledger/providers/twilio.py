@@ -5,14 +5,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from email.utils import parsedate_to_datetime
+from typing import Annotated
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
 from sendledger.domain.outcomes import (
     Candidate,
     EventKind,
+    KeywordText,
     LiftResult,
     Outcome,
+    Page,
     PollResult,
     ProviderEvent,
     SearchResult,
@@ -34,8 +38,18 @@ from sendledger.providers.base import (
 )
 from sendledger.providers.http import Session
 from sendledger.providers.search import is_near
-from sendledger.providers.twilio_consent import is_service, opt_in
-from sendledger.providers.wire import Api, Json, basic, joined, link_params, present, segment, sender_fault
+from sendledger.providers.twilio_consent import is_service, keyword, opt_in
+from sendledger.providers.wire import (
+    Api,
+    Json,
+    basic,
+    format_time,
+    joined,
+    link_params,
+    present,
+    segment,
+    sender_fault,
+)
 
 _HOST = "https://api.twilio.com"
 _MAX_PAGES = 5
@@ -75,18 +89,26 @@ _KINDS: dict[str, EventKind] = {
     **dict.fromkeys(("delivered", "read"), "delivered"),
     **dict.fromkeys(("failed", "undelivered", "canceled", "partially_delivered"), "failed"),
 }
+_Word = Annotated[str, Field(pattern=r"\w")]
 
 
 class TwilioConfig(ProviderConfig):
     account_sid: str = Field(pattern=r"^[\w-]+$")
     auth_token: Credential  # Or the secret of the API key.
     api_key_sid: str | None = Field(None, pattern=r"^[\w-]+$")
+    # The keywords that Advanced Opt-Out adds to Twilio's own.
+    stop_words: tuple[_Word, ...] = ()
+    start_words: tuple[_Word, ...] = ()
 
 
 class Twilio(Adapter[TwilioConfig]):
     config_model = TwilioConfig
     abilities = Abilities(
-        channels=frozenset({"sms"}), send_rate=10, read_rate=10, searchable=frozenset({"sms"})
+        channels=frozenset({"sms"}),
+        send_rate=10,
+        read_rate=10,
+        searchable=frozenset({"sms"}),
+        lists_inbound_texts=True,
     )
 
     @property
@@ -135,6 +157,22 @@ class Twilio(Adapter[TwilioConfig]):
                 return SearchResult("complete", tuple(found))
             params = link_params(reply.body["next_page_uri"])
         return SearchResult("cut_short", tuple(found))
+
+    def keyword_texts(self, http: Session, since: float, page: str | None) -> Page[KeywordText]:
+        # There is no filter for direction, and one for `To` would miss a Messaging Service's numbers.
+        params = link_params(f"?{page}") if page else {"DateSent>": format_time(since), "PageSize": 1000}
+        reply = self._api.get(http, "/Messages.json", params)
+        texts = []
+        for row in (row for row in reply.need("messages") if row.get("direction") == "inbound"):
+            word = keyword(row.get("body") or "", row["to"], self.config.stop_words, self.config.start_words)
+            if word and row.get("from") and (at := _created_at(row)):
+                to = tuple(filter(None, (row["to"], row.get("messaging_service_sid"))))
+                texts.append(KeywordText(word, row["from"], to, at))
+        return Page(texts, urlsplit(reply.body.get("next_page_uri") or "").query or None)
+
+    def may_answer(self, text: KeywordText, sender: str) -> bool:
+        # A row need not name the Messaging Service that its number is in.
+        return sender in text.to or is_service(sender)
 
     def lift(self, http: Session, query: LiftQuery) -> LiftResult:
         # The Consent API has a host of its own. A base_url that is not Twilio's stands for both.

@@ -21,6 +21,7 @@ from sendledger.delivery.resolve import Resolver
 from sendledger.delivery.search import Searcher
 from sendledger.delivery.send import Sender
 from sendledger.delivery.ses_events import SesEvents
+from sendledger.delivery.stop_and_start import StopAndStart
 from sendledger.delivery.submit import Submitter
 from sendledger.delivery.trials import Trials
 from sendledger.delivery.wake_ups import WakeUps
@@ -89,7 +90,9 @@ def wire_drain(runtime: Runtime, seconds_left: float, hop: int = 0) -> Drain:
 
 def _wire_bulk_reads(runtime: Runtime, delivery: Delivery, pace: Pace, counts: Counts) -> BulkReads:
     store, common = runtime.store, (runtime.settings, delivery.clock, runtime.telemetry)
-    feeds: list[Feed[Any]] = []
+    feeds: list[Feed[Any]] = [
+        StopAndStart(runtime.providers, store, runtime.hasher, delivery.clock),
+    ]
     reader = FeedReader(feeds, runtime.providers, delivery.calls, store.cursors, pace.stop_at, *common)
     return BulkReads(reader, store.cursors, runtime.telemetry)
 

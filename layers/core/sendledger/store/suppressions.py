@@ -1,10 +1,11 @@
 """The suppression list, under keyed hashes of the addresses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from sendledger.domain.message import Message
 from sendledger.domain.suppression import KINDS, Kind, Suppression, default_reason, new_entry, widest_first
+from sendledger.infra.parallel import in_parallel
 from sendledger.store.listing import newest
 from sendledger.store.messages import Messages
 from sendledger.store.suppression_slots import (
@@ -18,6 +19,7 @@ from sendledger.store.suppression_slots import (
 from sendledger.store.table import Item, Table, key_of
 
 _MAX_CAUSES = 200
+_WRITES_AT_ONCE = 8
 _WITH_A_TOPIC: dict[Kind, Kind] = {"complaint": "topic_complaint", "opt_out": "unsubscribe"}
 
 
@@ -128,6 +130,13 @@ class Suppressions:
             )
 
         return self._write(entry, merged, now)[1].entry(entry.kind) or entry
+
+    def put_many(self, entries: Sequence[Suppression], now: float) -> list[Suppression]:
+        """As `put` for each, but what they all must read first is read in one call."""
+        keys = [slot_key(one.recipient_key) for one in entries]
+        keys += [slot_key(one.recipient_key, one.topic) for one in entries if one.kind == "unsubscribe"]
+        batch = Suppressions(self._table.read_ahead(keys), self._messages)
+        return in_parallel(lambda entry: batch.put(entry, now), entries, _WRITES_AT_ONCE)
 
     # Lifting
 

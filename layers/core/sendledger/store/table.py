@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from botocore.exceptions import ClientError
@@ -94,12 +95,21 @@ class Table:
     def __init__(self, aws: Aws, name: str) -> None:
         self._aws = aws
         self._name = name
+        self._read_ahead: dict[Key, Item | None] = {}
 
     @property
     def _client(self) -> Any:
         return self._aws.client("dynamodb")
 
+    def read_ahead(self, keys: Sequence[Key]) -> "Table":
+        """For a batch of conditional writes: a table whose first `get` of each key has been made already."""
+        table = Table(self._aws, self._name)
+        table._read_ahead = {**dict.fromkeys(keys), **self.get_many(keys)}
+        return table
+
     def get(self, key: Key) -> Item | None:
+        with suppress(KeyError):
+            return self._read_ahead.pop(key)
         item = self._client.get_item(TableName=self._name, Key=_keyed(key), ConsistentRead=True).get("Item")
         return readable(item) if item else None
 

@@ -15,7 +15,6 @@ from sendledger.delivery.drain import request_run
 from sendledger.domain.errors import Problem
 from sendledger.domain.states import CHANNELS, STATES
 from sendledger.domain.usage import ALL, COST, TOTAL, group_key
-from sendledger.providers.http import Session
 from sendledger.store.controls import ControlsView
 
 operations = Operations()
@@ -103,14 +102,10 @@ def get_usage(call: Call) -> Answer:
     return Answer(UsagePage(items=rows, next_cursor=str(end) if end < len(keys) else None))
 
 
-def _session(call: Call) -> Session:
-    return call.delivery.calls.session(call.runtime.settings.read_timeout_seconds)
-
-
 @operations.add("GET /v1/health", returns=responses.Health)
 def get_health(call: Call) -> Answer:
     """Check the providers, the drain and the pauses."""
-    found = check_health(call.runtime.providers(), lambda: _session(call), call.store, call.delivery.clock)
+    found = check_health(call.runtime.providers(), call.read_session, call.store, call.delivery.clock)
     checks = [responses.HealthCheck(**vars(check)) for check in found]
     return Answer(responses.Health(ok=all(check.ok for check in checks), checks=checks))
 
@@ -122,7 +117,7 @@ def rebuild(call: Call) -> Answer:
     delivery = call.delivery
     rebuilder = Rebuilder(delivery.preparer, delivery.poller, call.store, call.runtime.hasher, delivery.clock)
     counts, cursor = rebuilder.rebuild_page(
-        call.runtime.providers(), _session(call), request.provider, request.cursor
+        call.runtime.providers(), call.read_session(), request.provider, request.cursor
     )
     return Answer(
         responses.Rebuilt(

@@ -7,78 +7,108 @@ so one with `/` or `?` in it may not arrive whole.
 from urllib.parse import unquote
 
 from sendledger.admin.erasure import Eraser
+from sendledger.admin.provider_lists import lift_at_providers
 from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import (
+    AddressedRemovalQuery,
     AddressQuery,
     EntryQuery,
+    RemovalQuery,
     SuppressionQuery,
     TopicQuery,
     address_plus_restored,
 )
-from sendledger.api.requests import AddressedSuppressionRequest, AddressRequest, SuppressionRequest
+from sendledger.api.requests import (
+    AddressedSuppressionRequest,
+    AddressRequest,
+    ImportRequest,
+    SuppressionRequest,
+)
 from sendledger.api.responses import SuppressionPage
 from sendledger.api.views import suppression_view
 from sendledger.domain.addresses import parse_address, parse_recipient
 from sendledger.domain.errors import NotFound, Problem
 from sendledger.domain.message import serial_from
-from sendledger.domain.suppression import new_entry
+from sendledger.domain.suppression import Suppression, new_entry
 
 operations = Operations()
 
 
-def _in_path(call: Call) -> str:
+def _typed_in_path(call: Call) -> str:
     typed = call.path["address"]
     # Until there is an @, a % can only be an escape, so it does not matter how often a gateway has decoded.
     while "@" not in typed and unquote(typed) != typed:
         typed = unquote(typed)
-    return parse_address(typed, "address").value
+    return typed
 
 
-def _in_query(call: Call, typed: str) -> str:
+def _typed_in_query(call: Call, typed: str) -> str:
     # A space that was written as %20 is a space, and must not name somebody else.
-    return parse_address(address_plus_restored(typed) if "+" in call.raw_query else typed, "address").value
+    return address_plus_restored(typed) if "+" in call.raw_query else typed
 
 
-def _in_query_or_body(call: Call, in_query: str | None, in_body: str | None) -> str:
-    given = set()
-    if in_query is not None:
-        given.add(_in_query(call, in_query))
-    if in_body is not None:
-        given.add(parse_address(in_body, "address").value)
+def _typed_in_query_or_body(call: Call, in_query: str | None, in_body: str | None) -> str:
+    given = [] if in_query is None else [_typed_in_query(call, in_query)]
+    given += [] if in_body is None else [in_body]
     if not given:
         raise Problem("missing_field", "Give an `address`, in the query or in the body.", "address")
-    if len(given) > 1:
+    if len({parse_address(typed, "address").value for typed in given}) > 1:
         raise Problem("multiple_recipients", "The query and the body name different addresses.", "address")
-    return given.pop()
+    return given[0]
 
 
-def _entries(call: Call, address: str, topic: str | None) -> list[responses.Suppression]:
+def _entries(call: Call, typed: str, topic: str | None) -> list[responses.Suppression]:
+    address = parse_address(typed, "address").value
     entries = call.store.suppressions.get(call.runtime.hasher.recipient(address))
     return [suppression_view(address, entry) for entry in entries if topic in (None, entry.topic)]
 
 
-def _suppress(call: Call, address: str, topic: str | None, request: SuppressionRequest) -> Answer:
-    to = parse_recipient(address, "address")  # An entry for a garbled address would leave the real one open.
+def _new_entry(
+    call: Call, typed: str, topic: str | None, request: SuppressionRequest, place: str = ""
+) -> Suppression:
+    """`place` comes before the name of a field that is at fault."""
+    to = parse_recipient(typed, f"{place}address")  # A garbled one's entry would leave the real one open.
     if topic and to.channel == "sms":
         detail = "An entry for a phone number blocks every text, so it takes no `topic`."
-        raise Problem("not_for_sms", detail, "topic")
-    key, now = call.runtime.hasher.recipient(address), call.now()
+        raise Problem("not_for_sms", detail, f"{place}topic")
+    key, now = call.runtime.hasher.recipient(to.value), call.now()
     since = min(max(request.created_at.timestamp(), 0), now) if request.created_at else now
     serial = serial_from(call.runtime.clock.monotonic())
-    entry = new_entry(key, to.channel, request.reason, since, serial=serial, address=address, topic=topic)
-    return Answer(suppression_view(address, call.store.suppressions.put(entry, now)))
+    return new_entry(key, to.channel, request.reason, since, serial=serial, address=to.value, topic=topic)
 
 
-def _unsuppress(call: Call, address: str, topic: str | None) -> Answer:
-    call.store.suppressions.remove(call.runtime.hasher.recipient(address), call.now(), topic)
-    return Answer(None)
+def _suppress(call: Call, typed: str, topic: str | None, request: SuppressionRequest) -> Answer:
+    entry = _new_entry(call, typed, topic, request)
+    return Answer(suppression_view(entry.address or "", call.store.suppressions.put(entry, call.now())))
 
 
-def _erase(call: Call, address: str) -> Answer:
+def _unsuppress(call: Call, typed: str, query: RemovalQuery) -> Answer:
+    to, runtime = parse_address(typed, "address"), call.runtime
+    key = runtime.hasher.recipient(to.value)
+    if not query.providers:
+        call.store.suppressions.remove(key, call.now(), query.topic)
+        return Answer(None)
+    if query.topic:
+        detail = "The providers' lists know no topics. Give `topic` or `providers`, not both."
+        raise Problem("invalid_field", detail, "providers")
+    # Theirs first: a message let through while they still block it would put our entry back.
+    results = lift_at_providers(to, typed, key, runtime.providers(), call.read_session, call.store)
+    lifted = call.store.suppressions.remove(key, call.now())
+    return Answer(
+        responses.Removal(
+            lifted=[suppression_view(to.value, entry) for entry in lifted],
+            providers=[
+                responses.ProviderRemoval(provider=name, **vars(one)) for name, one in results.items()
+            ],
+        )
+    )
+
+
+def _erase(call: Call, typed: str) -> Answer:
     delivery = call.delivery
     eraser = Eraser(call.store, delivery.records, delivery.deadline, delivery.clock)
-    done = eraser.erase(call.runtime.hasher.recipient(address))
+    done = eraser.erase(call.runtime.hasher.recipient(parse_address(typed, "address").value))
     return Answer(
         responses.Erasure(
             erased=len(done.messages),
@@ -94,7 +124,7 @@ def get_suppressions(call: Call) -> Answer:
     """List entries, newest first, or all of one address's, widest first. `topic` keeps those about it."""
     query = call.query(SuppressionQuery)
     if query.address is not None:
-        items = _entries(call, _in_query(call, query.address), query.topic)
+        items = _entries(call, _typed_in_query(call, query.address), query.topic)
         return Answer(SuppressionPage(items=items, next_cursor=None))
     page = call.store.suppressions.page(query.cursor, query.limit, call.now())
     entries = [entry for entry in page.entries if query.topic in (None, entry.topic)]
@@ -109,28 +139,47 @@ def get_suppressions(call: Call) -> Answer:
 def suppress(call: Call) -> Answer:
     """Suppress the address in the query or the body, or unsubscribe it from `topic`."""
     query, request = call.query(EntryQuery), call.body(AddressedSuppressionRequest, optional=True)
-    return _suppress(call, _in_query_or_body(call, query.address, request.address), query.topic, request)
+    return _suppress(
+        call, _typed_in_query_or_body(call, query.address, request.address), query.topic, request
+    )
 
 
-@operations.add("DELETE /v1/suppressions", status=204, body=AddressRequest, query=EntryQuery)
+@operations.add("POST /v1/suppressions", returns=responses.Imported, body=ImportRequest)
+def import_suppressions(call: Call) -> Answer:
+    """Add up to 100 entries, each as a `PUT` would. If one is refused, none is stored."""
+    entries = [
+        _new_entry(call, one.address, one.topic, one, f"entries.{index}.")
+        for index, one in enumerate(call.body(ImportRequest).entries)
+    ]
+    stored = zip(entries, call.store.suppressions.put_many(entries, call.now()), strict=True)
+    return Answer(responses.Imported(items=[suppression_view(new.address or "", one) for new, one in stored]))
+
+
+@operations.add(
+    "DELETE /v1/suppressions",
+    returns=responses.Removal,
+    may_be_empty=True,
+    body=AddressRequest,
+    query=AddressedRemovalQuery,
+)
 def unsuppress(call: Call) -> Answer:
     """For the address in the query or the body, lift the unsubscribe from `topic`, or else all others."""
-    query, request = call.query(EntryQuery), call.body(AddressRequest, optional=True)
-    return _unsuppress(call, _in_query_or_body(call, query.address, request.address), query.topic)
+    query, request = call.query(AddressedRemovalQuery), call.body(AddressRequest, optional=True)
+    return _unsuppress(call, _typed_in_query_or_body(call, query.address, request.address), query)
 
 
 @operations.add("DELETE /v1/recipients", returns=responses.Erasure, body=AddressRequest, query=AddressQuery)
 def erase_recipient(call: Call) -> Answer:
     """Erase the data of the person whose address is in the query or the body."""
     query, request = call.query(AddressQuery), call.body(AddressRequest, optional=True)
-    return _erase(call, _in_query_or_body(call, query.address, request.address))
+    return _erase(call, _typed_in_query_or_body(call, query.address, request.address))
 
 
 @operations.add("GET /v1/suppressions/{address}", "support", returns=responses.Suppression, query=TopicQuery)
 def get_suppression(call: Call) -> Answer:
     """Get an address's entry about `topic`, or else its widest that is not an unsubscribe."""
     topic = call.query(TopicQuery).topic
-    entries = _entries(call, _in_path(call), topic)
+    entries = _entries(call, _typed_in_path(call), topic)
     if entries and (topic or entries[0].kind != "unsubscribe"):
         return Answer(entries[0])
     detail = "The address is not on the suppression list."
@@ -147,16 +196,18 @@ def get_suppression(call: Call) -> Answer:
 def put_suppression(call: Call) -> Answer:
     """Suppress an address, or unsubscribe it from `topic`."""
     topic = call.query(TopicQuery).topic
-    return _suppress(call, _in_path(call), topic, call.body(SuppressionRequest, optional=True))
+    return _suppress(call, _typed_in_path(call), topic, call.body(SuppressionRequest, optional=True))
 
 
-@operations.add("DELETE /v1/suppressions/{address}", status=204, query=TopicQuery)
+@operations.add(
+    "DELETE /v1/suppressions/{address}", returns=responses.Removal, may_be_empty=True, query=RemovalQuery
+)
 def delete_suppression(call: Call) -> Answer:
     """Lift an address's unsubscribe from `topic`, or else all its entries but unsubscribes."""
-    return _unsuppress(call, _in_path(call), call.query(TopicQuery).topic)
+    return _unsuppress(call, _typed_in_path(call), call.query(RemovalQuery))
 
 
 @operations.add("DELETE /v1/recipients/{address}", returns=responses.Erasure)
 def erase(call: Call) -> Answer:
     """Erase a person's data."""
-    return _erase(call, _in_path(call))
+    return _erase(call, _typed_in_path(call))

@@ -1,0 +1,44 @@
+"""Taking an address off every provider's own suppression list, which would otherwise block it again."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from email.utils import parseaddr
+
+from sendledger.delivery.senders_used import latest_messages, senders_used
+from sendledger.domain.addresses import Address
+from sendledger.domain.outcomes import LiftResult
+from sendledger.domain.scrub import scrub_detail
+from sendledger.infra.parallel import in_parallel
+from sendledger.providers.base import LiftQuery
+from sendledger.providers.document import Providers
+from sendledger.providers.http import Session
+from sendledger.providers.provider import Provider
+from sendledger.store import Store
+
+
+def lift_at_providers(
+    to: Address,
+    typed: str,
+    recipient_key: str,
+    providers: Providers,
+    new_session: Callable[[], Session],
+    store: Store,
+) -> dict[str, LiftResult]:
+    """By name, for each provider of the channel. One that is not in `via` can still be pinned."""
+    asked = [one for one in providers.by_name.values() if to.channel in one.abilities.channels]
+    messages = latest_messages(store, recipient_key)
+
+    def lift(provider: Provider) -> LiftResult:
+        senders = (providers.sender(provider, to.channel, to.region), *senders_used(messages, provider))
+        query = LiftQuery(
+            to.channel, to.value, _spellings(to, typed), tuple(dict.fromkeys(filter(None, senders)))
+        )
+        result = provider.lift(new_session(), query)
+        return replace(result, detail=scrub_detail(result.detail, providers.secrets))
+
+    return dict(zip((one.name for one in asked), in_parallel(lift, asked, len(asked)), strict=True))
+
+
+def _spellings(to: Address, typed: str) -> tuple[str, ...]:
+    spelling = parseaddr(typed)[1]
+    return (spelling,) if spelling != to.value and spelling.lower() == to.value else ()

@@ -1,0 +1,74 @@
+"""The feed of texts that people send us: STOP adds an opt-out, and a later START lifts it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sendledger.delivery.senders_used import latest_messages, senders_used
+from sendledger.domain.addresses import Address, parse_address
+from sendledger.domain.errors import Problem
+from sendledger.domain.feed_cursor import FeedTiming, Span
+from sendledger.domain.hashing import Hasher
+from sendledger.domain.outcomes import KeywordText, Page
+from sendledger.domain.suppression import new_entry
+from sendledger.domain.times import DAY, MINUTE
+from sendledger.infra.clock import Clock
+from sendledger.infra.parallel import in_parallel
+from sendledger.providers.document import Providers
+from sendledger.providers.http import Session
+from sendledger.providers.provider import Provider
+from sendledger.store import Store
+from sendledger.store.cursors import CursorsView
+
+# The list holds outbound texts too, so a long span is many pages. An older STOP shows as a refused send.
+_TIMING = FeedTiming(look_back=DAY, overlap=5 * MINUTE)
+_THREADS = 8
+
+
+@dataclass(frozen=True)
+class StopAndStart:
+    providers: Callable[[], Providers]
+    store: Store
+    hasher: Hasher
+    clock: Clock
+    kind: str = "inbound"
+
+    def lists(self, provider: Provider, cursors: CursorsView) -> Sequence[str]:
+        return ("texts",) if provider.abilities.lists_inbound_texts else ()
+
+    def timing(self, provider: Provider) -> FeedTiming:
+        return _TIMING
+
+    def fetch(self, provider: Provider, http: Session, name: str, span: Span) -> Page[KeywordText]:
+        return provider.adapter.keyword_texts(http, span.since, span.page)
+
+    def apply(self, provider: Provider, rows: Sequence[KeywordText]) -> None:
+        by_person: dict[Address, list[KeywordText]] = defaultdict(list)
+        for text in sorted(rows, key=lambda text: text.at):
+            with suppress(Problem):  # A short code, or another channel such as WhatsApp.
+                by_person[parse_address(text.number, "from", "sms")].append(text)
+        in_parallel(lambda person: self._obey(provider, person, by_person[person]), list(by_person), _THREADS)
+
+    def _obey(self, provider: Provider, person: Address, texts: list[KeywordText]) -> None:
+        key, suppressions = self.hasher.recipient(person.value), self.store.suppressions
+        used = senders_used(latest_messages(self.store, key), provider)
+        configured = self.providers().sender(provider, "sms", person.region)
+        for text in texts:
+            # The account may serve other applications, and what people say to those is not about us.
+            answered = [id for sender, id in used.items() if provider.adapter.may_answer(text, sender)]
+            to_us = bool(answered) or configured in text.to
+            if text.keyword == "stop" and to_us:
+                cause = next(iter(answered), None)
+                entry = new_entry(key, "sms", "opt_out", text.at, address=person.value, message_id=cause)
+                suppressions.add_reported(entry, self.clock.now())
+            elif text.keyword == "start" and (to_us or (not used and self._came_from_a_provider(key))):
+                suppressions.lift_opt_out(key, text.at, self.clock.now())
+
+    def _came_from_a_provider(self, recipient_key: str) -> bool:
+        """Such an opt-out can outlive the records that name its sender.
+
+        If the START was then meant for another application, the provider refuses our next text.
+        """
+        entries = self.store.suppressions.get(recipient_key)
+        return any(entry.kind == "opt_out" and entry.message_id for entry in entries)
