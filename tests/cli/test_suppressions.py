@@ -49,7 +49,7 @@ EXPORTS = {
     "javascript": (f"email,date\n{ADA},Mon Mar 04 2024 11:00:00 GMT+0200 (Eastern European Time)\n", None),
     "with a street": (f"Email,Address,Date\n{ADA},12 High Street,{WHEN}\n", None),
     "with a mobile": (f"Email,Mobile,Date\n{ADA},{PHONE},{WHEN}\n", None),
-    "listed twice": (f"email,reason,date\n{ADA},bounce,{WHEN}\n{ADA},complaint,2025-01-01\n", "complaint"),
+    "listed twice": (f"email,reason,date\n{ADA},spam,2025-01-01\n{ADA},complaint,{WHEN}\n", "complaint"),
     "spreadsheet": (
         "\ufeffOld list;;\r\n\r\nE-mail;Reason;Date\r\n"
         " ADA@example.com ;Unsubscribed;4 Mar 2024 9:00 AM\r\n;;\r\n",
@@ -67,7 +67,9 @@ def dry_run(content, *options, code=0):
 @pytest.mark.parametrize("source", EXPORTS)
 def test_a_providers_export_keeps_its_reason_and_date(source):
     content, reason = EXPORTS[source]
-    assert dry_run(content).json["items"] == [{"address": ADA, "reason": reason, "created_at": WHEN}]
+    assert dry_run(content).json["items"] == [
+        {"address": ADA, "reason": reason, "created_at": WHEN, "topic": None}
+    ]
 
 
 def test_a_date_that_reads_two_ways_needs_an_option():
@@ -146,9 +148,19 @@ def test_an_export_stays_text_in_a_spreadsheet_and_comes_back_whole(service, sta
         "-x@example.com": "'@quoted",
         "'q@example.com": 'said "no", zoë',
         BOB: "complaint",
+        "cy@example.com": "spam",  # An operator's words, which in another tool's file would mean more.
+        "di@example.com": "mailbox  full",
+        "ed@example.com": "NULL",
     }
     for address, reason in entries.items():
         run("suppressions", "add", "--reason", reason, "--", address)
+    for options in (
+        ("--topic", "digest"),
+        ("--topic", "news", "--reason", "subscribed"),
+        ("--reason", "opt_out"),
+        ("--topic", "news", "--reason", "complaint"),
+    ):
+        run("suppressions", "add", ADA, *options)
     cells = [cell for row in csv.reader(io.StringIO(run("suppressions", "export").out)) for cell in row]
     assert f"'{PHONE}" in cells
     assert not [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))]
@@ -157,9 +169,12 @@ def test_an_export_stays_text_in_a_spreadsheet_and_comes_back_whole(service, sta
     other = start_service()
     other.advance(3600)
     run("suppressions", "import", tmp_path / "all.csv", "--url", other.url)
-    before, after = ({e["address"]: e for e in each.items("/v1/suppressions")} for each in (service, other))
-    assert after == before
-    assert {address: entry["reason"] for address, entry in after.items()} == entries
+    before, after = (
+        {(e["address"], e["kind"], e["topic"]): e | {"id": ""} for e in each.items("/v1/suppressions")}
+        for each in (service, other)
+    )
+    assert (after, len(after)) == (before, len(entries) + 4)
+    assert {e["address"]: e["reason"] for e in after.values() if e["address"] != ADA} == entries
 
 
 def test_add_check_and_remove(run):
@@ -183,11 +198,54 @@ def test_a_file_in_another_encoding_is_read_with_the_option():
 def test_a_databases_nulls_and_floats_are_read_as_what_they_were():
     content = f"email,phone,reason,created\n{ADA},NULL,\\N,NaN\nnull,491711234567.0,spam,1709542800.0\n"
     assert dry_run(content, "--assume-plus").json["items"] == [
-        {"address": ADA, "reason": None, "created_at": None},
-        {"address": "+491711234567", "reason": "complaint", "created_at": WHEN},
+        {"address": ADA, "reason": None, "created_at": None, "topic": None},
+        {"address": "+491711234567", "reason": "complaint", "created_at": WHEN, "topic": None},
     ]
 
 
 def test_a_garbled_address_is_a_bad_row_and_not_somebody_elses_entry():
     content = f"email\no’brien@example.com\n'{ADA}\nada%2Bshop@example.com\n"
     assert list(dry_run(content, code=2).bad_rows) == [2, 3, 4]
+
+
+def test_topics_are_added_shown_and_lifted_one_by_one(run):
+    for options in (("--topic", "Digest"), ("--topic", "news"), ("--reason", "hard_bounce")):
+        run("suppressions", "add", ADA, *options)
+    checked = run("suppressions", "check", ADA, "--json").json
+    assert (checked["reason"], [one["topic"] for one in checked["items"]]) == (
+        "hard_bounce",
+        [None, "digest", "news"],
+    )
+    assert "the topic news" in run("suppressions", "list", "--topic", "news").out
+    removed = run("suppressions", "remove", ADA)
+    assert ("still has" in removed.out, "--providers" in removed.err) == (True, True)
+    assert "only unsubscribed from: digest, news" in run("suppressions", "check", ADA, code=6).err
+    run("suppressions", "remove", ADA, "--topic", "digest")
+    run("suppressions", "check", ADA, "--topic", "digest", code=6)
+    run("suppressions", "check", ADA, "--topic", "news")
+
+
+def test_a_removal_at_the_providers_says_what_happened_at_each(service, run):
+    service.configure(email=["postmark", "resend"], sms=["vonage"])
+    service.simulator.list_address("resend", ADA)
+    service.suppress(ADA)
+    service.simulator.fail_next("error_before", provider="postmark", kind="lift")
+    said = run("suppressions", "remove", ADA, "--providers", code=1).out
+    assert ("postmark: The call failed" in said, "resend: Lifted." in said) == (True, True)
+    again = run("suppressions", "remove", ADA, "--providers", "--json").json
+    assert [one["status"] for one in again["providers"]] == ["not_listed"] * 2
+    run("suppressions", "remove", ADA, "--providers", "--topic", "digest", code=2)
+
+
+def test_an_export_counts_the_entries_that_have_no_address(service, run):
+    service.suppress(ADA)
+    service.http.delete(f"/v1/recipients/{ADA}")
+    assert "Left out 1 suppression with no address" in run("suppressions", "export").err
+
+
+def test_a_long_list_goes_in_batches_that_each_read_the_table_once(service, run):
+    rows = "".join(f"person{number}@example.com\n" for number in range(101))
+    service.aws_calls.clear()
+    assert run("suppressions", "import", "-", "--json", input=f"email\n{rows}").json["imported"] == 101
+    assert service.aws_calls == {"BatchGetItem": 2, "PutItem": 101}
+    assert service.is_suppressed("person100@example.com")

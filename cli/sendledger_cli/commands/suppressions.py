@@ -1,73 +1,132 @@
 """The list of addresses that nothing is sent to."""
 
 import sys
+from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from sendledger.api.requests import MAX_BATCH
 from sendledger.api.responses import Suppression
+from sendledger.domain.outcomes import LiftStatus
+from sendledger.domain.suppression import Scope, scope_of
 from sendledger_cli.commands import options
 from sendledger_cli.commands.faults import list_faults, refuse
-from sendledger_cli.errors import CommandError, ExitCode
-from sendledger_cli.output import counted
-from sendledger_cli.parallel import for_each
+from sendledger_cli.errors import CommandError, ExitCode, InputError
+from sendledger_cli.output import Output, counted
 from sendledger_cli.session import Session, command, group
+from sendledger_cli.sheets.cells import BadCell
 from sendledger_cli.sheets.source import Source
-from sendledger_cli.sheets.suppressions import Entry, export_csv, read_suppressions
+from sendledger_cli.sheets.suppressions import (
+    Entry,
+    SuppressionFile,
+    export_csv,
+    read_suppressions,
+    read_topic,
+)
 
 app = group("Read and change the list of addresses that nothing is sent to.")
 
 Address = Annotated[str, typer.Argument(help="An address or a number.")]
+OneTopic = Annotated[str | None, typer.Option("--topic", help="Only entries about this topic.")]
+
+_NOTE_EVERY = 1000  # Where there is no terminal for a progress bar.
+_AT_A_PROVIDER: dict[LiftStatus, str] = {
+    "lifted": "Lifted.",
+    "not_listed": "It was not on its list.",
+    "refused": "Not lifted.",
+    "unsupported": "Not asked.",
+    "failed": "The call failed, so run this again.",
+}
+
+
+def _blocks(scope: Scope, topic: str | None) -> str:
+    return f"the topic {topic}" if scope == "one_topic" else scope.replace("_", " ")
 
 
 def _show(session: Session, found: list[Suppression]) -> None:
     session.out.table(
-        ("Address", "Reason", "Since", "Message"),
-        ((each.address, each.reason, each.created_at, each.message_id) for each in found),
+        ("Address", "Reason", "Blocks", "Since", "Message"),
+        ((e.address, e.reason, _blocks(e.blocks, e.topic), e.created_at, e.message_id) for e in found),
         empty="No suppressions.",
     )
 
 
 @app.command("list")
 @command
-def list_suppressions(session: Session, limit: options.Limit = 100) -> None:
+def list_suppressions(session: Session, topic: OneTopic = None, limit: options.Limit = 100) -> None:
     """List suppressions. `export` gives them all."""
-    found = options.up_to(limit, session.client.suppressions(limit=limit + 1), session.out)
+    found = options.up_to(limit, session.client.suppressions(topic=topic, limit=limit + 1), session.out)
     session.out.data({"items": found})
     _show(session, found)
 
 
 @app.command()
 @command
-def check(session: Session, address: Address) -> None:
-    """Show one entry. The exit code is 6 if there is none."""
-    found = session.client.suppression(address)
-    if found is None:
-        raise CommandError(f"{address} is not suppressed.", ExitCode.NOT_SUPPRESSED)
-    session.out.data(found)
-    _show(session, [found])
+def check(session: Session, address: Address, topic: OneTopic = None) -> None:
+    """Show an address's entries, the widest first. With none, or only unsubscribes, the exit code is 6."""
+    found = list(session.client.suppressions(address=address, topic=topic))
+    if not found:
+        said = f"has no entry about the topic {topic}" if topic else "is not suppressed"
+        raise CommandError(f"{address} {said}.", ExitCode.NOT_SUPPRESSED)
+    if not topic and found[0].kind == "unsubscribe":
+        topics = ", ".join(entry.topic or "" for entry in found)
+        raise CommandError(f"{address} has only unsubscribed from: {topics}.", ExitCode.NOT_SUPPRESSED)
+    session.out.data({**dict(found[0]), "items": found})
+    _show(session, found)
 
 
 @app.command()
 @command
 def add(
-    session: Session, address: Address, reason: Annotated[str | None, typer.Option(help="Why.")] = None
+    session: Session,
+    address: Address,
+    reason: Annotated[str | None, typer.Option(help="Why.")] = None,
+    topic: Annotated[str | None, typer.Option(help="Unsubscribe it from this topic alone.")] = None,
 ) -> None:
     """Suppress an address."""
-    added = session.client.suppress(address, reason=reason)
+    added = session.client.suppress(address, reason=reason, topic=topic)
     session.out.data(added)
     _show(session, [added])
 
 
 @app.command()
 @command
-def remove(session: Session, address: Address) -> None:
-    """Allow messages to an address again."""
-    listed = session.client.suppression(address) is not None
-    session.client.unsuppress(address)
-    session.out.data({"removed": address if listed else None})
-    session.out.line(f"{address} is not suppressed now." if listed else f"{address} was not on the list.")
+def remove(
+    session: Session,
+    address: Address,
+    topic: Annotated[str | None, typer.Option(help="Lift only the unsubscribe from this topic.")] = None,
+    providers: Annotated[
+        bool, typer.Option("--providers", help="Lift it from the providers' own lists too.")
+    ] = False,
+) -> ExitCode:
+    """Allow messages to an address again. Its unsubscribes stay, unless --topic names one."""
+    if topic and providers:
+        raise InputError("The providers' lists know no topics. Give --topic or --providers, not both.")
+    client, out = session.client, session.out
+    before, results = list(client.suppressions(address=address)), []
+    if providers:
+        results = client.unsuppress_at_providers(address).providers
+    else:
+        client.unsuppress(address, topic=topic)
+    left = list(client.suppressions(address=address))
+    lifted = [entry for entry in before if entry not in left]
+    out.data({"removed": address if lifted else None, "remaining": left, "providers": results})
+    if left:
+        out.line(f"Lifted {counted(len(lifted), 'suppression')} for {address}. It still has:")
+        _show(session, left)
+    else:
+        out.line(f"{address} is not suppressed now." if lifted else f"{address} was not on the list.")
+    for result in results:
+        out.line(f"{result.provider}: {_AT_A_PROVIDER[result.status]} {result.detail}".rstrip())
+    if not providers and not topic:
+        out.note(
+            "A provider's own list may still block it, which would put it back on ours. "
+            "Add --providers to lift it there too."
+        )
+    return ExitCode.FAILED if any(one.status in ("refused", "failed") for one in results) else ExitCode.OK
 
 
 @app.command()
@@ -75,19 +134,24 @@ def remove(session: Session, address: Address) -> None:
 def export(
     session: Session,
     file: Annotated[Path | None, typer.Argument(help="Where to write. Else standard output.")] = None,
+    topic: OneTopic = None,
 ) -> None:
     """Write the whole list as CSV, which `import` reads back."""
-    found = list(session.bulk_client.suppressions())
+    pages = list(session.bulk_client.suppression_pages(topic=topic))
+    found = [entry for page in pages for entry in page.items]
+    if hidden := sum(page.without_address for page in pages):
+        why = "erased people, and unsubscribes whose address is not known yet. They still block"
+        session.out.note(f"Left out {counted(hidden, 'suppression')} with no address: {why}.", "yellow")
     if file and str(file) != "-":
         try:
             # Without the byte order mark, Excel reads UTF-8 as a legacy code page.
             file.write_bytes(export_csv(found).encode("utf-8-sig"))
         except OSError as error:
             raise CommandError(f"Cannot write {file}: {error.strerror}.") from None
-        session.out.data({"exported": len(found)})
+        session.out.data({"exported": len(found), "without_address": hidden})
         session.out.line(f"Wrote {counted(len(found), 'suppression')} to {file}.")
     elif session.out.as_json:
-        session.out.data({"items": found})
+        session.out.data({"items": found, "without_address": hidden})
     elif sys.stdout.isatty():
         for line in export_csv(found).removesuffix("\r\n").split("\r\n"):
             session.out.line(line)
@@ -101,6 +165,9 @@ def import_file(
     session: Session,
     file: Annotated[Path, typer.Argument(help="CSV, .xlsx or JSON, or - for standard input.")],
     reason: Annotated[str | None, typer.Option(help="The reason for rows that give none.")] = None,
+    topic: Annotated[
+        str | None, typer.Option(help="The topic that these people left. Other mail still goes.")
+    ] = None,
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,
     date_order: options.DateOrder = None,
@@ -112,9 +179,13 @@ def import_file(
         bool, typer.Option("--dry-run", help="Check and list the rows, and store none.")
     ] = False,
 ) -> ExitCode:
-    """Add our export, or SendGrid's, Postmark's, SES's, Resend's or Mailgun's, with reasons and dates."""
+    """Add our export, a provider's, or a list tool's such as Mailchimp's, with reasons and dates."""
     out = session.out
-    found = read_suppressions(Source(file, encoding, sheet, date_order, assume_plus), reason or "")
+    try:
+        topic = None if topic is None else read_topic(topic)
+    except BadCell as fault:
+        raise InputError(f"--topic: {fault}") from None
+    found = read_suppressions(Source(file, encoding, sheet, date_order, assume_plus), reason or "", topic)
     for note in found.notes:
         out.note(note, "yellow")
     if found.faults and not skip_bad_rows:
@@ -123,22 +194,56 @@ def import_file(
         )
     list_faults(out, found.faults, found.unit)
     entries = list(found.entries.values())
+    _note_meaning(out, found)
+    counts = {"repeats": found.repeats, "left_out": found.left_out.total(), "bad_rows": found.faults}
     if dry_run:
-        out.data({"would_import": len(entries), "items": entries, "bad_rows": found.faults})
-        out.table(("Address", "Reason", "Since"), ((e.address, e.reason, e.created_at) for e in entries))
-        out.line(f"Would import {counted(len(entries), 'suppression')}.")
-        return ExitCode.OK
-
-    client = session.bulk_client
-
-    def store(entry: Entry) -> Suppression:
-        return client.suppress(entry.address, reason=entry.reason, created_at=entry.created_at)
-
-    for_each(out, "Importing", store, entries)
-    out.data({"imported": len(entries), "repeats": found.repeats, "bad_rows": found.faults})
-    out.line(
-        f"Imported {counted(len(entries), 'suppression')}; "
-        f"left out {counted(found.repeats, 'repeat')} and what could not be read "
-        f"in {counted(len(found.faults), 'bad row')}."
+        out.data({"would_import": len(entries), "items": entries, **counts})
+        out.table(
+            ("Address", "Reason", "Blocks", "Since"),
+            ((e.address, e.reason, _would_block(e), e.created_at) for e in entries),
+        )
+    else:
+        _store(session, entries)
+        out.data({"imported": len(entries), **counts})
+    left_out = (
+        counted(found.left_out.total(), "row") + " that asked for none",
+        counted(found.repeats, "repeat"),
+        f"what could not be read in {counted(len(found.faults), 'bad row')}",
     )
+    done = f"{'Would import' if dry_run else 'Imported'} {counted(len(entries), 'suppression')}"
+    out.line(f"{done}; left out {left_out[0]}, {left_out[1]} and {left_out[2]}.")
     return ExitCode.OK
+
+
+def _would_block(entry: Entry) -> str:
+    return _blocks(scope_of(entry.kind, "email" if "@" in entry.address else "sms"), entry.topic)
+
+
+def _note_meaning(out: Output, found: SuppressionFile) -> None:
+    for why, rows in found.left_out.items():
+        out.note(f"Left out {counted(rows, 'row')} {why.value}.", "yellow")
+    entries = found.entries.values()
+    if blocked := Counter(map(_would_block, entries)):
+        out.note(f"Blocking {'; '.join(f'{what} for {number}' for what, number in blocked.most_common())}.")
+    if any(one.kind == "opt_out" and "@" in one.address for one in entries) and not any(
+        e.topic for e in entries
+    ):
+        out.note("An email opt-out stops receipts too. If these people left only a newsletter, give --topic.")
+
+
+def _store(session: Session, entries: list[Entry]) -> None:
+    client, out, stored = session.bulk_client, session.out, 0
+    try:
+        with out.progress() as progress:
+            task = progress.add_task("Importing", total=len(entries))
+            for start in range(0, len(entries), MAX_BATCH):
+                batch = entries[start : start + MAX_BATCH]
+                stored += len(client.suppress_many([asdict(entry) for entry in batch]))
+                progress.update(task, completed=stored)
+                if progress.disable and stored % _NOTE_EVERY == 0:
+                    out.note(f"Imported {stored} of {len(entries)}.")
+    finally:
+        if 0 < stored < len(entries):
+            out.note(
+                f"Stopped after {stored} of {len(entries)}. It is safe to import the file again.", "yellow"
+            )

@@ -1,12 +1,16 @@
-"""Suppression lists as files: ours, and those that providers export as CSV or JSON."""
+"""Suppression lists as files: ours, and those that providers and list tools export as CSV or JSON."""
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cache
 
 from sendledger.api.responses import Suppression
+from sendledger.domain.request import NAME_PATTERN
+from sendledger.domain.suppression import TOPIC_KINDS, Kind, kind_of
 from sendledger_cli.errors import InputError
 from sendledger_cli.sheets.addresses import (
     EMAIL_COLUMNS,
@@ -19,28 +23,12 @@ from sendledger_cli.sheets.cells import BadCell, is_null
 from sendledger_cli.sheets.csv_text import write_csv
 from sendledger_cli.sheets.dates import evident_order, read_time
 from sendledger_cli.sheets.source import Source
+from sendledger_cli.sheets.suppression_rows import Cells, LeftOut, Refusal, RowReader, as_exported
 from sendledger_cli.sheets.table import Fault, Table, column_name
 
 _ADDRESS = ("address", *EMAIL_COLUMNS, "recipient", "recipient email", "to", "phone", "phone number")
 _MAY_HOLD_OTHER_THINGS = ("address", "recipient", "to")  # A street, or a person's name.
-# Best first: Postmark has both a reason and an origin, and Resend calls its reason the origin.
-_REASON = (
-    *("suppression reason", "reason", "bounce reason", "unsubscribe reason"),
-    *("type", "bounce type", "origin", "error", "event", "status"),
-)
-_DATE = (
-    *("created at", "created", "created on", "date created", "date added", "added", "added at", "added on"),
-    *("last update time", "suppressed at", "bounced at", "bounce date", "unsubscribed at"),
-    *("unsubscribe date", "date", "timestamp", "updated at"),
-)
-_REASONS = {
-    **dict.fromkeys(("bounce", "bounced", "hardbounce", "hardbounced"), "hard_bounce"),
-    **dict.fromkeys(("complaint", "complained", "spam", "spamcomplaint", "spamreport"), "complaint"),
-    **dict.fromkeys(("unsubscribe", "unsubscribed", "optout", "optedout"), "opt_out"),
-    "manualsuppression": "manual",
-}
-# Any other words count 2.
-_STRENGTH = {None: 0, "manual": 1, "provider_list": 3, "hard_bounce": 4, "opt_out": 5, "complaint": 6}
+_EXPORTED = ("address", "channel", "reason", "created_at")  # An export of any release has these.
 _LONGEST_REASON = 200
 
 
@@ -49,6 +37,11 @@ class Entry:
     address: str
     reason: str | None
     created_at: datetime | None
+    topic: str | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.reason or "", self.topic)
 
 
 @dataclass
@@ -56,74 +49,128 @@ class SuppressionFile:
     unit: str  # What a fault's number counts.
     faults: list[Fault]
     notes: list[str]
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[tuple[str, Kind, str | None], Entry] = field(default_factory=dict)
     repeats: int = 0
+    left_out: Counter[LeftOut] = field(default_factory=Counter)
 
     def add(self, entry: Entry) -> None:
-        if earlier := self.entries.get(entry.address):
+        """As on the list itself, an address has one entry of each kind, and an unsubscribe for each topic."""
+        key = (entry.address, entry.kind, entry.topic if entry.kind == "unsubscribe" else None)
+        if earlier := self.entries.get(key):
             self.repeats += 1
             since = min(filter(None, (earlier.created_at, entry.created_at)), default=None)
-            entry = Entry(entry.address, max(earlier.reason, entry.reason, key=strength), since)
-        self.entries[entry.address] = entry
-
-
-def strength(reason: str | None) -> int:
-    return _STRENGTH.get(reason, 2)
+            entry = replace(earlier, reason=earlier.reason or entry.reason, created_at=since)
+        self.entries[key] = entry
 
 
 def export_csv(suppressions: Iterable[Suppression]) -> str:
     rows = [
-        (as_cell(each.address), each.channel, each.reason, each.created_at.isoformat())
-        for each in suppressions
+        (as_cell(one.address), one.channel, one.reason, one.created_at.isoformat(), one.topic or "", one.kind)
+        for one in suppressions
     ]
-    return write_csv([("address", "channel", "reason", "created_at"), *rows])
+    return write_csv([(*_EXPORTED, "topic", "kind"), *rows])
 
 
-def read_suppressions(source: Source, default_reason: str) -> SuppressionFile:
+def read_suppressions(source: Source, default_reason: str, topic: str | None) -> SuppressionFile:
     is_json = not source.is_workbook and re.match(r'\s*(\{|\[\s*[]{"])', source.text) is not None
     table, has_more = _read_json(source.text) if is_json else (source.table(_ADDRESS + PHONE_COLUMNS), False)
-    for cells in table.rows.values():  # A database's export has NULL where there is no phone, or no date.
-        cells |= {column: "" for column, cell in cells.items() if is_null(cell)}
-    reason_column, date_column = table.column(*_REASON) or "", table.column(*_DATE) or ""
-    address_columns = _address_columns(table)
-    used = {"addresses": address_columns, "reasons": [reason_column], "dates": [date_column]}
-    sources = "; ".join(
-        f"{what} from {', '.join(table.header[name] for name in names if name) or 'no column'}"
-        for what, names in used.items()
-    )
-    found = SuppressionFile("entry" if is_json else "line", list(table.faults), [f"Reading {sources}."])
-    date_order = source.date_order or evident_order(table.cells_of(date_column))
-    still_active = 0
+    reader = _Reader(table, source, default_reason, topic)
+    found = SuppressionFile("entry" if is_json else "line", list(table.faults), [reader.describe()])
     for line, cells in table.rows.items():
-        words = " ".join(cells.get(reason_column, "").split())
-        # Postmark's list of bounces also holds full mailboxes and out-of-office replies.
-        if cells.get("inactive", "").lower() == "false" and column_name(words) not in _REASONS:
-            still_active += 1
-            continue
-        words = words or " ".join(default_reason.split())
-        reason = _REASONS.get(column_name(words), words[:_LONGEST_REASON]) or None
-        addresses, bad_cells, created_at = set(), [], None
-        # A row with both an email address and a number suppresses both.
-        for cell in [cell for column in address_columns if (cell := cells.get(column))] or [""]:
-            try:
-                addresses.add(read_address(cell, None, source.assume_plus).value)
-            except BadCell as fault:
-                bad_cells.append(str(fault))
-        try:
-            created_at = read_time(cells[date_column], date_order) if cells.get(date_column) else None
-        except BadCell as fault:
-            bad_cells.append(str(fault))
-        if bad_cells:
-            rest = ["--skip-bad-rows imports the rest of this row."] if addresses else []
-            found.faults.append(Fault(line, " ".join(bad_cells + rest)))
-        for address in sorted(addresses):
-            found.add(Entry(address, reason, created_at))
+        reader.add_row(found, line, cells)
     found.faults.sort()
-    if still_active:
-        found.notes.append(f"Left out {still_active} with Inactive false, such as soft bounces.")
     if has_more:
         found.notes.append("This file looks like one page of a longer list. Import the other pages too.")
     return found
+
+
+def read_topic(typed: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, typed.strip()):
+        raise BadCell(f"{typed!r} is not a topic. Use letters, digits, dots, hyphens and underscores.")
+    return typed.strip().lower()
+
+
+class _Reader:
+    def __init__(self, table: Table, source: Source, default_reason: str, topic: str | None) -> None:
+        self._table, self._assume_plus, self._topic = table, source.assume_plus, topic
+        self._is_ours = len(table.columns_named(_EXPORTED)) == len(_EXPORTED)
+        if not self._is_ours:
+            for cells in table.rows.values():  # A database's export has NULL for no phone, or no date.
+                cells |= {column: "" for column, cell in cells.items() if is_null(cell)}
+        self._rows = RowReader(
+            table, default_reason, lists_blocks=source.path.stem.lower().endswith("blocks")
+        )
+        self._address_columns = _address_columns(table)
+        self._phone_columns = table.columns_named(PHONE_COLUMNS)
+        self._date_order = cache(lambda column: source.date_order or evident_order(table.cells_of(column)))
+
+    def describe(self) -> str:
+        used = {
+            "addresses": self._address_columns,
+            "reasons": self._rows.reason_columns,
+            "dates": self._rows.date_columns,
+        }
+        if self._table.column("topic"):
+            used["topics"] = ["topic"]
+        sources = (
+            f"{what} from {', '.join(self._table.header[name] for name in names) or 'no column'}"
+            for what, names in used.items()
+        )
+        return f"Reading {'; '.join(sources)}."
+
+    def add_row(self, found: SuppressionFile, line: int, cells: Cells) -> None:
+        try:
+            topic = read_topic(cells["topic"]) if cells.get("topic") else self._topic
+            refusals = as_exported(cells) if self._is_ours else self._rows.read(cells)
+        except BadCell as fault:
+            found.faults.append(Fault(line, str(fault)))
+            return
+        if isinstance(refusals, LeftOut):
+            found.left_out[refusals] += 1
+            return
+        bad_cells: list[str] = []
+        entries = [entry for refusal in refusals for entry in self._entries(cells, refusal, topic, bad_cells)]
+        for entry in entries:
+            found.add(entry)
+        if bad_cells:
+            rest = ["--skip-bad-rows imports the rest of this row."] if entries else []
+            found.faults.append(Fault(line, " ".join([*dict.fromkeys(bad_cells), *rest])))
+        elif not entries:
+            found.left_out[LeftOut.NUMBER] += 1
+
+    def _entries(
+        self, cells: Cells, refusal: Refusal, topic: str | None, bad_cells: list[str]
+    ) -> list[Entry]:
+        """Adds to `bad_cells` what is wrong with any cell that it needs."""
+        reason = refusal.reason and refusal.reason[:_LONGEST_REASON]
+        if refusal.is_dead or refusal.channel == "sms" or kind_of(reason or "", topic) not in TOPIC_KINDS:
+            topic = None
+        addresses, created_at = set(), None
+        for cell in self._address_cells(cells, refusal, topic) or [""]:
+            try:
+                address = read_address(cell, None, self._assume_plus)
+            except BadCell as fault:
+                bad_cells.append(str(fault))
+                continue
+            if address.channel == "email" or not topic:
+                addresses.add(address.value)
+        try:
+            if column := refusal.date_column:
+                created_at = read_time(cells[column], self._date_order(column))
+        except BadCell as fault:
+            bad_cells.append(str(fault))
+        return [Entry(address, reason, created_at, topic) for address in sorted(addresses)]
+
+    def _address_cells(self, cells: Cells, refusal: Refusal, topic: str | None) -> list[str]:
+        """Of a row with both an email address and a number, only an operator's entry takes both."""
+        named = {column: cell for column in self._address_columns if (cell := cells.get(column))}
+        numbers = [cell for column in self._phone_columns if (cell := cells.get(column))]
+        others = [cell for column, cell in named.items() if column not in self._phone_columns]
+        if refusal.channel == "sms":
+            return numbers or [cell for cell in others if "@" not in cell]
+        if others and (refusal.channel == "email" or topic):
+            return others
+        return list(named.values())
 
 
 def _address_columns(table: Table) -> list[str]:

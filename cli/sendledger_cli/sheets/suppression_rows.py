@@ -1,0 +1,181 @@
+"""What a row of another tool's list says about itself: why it is to be suppressed, or that it is not."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from itertools import chain
+
+from sendledger.domain.states import Channel
+from sendledger_cli.sheets import smtp_replies
+from sendledger_cli.sheets import suppression_words as known
+from sendledger_cli.sheets.addresses import PHONE_COLUMNS
+from sendledger_cli.sheets.cells import BadCell
+from sendledger_cli.sheets.table import Table, column_name
+
+Cells = dict[str, str]
+
+_WIDEST_FIRST = ("hard_bounce", "complaint", "opt_out", "provider_list", "manual")
+_SAYING = (*known.REASON_COLUMNS, *known.TYPE_COLUMNS, *known.STATUS_COLUMNS)
+_EVENT_DATES = tuple(chain(*known.EVENT_DATE_COLUMNS.values()))
+_ABOUT_CONSENT = (
+    *known.OPTED_OUT_COLUMNS,
+    *known.OPTED_IN_COLUMNS,
+    *known.OPT_OUT_REASON_COLUMNS,
+    *known.SMS_OPTED_OUT_COLUMNS,
+    *known.SMS_STATUS_COLUMNS,
+)
+
+
+class LeftOut(Enum):
+    """Each value follows "Left out 3 rows"."""
+
+    SUBSCRIBED = "of people who are subscribed, or never opted out"
+    TEMPORARY = "about something temporary, such as a full mailbox or a listed IP address"
+    UNMARKED = "with no status, date or reason, where other rows have one. --reason imports them too"
+    NUMBER = "with only a phone number, whose entry cannot be limited to a topic"
+
+
+@dataclass(frozen=True)
+class Refusal:
+    reason: str | None
+    channel: Channel | None = None  # What it is about, in a row that has both an email address and a number.
+    date_column: str = ""
+    is_dead: bool = False  # The reason is a mail server's reply, which no topic can limit.
+
+
+class RowReader:
+    def __init__(self, table: Table, default_reason: str, *, lists_blocks: bool) -> None:
+        """`lists_blocks` is for SendGrid's blocks, whose columns are the same as those of its bounces."""
+        self._default, self._lists_blocks = " ".join(default_reason.split()), lists_blocks
+        self.reason_columns = table.columns_named((*_SAYING, *_ABOUT_CONSENT))
+        self.date_columns = table.columns_named(dict.fromkeys((*_EVENT_DATES, *known.DATE_COLUMNS)))
+        marks = table.columns_named((*_EVENT_DATES, *_ABOUT_CONSENT))
+        statuses = {column_name(cell) for name in known.STATUS_COLUMNS for cell in table.cells_of(name)}
+        # In a list of contacts, unlike a suppression list, being there says nothing.
+        self._lists_contacts = bool(marks or statuses & {*known.NO_REFUSAL, *known.ACTIVE})
+        self._all_subscribed = len(table.columns_named(known.MAILCHIMP_COLUMNS)) > 1 and not (
+            statuses or table.columns_named(_EVENT_DATES)
+        )
+
+    def read(self, cells: Cells) -> list[Refusal] | LeftOut:
+        """Raises `BadCell` where a status could mean either."""
+        main = self._main(cells)
+        stopped = [_yes_or_no(cell) is not False for cell in _filled(cells, known.SMS_OPTED_OUT_COLUMNS)]
+        stopped += [known.REASONS.get(word) == "opt_out" for word in _words(cells, known.SMS_STATUS_COLUMNS)]
+        texts = [Refusal("opt_out", "sms")] if any(stopped) else []
+        return (texts or main) if isinstance(main, LeftOut) else [main, *texts]
+
+    def _main(self, cells: Cells) -> Refusal | LeftOut:
+        statuses = _words(cells, (*known.TYPE_COLUMNS, *known.STATUS_COLUMNS))
+        opted_in = [_yes_or_no(cell) for cell in _filled(cells, known.OPTED_IN_COLUMNS)]
+        opted_out = [_yes_or_no(cell) for cell in _filled(cells, known.OPTED_OUT_COLUMNS)]
+        subscribed = self._all_subscribed or True in opted_in or bool(statuses & set(known.NO_REFUSAL))
+        active = False in opted_out or bool(statuses & set(known.ACTIVE))
+        temporary = self._is_temporary(cells)
+
+        reasons = _stated_reasons(cells)
+        if not reasons and not subscribed:
+            reasons = _implied_reasons(cells)
+        if subscribed and not any(known.REASONS.get(word) == "opt_out" for word in statuses):
+            reasons.discard("opt_out")  # They have subscribed again since.
+        if False in opted_in or any(answer is not False for answer in opted_out):
+            reasons.add("opt_out")
+        if temporary:
+            reasons.discard("hard_bounce")
+        if reasons:
+            return _refusal(cells, min(reasons, key=_WIDEST_FIRST.index))
+        if temporary:
+            return LeftOut.TEMPORARY
+        if subscribed or (active and not _filled(cells, known.REASON_COLUMNS)):
+            return LeftOut.SUBSCRIBED
+        return self._in_other_words(cells)
+
+    def _is_temporary(self, cells: Cells) -> bool:
+        words, inactive = _words(cells, _SAYING), cells.get("inactive", "").lower()
+        if inactive == "true" or words & set(known.CERTAINLY_DEAD):
+            return False
+        return bool(
+            inactive == "false"  # Postmark's bounces also hold full mailboxes and out-of-office replies.
+            or words & set(known.TEMPORARY)
+            or _words(cells, known.TYPE_COLUMNS) & set(known.TEMPORARY_TYPES)
+            or smtp_replies.is_passing(_reply(cells), unless_dead=self._lists_blocks)
+        )
+
+    def _in_other_words(self, cells: Cells) -> Refusal | LeftOut:
+        if smtp_replies.is_reply(reply := _reply(cells)):
+            return Refusal(reply[0], "email", _date_column(cells), is_dead=True)
+        status = next(iter(_filled(cells, known.STATUS_COLUMNS)), "")
+        blocked = [status] if column_name(status) in known.BLOCKED_STATUSES else []
+        types = [] if self._lists_contacts or status else _filled(cells, known.TYPE_COLUMNS)
+        if words := next(iter(_filled(cells, known.REASON_COLUMNS) + blocked + types), self._default):
+            return _refusal(cells, known.REASONS.get(column_name(words), words))
+        if status:
+            raise BadCell(
+                f"The status {status!r} is not one that says whether to suppress. Write subscribed, "
+                "unsubscribed, bounced or complained, or add --reason to suppress every such row."
+            )
+        return LeftOut.UNMARKED if self._lists_contacts else _refusal(cells, None)
+
+
+def as_exported(cells: Cells) -> list[Refusal]:
+    """In our own export a reason is never read for its meaning: an operator may have written "spam"."""
+    channel: Channel | None = "sms" if cells["channel"] == "sms" else None
+    return [Refusal(cells["reason"] or None, channel, _date_column(cells))]
+
+
+def _stated_reasons(cells: Cells) -> set[str]:
+    words = _words(cells, (*_SAYING, *known.OPT_OUT_REASON_COLUMNS))
+    if {"manualsuppression", "recipient"} <= words:  # Postmark's words for a click on its unsubscribe link.
+        return {"opt_out"}
+    return {known.REASONS[word] for word in words if word in known.REASONS}
+
+
+def _implied_reasons(cells: Cells) -> set[str]:
+    reasons = {reason for reason, columns in known.EVENT_DATE_COLUMNS.items() if _filled(cells, columns)}
+    return reasons | ({"opt_out"} if _filled(cells, known.OPT_OUT_REASON_COLUMNS) else set())
+
+
+def _refusal(cells: Cells, reason: str | None) -> Refusal:
+    channel: Channel | None = "email" if reason in _WIDEST_FIRST and reason != "manual" else None
+    says_stop = _words(cells, _SAYING) & set(known.SMS_OPT_OUTS)
+    has_number = _filled(cells, map(column_name, PHONE_COLUMNS))
+    if _words(cells, ("channel",)) == {"sms"} or (says_stop and has_number):
+        channel = "sms"
+    return Refusal(reason, channel, _date_column(cells, reason))
+
+
+def _date_column(cells: Cells, reason: str | None = None) -> str:
+    """The date of what happened, before the date on which the contact was made."""
+    dated_marks = (name for name in known.OPTED_OUT_COLUMNS if _is_date(cells.get(name, "")))
+    own = (*known.EVENT_DATE_COLUMNS.get(reason or "", ()), *dated_marks, *_EVENT_DATES)
+    return next((name for name in (*own, *known.DATE_COLUMNS) if cells.get(name)), "")
+
+
+def _reply(cells: Cells) -> list[str]:
+    return _filled(cells, (*known.REASON_COLUMNS, "status", "code"))
+
+
+def _filled(cells: Cells, columns: Iterable[str]) -> list[str]:
+    """The cells that say something. An empty list, as `[]`, does not."""
+    return [" ".join(cell.split()) for name in columns if (cell := cells.get(name, "")) not in ("", "[]")]
+
+
+def _words(cells: Cells, columns: Iterable[str]) -> set[str]:
+    """A cell may hold a list, as `["UNSUBSCRIBE", "HARD_BOUNCE"]`."""
+    lists = (cell.split(",") if cell.startswith("[") else [cell] for cell in _filled(cells, columns))
+    return set(map(column_name, chain(*lists)))
+
+
+def _is_date(cell: str) -> bool:
+    return re.search(r"\d{4}|\d+[-/.]\d+[-/.]\d+", cell) is not None
+
+
+def _yes_or_no(cell: str) -> bool | None:
+    """None for a date, which some tools give in such a column."""
+    word = column_name(cell.removesuffix(".0"))
+    if word in known.YES or word in known.NO:
+        return word in known.YES
+    if _is_date(cell):
+        return None
+    raise BadCell(f"{cell!r} is not yes or no. Write true or false.")
