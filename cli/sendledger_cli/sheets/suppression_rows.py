@@ -118,10 +118,10 @@ class RowReader:
         return LeftOut.UNMARKED if self._lists_contacts else _refusal(cells, None)
 
 
-def as_exported(cells: Cells) -> list[Refusal]:
+def as_exported(cells: Cells, default_reason: str) -> list[Refusal]:
     """In our own export a reason is never read for its meaning: an operator may have written "spam"."""
     channel: Channel | None = "sms" if cells["channel"] == "sms" else None
-    return [Refusal(cells["reason"] or None, channel, _date_column(cells))]
+    return [Refusal(cells["reason"] or default_reason.strip() or None, channel, _date_column(cells))]
 
 
 def _stated_reasons(cells: Cells) -> set[str]:

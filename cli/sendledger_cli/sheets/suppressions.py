@@ -93,6 +93,7 @@ def read_topic(typed: str) -> str:
 class _Reader:
     def __init__(self, table: Table, source: Source, default_reason: str, topic: str | None) -> None:
         self._table, self._assume_plus, self._topic = table, source.assume_plus, topic
+        self._default_reason = default_reason
         self._is_ours = len(table.columns_named(_EXPORTED)) == len(_EXPORTED)
         if not self._is_ours:
             for cells in table.rows.values():  # A database's export has NULL for no phone, or no date.
@@ -121,7 +122,7 @@ class _Reader:
     def add_row(self, found: SuppressionFile, line: int, cells: Cells) -> None:
         try:
             topic = read_topic(cells["topic"]) if cells.get("topic") else self._topic
-            refusals = as_exported(cells) if self._is_ours else self._rows.read(cells)
+            refusals = as_exported(cells, self._default_reason) if self._is_ours else self._rows.read(cells)
         except BadCell as fault:
             found.faults.append(Fault(line, str(fault)))
             return
