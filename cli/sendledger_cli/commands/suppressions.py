@@ -121,6 +121,8 @@ def remove(
         out.line(f"{address} is not suppressed now." if lifted else f"{address} was not on the list.")
     for result in results:
         out.line(f"{result.provider}: {_AT_A_PROVIDER[result.status]} {result.detail}".rstrip())
+    if any(entry.kind == "unsubscribe" for entry in left) and not topic:
+        out.note("Add --topic to lift an unsubscribe.")
     if not providers and not topic:
         out.note(
             "A provider's own list may still block it, which would put it back on ours. "
@@ -205,13 +207,10 @@ def import_file(
     else:
         _store(session, entries)
         out.data({"imported": len(entries), **counts})
-    left_out = (
-        counted(found.left_out.total(), "row") + " that asked for none",
-        counted(found.repeats, "repeat"),
-        f"what could not be read in {counted(len(found.faults), 'bad row')}",
-    )
+    skipped = {"row": found.left_out.total(), "repeat": found.repeats, "bad row": len(found.faults)}
+    left_out = ", ".join(counted(number, what) for what, number in skipped.items() if number)
     done = f"{'Would import' if dry_run else 'Imported'} {counted(len(entries), 'suppression')}"
-    out.line(f"{done}; left out {left_out[0]}, {left_out[1]} and {left_out[2]}.")
+    out.line(f"{done}; left out {left_out}." if left_out else f"{done}.")
     return ExitCode.OK
 
 
@@ -223,8 +222,8 @@ def _note_meaning(out: Output, found: SuppressionFile) -> None:
     for why, rows in found.left_out.items():
         out.note(f"Left out {counted(rows, 'row')} {why.value}.", "yellow")
     entries = found.entries.values()
-    if blocked := Counter(map(_would_block, entries)):
-        out.note(f"Blocking {'; '.join(f'{what} for {number}' for what, number in blocked.most_common())}.")
+    for what, number in Counter(map(_would_block, entries)).most_common():
+        out.note(f"Blocking {what} for {counted(number, 'recipient')}.")
     if any(one.kind == "opt_out" and "@" in one.address for one in entries) and not any(
         e.topic for e in entries
     ):
