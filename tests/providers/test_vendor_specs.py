@@ -16,6 +16,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from sendledger.domain.content import Content
+from sendledger.providers.base import LiftQuery
 from sendledger.providers.http import new_client
 from sendledger_local.simulator import FateKind
 from sendledger_local.simulator.service import form
@@ -106,7 +107,10 @@ def ses_spec():
         return {"content": {"application/json": {"schema": described}}}
 
     model, paths = botocore.session.get_session().get_service_model("sesv2"), {}
-    for operation in map(model.operation_model, ["SendEmail", "GetMessageInsights", "GetAccount"]):
+    for operation in map(
+        model.operation_model,
+        ["SendEmail", "GetMessageInsights", "GetAccount", "DeleteSuppressedDestination"],
+    ):
         responses = {"200": body(schema(operation.output_shape))}
         for error in operation.error_shapes:
             status = str(error.metadata["error"]["httpStatusCode"])
@@ -217,8 +221,7 @@ def findings(spec, exchanges):
     return found
 
 
-def exercise(name):
-    """Every request that the adapter makes, and every kind of reply that the simulator gives."""
+def recorded(name):
     rig, exchanges = Rig(f"{name}:{ROUTES[name]}"), []
 
     def record(request):
@@ -226,6 +229,13 @@ def exercise(name):
         return exchanges[-1][1]
 
     rig.client = new_client(httpx.MockTransport(record))
+    return rig, exchanges
+
+
+def exercise(name):
+    """The adapter's sends, reads and searches, and every kind of reply that the simulator gives."""
+    rig, exchanges = recorded(name)
+    rig.sim.lists_block = False  # Each fate is tried on the one recipient.
     for fate in sorted(get_args(FateKind), reverse=True):  # Soft bounces before the address is listed.
         rig.sim.set_fate(fate, then_after=10)
         sent = rig.send(f"msg_{fate}", content=RICH if rig.channel == "email" else Content(text="€ü🎉" * 40))
@@ -248,6 +258,23 @@ def exercise(name):
 def test_the_wire_differs_from_the_vendors_spec_only_in_its_known_gaps(name):
     known = {finding for listed in KNOWN_GAPS[name].values() for finding in listed}
     assert findings(load(name), exercise(name)) == known
+
+
+@pytest.mark.parametrize(
+    ("name", "file"), [("resend", "resend-more"), ("sendgrid", "sendgrid-suppressions"), ("ses", "ses")]
+)
+def test_lifting_an_address_is_as_in_the_vendors_spec(name, file):
+    rig, exchanges = recorded(name)
+    rig.sim.list_address(name, rig.to)
+    assert rig.provider.lift(rig.session(), LiftQuery("email", rig.to)).status == "lifted"
+    assert findings(load(file), exchanges) == set()
+
+
+def test_reading_inbound_texts_is_as_in_twilios_spec():
+    rig, exchanges = recorded("twilio")
+    rig.sim.text_back(rig.to, "STOP")
+    assert len(rig.provider.adapter.keyword_texts(rig.session(), rig.began - 1, None).rows) == 1
+    assert findings(load("twilio"), exchanges) == set()
 
 
 def test_a_misspelt_field_and_a_wrong_state_are_noticed():
