@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, TextIO
 
 from sendledger.infra.clock import Clock
+from sendledger.runtime.invocation import Handler
 
 
 class InvocationFailed(Exception):
@@ -22,6 +23,23 @@ class Context:
 
     def get_remaining_time_in_millis(self) -> int:
         return max(0, int((self.deadline - self.clock.monotonic()) * 1000))
+
+
+class Instances:
+    """As on Lambda, an instance serves one invocation at a time, and one that dies is not used again."""
+
+    def __init__(self, build: Callable[[], Handler]) -> None:
+        self._build = build
+        self._idle: list[Handler] = []
+
+    def __call__(self, event: Any, context: Any) -> Any:
+        try:
+            instance = self._idle.pop()
+        except IndexError:
+            instance = self._build()
+        result = instance(event, context)
+        self._idle.append(instance)
+        return result
 
 
 @dataclass

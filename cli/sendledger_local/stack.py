@@ -19,13 +19,14 @@ from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
 from sendledger.providers.http import new_client
 from sendledger.runtime.environment import Runtime
+from sendledger.runtime.invocation import Handler
 from sendledger.store import Store
 from sendledger.templating.renderer import Renderer
 from sendledger_local import template
 from sendledger_local.bookmark import Bookmark
 from sendledger_local.bus import LocalBus
 from sendledger_local.clock import LocalClock
-from sendledger_local.function import Function
+from sendledger_local.function import Function, Instances
 from sendledger_local.gateway import IAM_API_ID, Gateway
 from sendledger_local.queues import LocalQueue
 from sendledger_local.resources import emulator_aws, ensure_resources, housekeeping_aws
@@ -110,13 +111,17 @@ class Stack:
 
     def _build_functions(self) -> dict[str, Function]:
         runtime = self.runtime
+
+        def on_instances(build: Callable[[Runtime], Handler]) -> Instances:
+            return Instances(lambda: build(runtime.for_new_instance()))
+
         handlers: dict[str, Callable[[Any, Any], Any]] = {
-            "SendFunction": sendledger_send.handler.build(runtime),
-            "AdminFunction": sendledger_admin.handler.build(runtime),
-            "DrainFunction": sendledger_drain.handler.build(runtime),
             "UnsubscribeFunction": sendledger_unsubscribe.handler.build(
                 runtime.store.unsubscribes, runtime.hasher, self.clock, runtime.telemetry
             ),
+            "SendFunction": on_instances(sendledger_send.handler.build),
+            "AdminFunction": on_instances(sendledger_admin.handler.build),
+            "DrainFunction": on_instances(sendledger_drain.handler.build),
             "PublishFunction": sendledger_publish.handler.build(
                 runtime.store, self.bus, self.event_dead_letters, self.clock, runtime.telemetry
             ),

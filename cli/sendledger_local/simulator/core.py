@@ -14,6 +14,7 @@ from sendledger.domain.times import DAY
 from sendledger.infra.clock import Clock
 from sendledger_local.simulator.magic import magic_for
 from sendledger_local.simulator.own_list import Listing, scope_of
+from sendledger_local.simulator.rate_limit import RateLimit
 from sendledger_local.simulator.records import (
     DEFAULT_ACCOUNT,
     Call,
@@ -77,6 +78,7 @@ class Simulator:
         self._archives: dict[tuple[str, str], Archive] = defaultdict(Archive)  # By provider and account.
         self._keys: dict[tuple[str, str, str], tuple[bytes, Copy]] = {}  # By those two and the key.
         self._planned: list[_Planned] = []
+        self._rate_limits: dict[str, RateLimit] = {}
         self._fates: dict[str | None, Fate] = {}
         self._met_magic: set[tuple[str, str | None]] = set()
 
@@ -87,6 +89,10 @@ class Simulator:
         key, Twilio's account SID or auth token, Vonage's key or secret, or SES's access key id.
         """
         self._accounts[provider, credential] = account
+
+    def enforce_rate(self, provider: str, per_second: int) -> None:
+        """Refuses an account's calls past this many in a second, with the provider's rate-limit headers."""
+        self._rate_limits[provider] = RateLimit(per_second)
 
     def fail_next(
         self,
@@ -194,11 +200,13 @@ class Simulator:
             about = [known[each].to for each in asked.ids if each in known]
             call.kind, call.to, call.others = asked.kind, about[0] if about else asked.to, tuple(about[1:])
         self.calls.append(call)
-        call.fault = self._fault(call)
+        admitted, headers = self._rate_limits[name].admit(call) if name in self._rate_limits else (True, {})
+        call.fault = self._fault(call) if admitted else Fault("rate_limit")
         try:
             response = self._respond(call, asked)
         finally:
             self.before_reply(call)
+        response.headers.update(headers)
         if call.fault and call.fault.retry_after is not None:
             response.headers["Retry-After"] = str(call.fault.retry_after)
         return response

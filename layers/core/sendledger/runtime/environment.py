@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import httpx
@@ -44,6 +44,10 @@ class Runtime:
     @property
     def hasher(self) -> Hasher:
         return Hasher(self.hash_key)
+
+    def for_new_instance(self) -> "Runtime":
+        """A copy that has not seen this one's provider calls, as another instance on Lambda has not."""
+        return replace(self, rate_limits=RateLimits())
 
 
 def runtime_from_environment() -> Runtime:
