@@ -552,6 +552,13 @@ Resources:
               - Effect: Allow
                 Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
                 Resource: !GetAtt SendLogs.Arn
+              # For a batch: to count the sends that wait before it, and to ask for its wake-up.
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub ${Table.Arn}/index/due
+              - Effect: Allow
+                Action: sqs:SendMessage*
+                Resource: !GetAtt SweepQueue.Arn
               - Effect: Allow
                 Action: ["s3:PutObject", "s3:GetObject"]
                 Resource: !Sub ${Bucket.Arn}/attachments/*

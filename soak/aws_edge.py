@@ -50,7 +50,7 @@ class AwsEdge:
     def read(self, operation: str, send: Callable[..., Json], **request: Any) -> Json:
         """Stands in for a method of the client. To save time, only a read with a fault goes by botocore."""
         if request.get("IndexName") == "due" and not self._anything_due(request["ExpressionAttributeValues"]):
-            return {"Items": []}
+            return {"Items": [], "Count": 0}
         body, trail = json.dumps(request).encode(), current_task().trail
         if fault := self._choose_fault(operation, body):
             trail.chosen_fault = fault

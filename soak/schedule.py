@@ -56,7 +56,7 @@ def _needed_at(row: DueRow, polls_from: float) -> float:
     """When a tick would first find something to do for this row, if polls are left until `polls_from`."""
     if _waits_for_a_provider(row):
         return START  # Any tick may make the trial, or release it.
-    return row.at - _LOOK_AHEAD if row.lane == "send" else max(row.at, polls_from)
+    return row.at - _LOOK_AHEAD if row.lane in ("send", "batch") else max(row.at, polls_from)
 
 
 def _settled_at(scenario: Scenario) -> float:

@@ -90,9 +90,9 @@ def _deploy(steps: Steps, name: str, log: io.StringIO) -> None:
     )
     runtime: Runtime
     builders: dict[str, Callable[[], Handler]] = {
-        "SendFunction": lambda: sendledger_send.handler.build(runtime),
-        "AdminFunction": lambda: sendledger_admin.handler.build(runtime),
-        "DrainFunction": lambda: sendledger_drain.handler.build(runtime),
+        "SendFunction": lambda: sendledger_send.handler.build(runtime.for_new_instance()),
+        "AdminFunction": lambda: sendledger_admin.handler.build(runtime.for_new_instance()),
+        "DrainFunction": lambda: sendledger_drain.handler.build(runtime.for_new_instance()),
         "PublishFunction": lambda: sendledger_publish.handler.build(store, bus, bus, loop, telemetry),
     }
     functions = {

@@ -53,7 +53,9 @@ class _Traffic:
     def _record_backlog(self) -> None:
         for start in range(0, self._backlog, MAX_BATCH):
             serials = range(start, min(start + MAX_BATCH, self._backlog))
-            answer = self._stack.post("/v1/messages/batch", {"messages": [*map(samples.plain_email, serials)]})
+            answer = self._stack.post(
+                "/v1/messages/batch", {"messages": [*map(samples.plain_email, serials)]}
+            )
             self.batch_ids += [item["id"] for item in answer["items"]]
 
     def _single(self, serial: int) -> None:

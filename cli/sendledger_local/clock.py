@@ -13,11 +13,16 @@ class LocalClock:
         real = time.time()
         start = real if start is None else start
         self._origin: float = math.ceil(start) if frozen else start - real
+        self._made_at = time.monotonic()
         self._advanced = 0.0
         self._lock = threading.Lock()
 
     def now(self) -> float:
         return self._origin if self.frozen else self._origin + time.time()
+
+    def running(self) -> float:
+        """What `now` would be if it were not frozen."""
+        return self.now() + (time.monotonic() - self._made_at if self.frozen else 0)
 
     def monotonic(self) -> float:
         return time.monotonic() + self._advanced

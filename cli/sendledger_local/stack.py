@@ -91,6 +91,7 @@ class Stack:
             iam_api_id=IAM_API_ID,
             unsubscribe_base_url="http://127.0.0.1",  # Until `serving` knows the port.
             renderer=renderer,
+            limiter_time=clock.running,
         )
         self.functions = self._build_functions()
         self.routes = {key: self.functions[function] for key, function in template.routes().items()}

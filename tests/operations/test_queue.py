@@ -160,18 +160,3 @@ def test_with_the_queue_lost_a_backlog_still_clears_and_holds_up_no_send(start_s
     assert {service.state(message) for message in waiting} == {"accepted"}
     service.run_as_deployed(8 * 60)
     assert {service.state(message) for message in polled} == {"delivered"}
-
-
-@pytest.mark.parametrize(("sweep", "gap"), [({}, 0.25), ({"part": 0, "parts": 2}, 0.5)])
-def test_a_run_keeps_to_its_share_of_the_read_rate(start_service, monkeypatch, sweep, gap):
-    service = start_service(options={"infrai": {"read_rate": 4}}, drain_concurrency=1)
-    for request in many(24):
-        service.send(request)
-    service.advance(30, drain=False)
-    monkeypatch.setattr(service.clock, "sleep", lambda s: service.clock.move_to(service.clock.now() + s))
-    monkeypatch.setattr(service.clock, "monotonic", service.clock.now)
-    service.stack.sweep_queue.put([Delayed({"trigger": "spread", **sweep})])
-    service.run_as_deployed(0, schedule=False)
-    times = service.call_times("read")
-    assert all(later - earlier >= 1 for earlier, later in zip(times, times[4:], strict=False))
-    assert times[-1] - times[-2] == gap

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Iterator
 
 from sendledger.api.requests import MAX_BATCH
+from sendledger.api.responses import BatchWarning
 from sendledger.domain.states import END_STATES
 from sendledger_cli.campaign.history import OTHER_VALUES, RowResult
-from sendledger_cli.output import Output
+from sendledger_cli.output import Output, counted
 from sendledger_cli.parallel import for_each
 from sendledger_client import BatchMessage, Client, Message, WaitTimeout
 from sendledger_client.errors import describe
@@ -32,6 +33,7 @@ def send_new_rows(
     """
     queues = [[each for each in results if each.outcome == "new"] for results in by_recipient]
     stopped: set[str] = set()
+    warnings: list[BatchWarning] = []
     with out.progress() as progress:
         task = progress.add_task("Sending", total=sum(map(len, queues)))
         for next_of_each in itertools.zip_longest(*queues):
@@ -40,9 +42,12 @@ def send_new_rows(
                 if each.row.to.value in stopped:
                     each.outcome, each.detail = "refused", _NOT_TRIED
             for batch in _batches((each, message_for(each)) for each in turn if each.outcome == "new"):
-                _send(client, batch)
+                warnings += _send(client, batch)
                 progress.advance(task, len(batch))
             stopped |= {each.row.to.value for each in turn if each.outcome not in ("sent", "already_sent")}
+    if warnings:
+        rows = counted(sum(len(warning.items) for warning in warnings), "message")
+        out.note(f"{rows} may expire unsent. {warnings[-1].detail}", "yellow")
 
 
 def wait_for_outcomes(client: Client, out: Output, results: list[RowResult], seconds: float) -> None:
@@ -72,7 +77,7 @@ def _batches(messages: Iterator[tuple[RowResult, BatchMessage]]) -> Iterator[Bat
         yield batch
 
 
-def _send(client: Client, batch: Batch) -> None:
+def _send(client: Client, batch: Batch) -> list[BatchWarning]:
     answer = client.send_batch([message for _, message in batch])
     for (result, _), item, replayed in zip(batch, answer.items, answer.replayed, strict=True):
         if isinstance(item, Message):
@@ -81,3 +86,4 @@ def _send(client: Client, batch: Batch) -> None:
             result.outcome, result.detail = "held", OTHER_VALUES
         else:
             result.outcome, result.detail = "refused", describe(item)
+    return answer.warnings

@@ -79,9 +79,16 @@ class Message(View):
     timeline: list[TimelineEntry]
 
 
+class BatchWarning(View):
+    code: str = Field(description="`may_expire`: at the provider's rate, their turn comes after they expire.")
+    detail: str
+    items: list[int] = Field(description="The places in `items`, from 0, of the messages that it is about.")
+
+
 class Batch(View):
     items: list[Message | Problem]
     replayed: list[bool] = Field(description="For each item, whether its key was already known.")
+    warnings: list[BatchWarning] = []
 
 
 class AttachmentSent(View):

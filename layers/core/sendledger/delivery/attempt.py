@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from sendledger.delivery import routing, sms_guards
 from sendledger.delivery.blocked import refuse_blocked
 from sendledger.delivery.bounce_check import BounceCheck
-from sendledger.delivery.provider_calls import ProviderCalls
+from sendledger.delivery.provider_calls import ProviderCalls, Turn
 from sendledger.delivery.provider_health import ProviderHealth
 from sendledger.delivery.records import RecordGone, RecordWriter
 from sendledger.delivery.wake_ups import WakeUps
@@ -17,6 +17,8 @@ from sendledger.domain.content import Content
 from sendledger.domain.failover import RECHECK, Offer, Wait
 from sendledger.domain.message import Lease, Message
 from sendledger.domain.outcomes import SendResult
+from sendledger.domain.priority import rank
+from sendledger.domain.rate_limit import Limit
 from sendledger.domain.reasons import Reason
 from sendledger.domain.scrub import scrub_detail
 from sendledger.domain.settings import Settings
@@ -26,6 +28,7 @@ from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.base import Envelope
 from sendledger.providers.document import Providers
+from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider
 from sendledger.store import PreSendRead, Store
 from sendledger.store.controls import ControlsView
@@ -33,6 +36,7 @@ from sendledger.store.records import Stored
 
 _OUR_FAULT = Reason("internal_retry", "Sendledger could not make the provider call, and will try again.")
 _PAUSED = Reason("paused", "Sending is paused. Run `sendledger resume`.")
+_NO_TURN = Reason("rate_limited", "Waiting for a turn under the provider's rate limit.")
 _RETRY_SECONDS = 2
 _WRITE_TRIES = 3
 
@@ -45,6 +49,7 @@ class Claim:
     content: Content
     providers: Providers
     offers: list[Offer]
+    turn: Turn | None
     lease: Lease = field(init=False)  # Kept up to date as it is paid for or moved to another provider.
 
     def __post_init__(self) -> None:
@@ -73,9 +78,11 @@ class Attempts:
         lease = claim.lease
         if not send_rules.holds(stored.message, lease):
             return stored
-        result = self._call(claim, stored.message, lease)
+        http = self.calls.session(self.settings.send_timeout_seconds)
+        result = self._call(http, claim, stored.message, lease)
         stored = self._record(claim, stored, lease, result)
         self.health.note(controls, stored.message, lease.send, result.outcome)
+        self.calls.note_send(self._limit(claim), http, throttled=result.outcome == "throttled")
         return stored
 
     @contextmanager
@@ -102,7 +109,9 @@ class Attempts:
         request = stored.message.request
         is_new_email = request.channel == "email" and not claim.lease.is_replay
         earlier = self.bounce_check.earlier_ids(stored.message) if is_new_email else []
-        read = self.store.read_before_send(stored, earlier)
+        limit = self._limit(claim)
+        read = self.store.read_before_send(stored, earlier, limit)
+        self.calls.limiter.learn_from(limit, read.limit)
         stored, controls = self._act_on(read, claim.lease), read.controls
         if not send_rules.holds(stored.message, claim.lease):
             return stored, controls
@@ -112,6 +121,11 @@ class Attempts:
             if not send_rules.holds(stored.message, claim.lease):
                 return stored, controls
         polled = self.bounce_check.poll_latest(read.others)
+        turn = None if polled else claim.turn  # It has passed while we polled.
+        stored = self._confirm_turn(claim, stored, turn)
+        if claim.turn is None:
+            return stored, controls
+        waited = claim.turn.booked and claim.turn is not turn
         must_pay = request.channel == "sms" and not claim.lease.send.paid
         if must_pay:
             stored = self._pay(claim, stored)
@@ -120,9 +134,22 @@ class Attempts:
         rerouted = (
             stored is not read.current or controls.health(claim.lease.send.provider, request.channel).down
         )
-        if polled or must_pay or rerouted:
+        if polled or waited or must_pay or rerouted:
             stored = self._act_on(self.store.read_before_send(stored), claim.lease)
         return stored, controls
+
+    def _limit(self, claim: Claim) -> Limit:
+        return self.calls.send_limit(claim.providers.by_name[claim.lease.send.provider])
+
+    def _confirm_turn(self, claim: Claim, stored: Stored, turn: Turn | None) -> Stored:
+        """Gets a turn at the provider that the lease now names, or gives the lease up."""
+        seconds = self.settings.send_timeout_seconds
+        claim.turn = self.calls.confirm_turn(turn, self._limit(claim), rank(stored.message), seconds)
+        if claim.turn:
+            return stored
+        return self.records.change(
+            stored, lambda m, now: send_rules.put_back(m, claim.lease, _NO_TURN, 1, now)
+        )
 
     def _avoid_outage(self, claim: Claim, stored: Stored, controls: ControlsView) -> Stored:
         """Moves the lease to a better provider, or gives it up to wait for one."""
@@ -184,7 +211,7 @@ class Attempts:
             return self.records.change(stored, lambda m, _: send_rules.mark_paid(m, claim.lease))
         return stored
 
-    def _call(self, claim: Claim, message: Message, lease: Lease) -> SendResult:
+    def _call(self, http: Session, claim: Claim, message: Message, lease: Lease) -> SendResult:
         request, send = message.request, lease.send
         assert request.to is not None  # An erased message is stopped before this.
         envelope = Envelope(
@@ -197,7 +224,6 @@ class Attempts:
             validity_seconds=math.ceil(request.expires_at - send.at),
             options=send.options,
         )
-        http = self.calls.session(self.settings.send_timeout_seconds)
         result = claim.providers.by_name[send.provider].send(http, envelope)
         if result.outcome == "accepted":
             return result

@@ -1,19 +1,21 @@
 """One run of the drain: find what is due, share it out if it is much, and do it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from sendledger.delivery.bulk_reads import BulkReads
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.due_work import Counts, DueWork
+from sendledger.delivery.newcomers import Newcomers
 from sendledger.delivery.provider_calls import Pace
 from sendledger.delivery.trials import Trials
 from sendledger.delivery.wake_ups import WakeUps
 from sendledger.domain.failover import RECHECK
 from sendledger.domain.hashing import new_token
 from sendledger.domain.message import serial_from
-from sendledger.domain.next_action import LANES, Lane
+from sendledger.domain.next_action import LANES, SEND_LANES, Lane
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
 from sendledger.infra.messaging import Delayed, Queue
@@ -27,7 +29,8 @@ from sendledger.store.runs import Run
 HALF_TICK = 30  # The schedule ticks once a minute, and each tick queues another run for this much later.
 RUN_SECONDS = 25  # No work starts after this, so a run is over before the next one.
 LOOK_AHEAD = 65  # Sends due before the next tick get a wake-up from this one.
-SPREAD_ABOVE = 2000  # Due rows. One run clears more than this with time to spare.
+SPREAD_ABOVE = 2000  # Due reads. One run clears more than this with time to spare.
+_DEADLINES_WOKEN = 100
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ def request_run(run_queue: Queue) -> None:
 
 @dataclass(frozen=True)
 class Drain:
-    due_work: Callable[[Pace, Counts], DueWork]  # A run learns its share of the rate limits as it goes.
+    due_work: Callable[[Pace, Counts], DueWork]
     bulk_reads: Callable[[Pace, Counts], BulkReads]
     trials: Trials
     store: Store
@@ -72,9 +75,10 @@ class Drain:
             run = replace(run, status="skipped", duration_ms=0)
             runs.record(run)
             return run
+        reads_left = 0
         try:
             runs.record(run)
-            self._work(request, left_behind, began + RUN_SECONDS, counts)
+            reads_left = self._work(request, left_behind, began + RUN_SECONDS, counts)
             run = replace(run, status="ok")
         except Exception:
             run = replace(run, status="failed")
@@ -84,17 +88,20 @@ class Drain:
                 duration_ms = round((self.clock.monotonic() - began) * 1000)
                 run = replace(run, duration_ms=duration_ms, counts=dict(counts.totals))
                 with self.telemetry.best_effort("releasing the run lease"):
-                    runs.release(scope, run, counts.totals["left"])
+                    runs.release(scope, run, reads_left)
                 runs.record(run)
         self.telemetry.count("DrainOk")
         return run
 
     def wake_up(self, ids: Sequence[str]) -> set[str]:
         """Does what is due for these messages, and returns the ids that failed."""
-        pace = Pace(self.clock.monotonic() + RUN_SECONDS, 1 / self.settings.queue_concurrency)
+        now = self.clock.monotonic()
+        # A batch gets only the gap between two runs, so that its wake-ups never hold up the queue for long.
+        pace = Pace(now + RUN_SECONDS, batch_stop_at=now + HALF_TICK - RUN_SECONDS)
         return self.due_work(pace, Counts()).process_ids(ids)
 
-    def _work(self, request: RunRequest, left_behind: bool, stop_at: float, counts: Counts) -> None:
+    def _work(self, request: RunRequest, left_behind: bool, stop_at: float, counts: Counts) -> int:
+        """Returns how many reads it had no time for."""
         now, controls = self.clock.now(), self.store.controls.get()
         # Looking as far ahead as a message waits lets a resume or a recovery take effect at once. At other
         # times it would only read scheduled messages over and over.
@@ -104,51 +111,75 @@ class Drain:
         waiting = [row for row in rows if row.at > now and row.id not in resumed]
         trials: set[str] = set()
         if request.parts == 1:
-            soon = (row for row in waiting if row.at <= now + LOOK_AHEAD and not row.hint.startswith(PAUSED))
-            self.wake_ups.request_at((row.id, row.at) for row in soon)
+            self.wake_ups.request_at(_to_wake(due, waiting, now))
             with self.telemetry.best_effort("picking trials"):
                 trials = self.trials.pick(waiting, controls)
         counts.add("due", len(due))
-        share = 1 / request.parts
-        if due:
-            self.telemetry.peak("PollerLag", int(now - min(row.at for row in due)))
-            if request.parts == 1 and (left_behind or len(due) > SPREAD_ABOVE):
-                due, share = self._spread(due, counts)
-        work = self.due_work(Pace(stop_at, share), counts)
+        if lags := [now - row.at for row in due if row.lane != "batch"]:  # A batch may wait for hours.
+            self.telemetry.peak("PollerLag", int(max(lags)))
+        if request.parts == 1 and (left_behind or sum(map(_is_read, due)) > SPREAD_ABOVE):
+            due = self._spread(due, counts)
         due += [DueRow("send", now, id, "trial", 0) for id in trials - {row.id for row in due}]
-        bulk_reads = self.bulk_reads(Pace(stop_at, share), counts)
-        bulk_reads.run(
-            due, lambda rest: work.process_rows(rest, resumed | trials), main_run=request.parts == 1
-        )
-        if due and any(
-            waiting_for(row.hint) for row in waiting
-        ):  # One of those sends may have ended an outage.
+        work, left = self.due_work(Pace.for_run(stop_at), counts), []
+        newcomers = Newcomers(self.store.due, due, now, self.clock, self.telemetry)
+
+        def process(rows: Sequence[DueRow]) -> None:
+            has_sends = not all(map(_is_read, rows))
+            left.extend(work.process_rows(rows, resumed | trials, newcomers if has_sends else tuple))
+
+        self.bulk_reads(Pace.for_run(stop_at), counts).run(due, process, main_run=request.parts == 1)
+        # One of those sends may have ended an outage.
+        if due and any(waiting_for(row.hint) for row in waiting):
             controls = self.store.controls.get()
             freed = [row for row in waiting if row.id not in trials and controls.wait_is_over(row.hint)]
             counts.add("due", len(freed))
             work.process_rows(freed, {row.id for row in freed})
+        # This keeps a batch going until the next run.
+        self.wake_ups.request_at((row.id, now, row.lane) for row in left if row.lane == "batch")
+        return sum(map(_is_read, left))
 
     def _rows(self, request: RunRequest, now: float, look_ahead: float) -> list[DueRow]:
         def partition(where: tuple[Lane, int]) -> list[DueRow]:
             lane, shard = where
-            return self.store.due.until(lane, shard, now + look_ahead if lane == "send" else now)
+            return self.store.due.until(lane, shard, now + look_ahead if lane in SEND_LANES else now)
 
-        shards = range(request.part, DUE_SHARDS, request.parts)
-        partitions = [(lane, shard) for lane in LANES for shard in shards]
+        # Two runs that both waited to make one send would waste a turn, so a spread run makes none.
+        lanes = [lane for lane in LANES if request.parts == 1 or lane not in SEND_LANES]
+        partitions = [
+            (lane, shard) for lane in lanes for shard in range(request.part, DUE_SHARDS, request.parts)
+        ]
         threads = min(4, self.settings.drain_concurrency)
         return [row for found in in_parallel(partition, partitions, threads) for row in found]
 
-    def _spread(self, due: list[DueRow], counts: Counts) -> tuple[list[DueRow], float]:
-        """Hands most shards to other invocations. Gives the rows, and the share of the rate limits, to keep.
+    def _spread(self, due: list[DueRow], counts: Counts) -> list[DueRow]:
+        """Hands most shards' reads to other invocations, and gives the rows to keep.
 
         It keeps every send and the most overdue part, so that all gets done even if the queue fails.
         """
+        reads = [row for row in due if _is_read(row)]
+        if not reads:
+            return due
         parts = max(count for count in (2, 4, 8) if count <= self.settings.queue_concurrency)
-        own = min(due, key=lambda row: (row.lane == "send", row.at)).shard % parts
-        others = {row.shard % parts for row in due} - {own}
+        own = min(reads, key=lambda row: row.at).shard % parts
+        others = {row.shard % parts for row in reads} - {own}
         with self.telemetry.best_effort("spreading the shards"):
             self.run_queue.put([RunRequest("spread", part, parts).delayed() for part in sorted(others)])
-            kept = [row for row in due if row.lane == "send" or row.shard % parts == own]
+            kept = [row for row in due if not _is_read(row) or row.shard % parts == own]
             counts.add("spread", len(due) - len(kept))
-            return kept, 1 / parts if others else 1
-        return due, 1
+            return kept
+        return due
+
+
+def _is_read(row: DueRow) -> bool:
+    return row.lane not in SEND_LANES
+
+
+def _to_wake(due: list[DueRow], waiting: list[DueRow], now: float) -> Iterator[tuple[str, float, Lane]]:
+    """What falls due before the next tick."""
+    for row in sorted(waiting, key=lambda row: row.at):
+        if row.at <= now + LOOK_AHEAD and not row.hint.startswith(PAUSED):
+            yield row.id, row.at, row.lane
+    # The fallback of a message that is still waiting for its turn.
+    near = (row for row in due if row.lane == "batch" and now < row.rank.deadline <= now + LOOK_AHEAD)
+    for row in islice(near, _DEADLINES_WOKEN):
+        yield row.id, row.rank.deadline + 1, "send"

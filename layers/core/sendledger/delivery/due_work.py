@@ -3,15 +3,15 @@
 import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 from sendledger.delivery.deadline import OutOfTime
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.process import Processor
 from sendledger.delivery.records import RecordGone, RecordWriter
 from sendledger.domain import send_rules
-from sendledger.domain.next_action import LANES, due_action
+from sendledger.domain.next_action import LANES, SEND_LANES, due_action
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
 from sendledger.infra.telemetry import Telemetry
@@ -19,6 +19,8 @@ from sendledger.providers.document import Providers
 from sendledger.store.due import DueRow
 from sendledger.store.messages import Messages
 from sendledger.store.records import Stored
+
+Task = TypeVar("Task")
 
 _PUBLIC_NAMES = {"poll": "read", "end_unsent": "withdraw", "clean_up": "tidy"}  # In GET /v1/drain/runs.
 
@@ -48,45 +50,70 @@ class DueWork:
     clock: Clock
     telemetry: Telemetry
 
-    def process_rows(self, due: Sequence[DueRow], resumed: Collection[str]) -> None:
-        """Each provider has threads of its own. `resumed` names the messages whose wait is over early."""
-        by_hint = defaultdict(list)
-        for row in sorted(due, key=lambda row: (LANES.index(row.lane), row.at)):
-            by_hint[row.hint].append(row)
-        in_parallel(lambda rows: self._process_group(rows, resumed), list(by_hint.values()), len(by_hint))
+    def process_rows(
+        self,
+        due: Sequence[DueRow],
+        resumed: Collection[str],
+        newcomers: Callable[[], Sequence[DueRow]] = tuple,
+    ) -> list[DueRow]:
+        """Returns the rows that it had no time for. Each provider has threads for sends, and for reads.
+
+        `resumed` names the messages whose wait is over early. `newcomers` is asked between rows, and what it
+        gives is done at once.
+        """
+        groups = defaultdict(list)
+        for row in sorted(due, key=lambda row: (LANES.index(row.lane), row.rank, row.at)):
+            groups[row.hint, row.lane in SEND_LANES].append(row)
+
+        def process(rows: list[DueRow]) -> None:
+            if urgent := newcomers():
+                self.counts.add("due", len(urgent))
+                self.process_rows(urgent, ())
+            self._process_together([row.id for row in rows], resumed)
+
+        def process_group(rows: list[DueRow]) -> list[DueRow]:
+            return [row for task in self._while_in_time(process, self._tasks(rows)) for row in task]
+
+        left = [row for rows in in_parallel(process_group, [*groups.values()], len(groups)) for row in rows]
+        if left:
+            self.counts.add("left", len(left))
+        return left
 
     def process_ids(self, ids: Sequence[str]) -> set[str]:
-        """For wake-ups. Returns the ids that failed."""
+        """For wake-ups. Returns the ids that failed. One with no time left stays due for the next run."""
+        failed: set[str] = set()
 
-        def process(id: str) -> bool:
-            with suppress(OutOfTime):  # Not a failure: the row stays due for the next run.
-                return self._process(id)
-            return True
+        def process(id: str) -> None:
+            if not self._process(id):
+                failed.add(id)
 
-        ids = list(dict.fromkeys(ids))
-        return {id for id, ok in zip(ids, in_parallel(process, ids, self.threads), strict=True) if not ok}
+        self._while_in_time(process, list(dict.fromkeys(ids)))
+        return failed
 
-    def _process_group(self, rows: list[DueRow], resumed: Collection[str]) -> None:
+    def _tasks(self, rows: list[DueRow]) -> list[list[DueRow]]:
         provider = self.providers().by_name.get(rows[0].hint)
-        size = provider.abilities.poll_batch if provider else 1
-        polls = [row.id for row in rows if row.lane != "send"]
-        tasks = deque([row.id] for row in rows if row.lane == "send")
-        tasks.extend(polls[start : start + size] for start in range(0, len(polls), size))
+        size = provider.abilities.poll_batch if provider and rows[0].lane not in SEND_LANES else 1
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+    def _while_in_time(self, process: Callable[[Task], None], tasks: Sequence[Task]) -> list[Task]:
+        """Returns the tasks that were not done. A thread stops at the first that runs out of time."""
+        waiting, undone = deque(tasks), []
 
         def worker(_: int) -> None:
-            with suppress(IndexError, OutOfTime):
-                while self.clock.monotonic() < self.stop_at:
-                    ids = tasks.popleft()
-                    try:
-                        self._process_together(ids, resumed)
-                    except OutOfTime:
-                        self.counts.add("left", len(ids))
-                        raise
+            while self.clock.monotonic() < self.stop_at:
+                try:
+                    task = waiting.popleft()
+                except IndexError:
+                    return
+                try:
+                    process(task)
+                except OutOfTime:
+                    undone.append(task)
+                    return
 
         threads = min(self.threads, len(tasks))
         in_parallel(worker, range(threads), threads)
-        if tasks:
-            self.counts.add("left", sum(map(len, tasks)))
+        return [*undone, *waiting]
 
     def _process_together(self, ids: list[str], resumed: Collection[str]) -> None:
         if len(ids) > 1:

@@ -12,6 +12,7 @@ from sendledger.delivery.routing import ladder_for
 from sendledger.domain import poll_rules
 from sendledger.domain.message import Message
 from sendledger.domain.outcomes import PollResult
+from sendledger.domain.priority import poll_rank
 from sendledger.domain.scrub import scrub_poll
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
@@ -50,7 +51,8 @@ class Poller:
         provider, began = self._provider_of(batch[0].message), self.clock.now()
         results = [_NO_PROVIDER] * len(batch)
         if provider:
-            with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
+            rank = poll_rank(batch[0].message)
+            with self.calls.reading(provider, self.settings.read_timeout_seconds, rank=rank) as http:
                 began = http.now
                 results = provider.poll(http, [poll_query(stored.message) for stored in batch])
         if any(result.status == "account" for result in results):

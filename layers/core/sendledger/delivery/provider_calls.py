@@ -2,31 +2,59 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import httpx
 
 from sendledger.delivery.deadline import Deadline, OutOfTime
+from sendledger.delivery.limiter import Ask, Limiter
+from sendledger.domain.hashing import Hasher
+from sendledger.domain.priority import Priority, Rank
+from sendledger.domain.rate_limit import Limit
 from sendledger.infra.clock import Clock
-from sendledger.providers.http import Session
+from sendledger.providers.http import NotSent, Session
 from sendledger.providers.provider import Provider
-from sendledger.providers.rate_limits import RateLimits
 
-Limit = tuple[str, float]  # A name, and calls a second.
+# How many seconds ahead each kind of call may book. The furthest goes first.
+_SEND_AHEAD = {Priority.BATCH: 0.5, Priority.SINGLE: 2, Priority.URGENT: 4}
+_READ_AHEAD, _AWAITED_READ_AHEAD = 0.5, 2
+# Where reads and sends share a limit, reads go before every send, but take no more than this part of it.
+# It is over half because reads pause between runs, and one read for each send must keep up.
+_READ_SHARE = 0.6
+_SHARED_READ_AHEAD = 6
+_FIRST_READ = Rank()
 
 
 @dataclass(frozen=True)
 class Pace:
-    """One invocation's part of the rate limits."""
+    """Until when, on the monotonic clock, an invocation waits for turns."""
 
-    stop_at: float  # No turn is waited for past this, on the monotonic clock.
-    share: float | None = None  # None for a caller's own request, whose send is not paced.
+    stop_at: float
+    batch_stop_at: float
+    caller_waits: bool = False  # It serves a request, so it adds no round trip that it can do without.
+
+    @classmethod
+    def for_run(cls, stop_at: float) -> "Pace":
+        return cls(stop_at, stop_at)
+
+    @classmethod
+    def for_request(cls, now: float) -> "Pace":
+        return cls(now, now, caller_waits=True)
+
+
+class Turn(NamedTuple):
+    """Permission to make one send call now."""
+
+    limit: Limit
+    booked: bool  # If not, it holds only while the limit is quiet.
 
 
 @dataclass(frozen=True)
 class ProviderCalls:
     http: httpx.Client
-    rate_limits: RateLimits
+    limiter: Limiter
+    hasher: Hasher
     pace: Pace
     deadline: Deadline
     clock: Clock
@@ -34,37 +62,99 @@ class ProviderCalls:
     def session(self, seconds: float) -> Session:
         return Session(self.http, seconds, self.clock.now())
 
-    def wait_to_send(self, provider: Provider, seconds: float) -> None:
-        """Raises `OutOfTime` unless a send of this length may start."""
-        self._wait([] if self.pace.share is None else [_send_limit(provider)], seconds)
+    def send_limit(self, provider: Provider) -> Limit:
+        is_default = provider.adapter.config.send_rate is None
+        return Limit(self.hasher.account(provider.identity), "send", provider.abilities.send_rate, is_default)
+
+    def wait_to_send(self, provider: Provider, rank: Rank, seconds: float) -> Turn | None:
+        """Before the lease. Raises `OutOfTime` unless a send of this length may start.
+
+        A request gets no turn yet, so that no wait comes before its message is recorded.
+        """
+        turn = None
+        if not self.pace.caller_waits:
+            stop_at = self.pace.batch_stop_at if rank.priority == Priority.BATCH else self.pace.stop_at
+            turn = self._send_turn(self.send_limit(provider), rank, stop_at - self.clock.monotonic(), seconds)
+        if not ((turn or self.pace.caller_waits) and self.deadline.fits(seconds)):
+            raise OutOfTime
+        return turn
+
+    def confirm_turn(self, turn: Turn | None, limit: Limit, rank: Rank, seconds: float) -> Turn | None:
+        """Under the lease: `turn` if it is good for this limit, else a new one, or None if none is near."""
+        self.limiter.refresh(limit)  # The read before the send has just done so, unless it failed over.
+        if turn and turn.limit == limit and (turn.booked or not self.limiter.is_busy(limit)):
+            return turn
+        # Giving a lease back costs writes, so even a batch's send now books as a single message does.
+        rank = rank._replace(priority=min(rank.priority, Priority.SINGLE))
+        return self._send_turn(limit, rank, _SEND_AHEAD[rank.priority], seconds)
+
+    def note_send(self, limit: Limit, session: Session, *, throttled: bool) -> None:
+        """Not every 429 is about the rate, nor every refusal a 429, so the adapter's outcome decides."""
+        feedback = replace(session.feedback, refused=throttled)
+        if session.feedback.refused and not throttled:
+            feedback = replace(feedback, wait=None)
+        self.limiter.note(limit, feedback, save_rate=not self.pace.caller_waits)
 
     @contextmanager
-    def reading(self, provider: Provider, seconds: float, max_wait: float | None = None) -> Iterator[Session]:
-        """A session for a poll or a search. Raises `OutOfTime` unless one of this length may start."""
-        limits = _read_limits(provider)
-        self._wait(limits, seconds, max_wait)
-        session = self.session(seconds)
-        yield session
-        for name, rate in limits:
-            self.rate_limits.charge(name, rate, self.pace.share or 1, max(session.requests - 1, 0))
+    def reading(
+        self, provider: Provider, seconds: float, max_wait: float | None = None, rank: Rank = _FIRST_READ
+    ) -> Iterator[Session]:
+        """A session for a poll or a search. Raises `OutOfTime` unless one of this length may start.
 
-    def _wait(self, limits: list[Limit], seconds: float, max_wait: float | None = None) -> None:
-        for name, rate in limits:
-            latest = self.pace.stop_at
-            if max_wait is not None:
-                latest = self.clock.monotonic() + min(max_wait, self.deadline.spare(seconds))
-            if not self.rate_limits.wait(name, rate, self.pace.share or 1, self.clock, latest):
-                raise OutOfTime
+        `max_wait` is for a read that a send or a fallback waits for. Each further request has its own turn.
+        """
+        began = self.clock.monotonic()
         if not self.deadline.fits(seconds):
             raise OutOfTime
+        stop_at = self.pace.stop_at if max_wait is None else began + max_wait
+        if not self._read_turn(provider, rank, stop_at, seconds, awaited=max_wait is not None):
+            raise OutOfTime
 
+        def wait_for_next_turn() -> None:
+            latest = float("inf") if max_wait is None else stop_at
+            if not self._read_turn(provider, rank, latest, seconds, awaited=True):
+                raise NotSent("The rate limit left no time for it")
 
-def _send_limit(provider: Provider) -> Limit:
-    return f"{provider.name} send", provider.abilities.send_rate
+        session = self.session(seconds)
+        session.before_next_request = wait_for_next_turn
+        yield session
+        limit = self._read_limits(provider)[-1]
+        self.limiter.note(limit, session.feedback, save_rate=not self.pace.caller_waits)
 
+    def _send_turn(self, limit: Limit, rank: Rank, patience: float, seconds: float) -> Turn | None:
+        if self.limiter.go_if_quiet(limit):
+            return Turn(limit, booked=False)
+        # A single message tries even while the provider asks us to wait, so that a refusal can fail it over.
+        ask = Ask(
+            _SEND_AHEAD[rank.priority],
+            min(patience, self.deadline.spare(seconds)),
+            obeys_hold=rank.priority == Priority.BATCH,
+            rank=rank,
+        )
+        return Turn(limit, booked=True) if self.limiter.wait_for_turn(limit, ask) else None
 
-def _read_limits(provider: Provider) -> list[Limit]:
-    abilities, name = provider.abilities, f"{provider.name} read"
-    if abilities.reads_share_send_rate:  # Reads get half of a shared limit at most.
-        return [(name, min(abilities.read_rate, abilities.send_rate / 2)), _send_limit(provider)]
-    return [(name, abilities.read_rate)]
+    def _read_turn(
+        self, provider: Provider, rank: Rank, stop_at: float, seconds: float, *, awaited: bool
+    ) -> bool:
+        for limit in self._read_limits(provider):
+            if not self.pace.caller_waits:
+                self.limiter.refresh(limit)
+            if self.limiter.go_if_quiet(limit):
+                continue
+            ahead = _AWAITED_READ_AHEAD if awaited else _READ_AHEAD
+            if limit.kind == "send":
+                ahead = _SHARED_READ_AHEAD
+            patience = min(stop_at - self.clock.monotonic(), self.deadline.spare(seconds))
+            ask = Ask(ahead, patience, obeys_hold=True, rank=rank)
+            if not self.limiter.wait_for_turn(limit, ask):
+                return False
+        return True
+
+    def _read_limits(self, provider: Provider) -> list[Limit]:
+        """The last is the one that the provider enforces."""
+        sends, rate = self.send_limit(provider), provider.abilities.read_rate
+        is_default = provider.adapter.config.read_rate is None
+        if not provider.abilities.reads_share_send_rate:
+            return [Limit(sends.account, "read", rate, is_default)]
+        share = self.limiter.rate(sends) * _READ_SHARE
+        return [Limit(sends.account, "read", share if is_default else min(rate, share)), sends]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from sendledger.delivery.attempt import Attempts, Claim
-from sendledger.delivery.provider_calls import ProviderCalls
+from sendledger.delivery.provider_calls import ProviderCalls, Turn
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.routing import offers_for, why_no_offer
 from sendledger.domain import failover, send_rules
@@ -13,12 +13,14 @@ from sendledger.domain.content import Content
 from sendledger.domain.failover import Wait
 from sendledger.domain.hashing import Hasher, new_token
 from sendledger.domain.message import Doubt, Message
+from sendledger.domain.priority import rank
 from sendledger.domain.reasons import Reason
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import MINUTE, after
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
+from sendledger.providers.provider import Provider
 from sendledger.store import Store
 from sendledger.store.controls import ControlsView
 from sendledger.store.records import Stored
@@ -68,29 +70,34 @@ class Sender:
         offers = [offer for offer in offers if offer.provider not in message.sending.declined]
         if not offers:
             return send_rules.refuse(message, _ALL_DECLINED, now)
-        # The attempt reads the providers' health anyway. Reading it now spares a waiting message a lease.
-        controls = self.store.controls.get() if message.sending.down else ControlsView(None)
+        # The attempt reads the providers' health anyway. Reading it now spares a waiting message a lease,
+        # and spares one that will fail over a wait for the wrong provider's rate limit.
+        needs_health = message.sending.down or (len(offers) > 1 and not self.calls.pace.caller_waits)
+        controls = self.store.controls.get() if needs_health else ControlsView(None)
         choice = failover.choose(
             message, offers, partial(controls.health, channel=message.request.channel), now
         )
         if isinstance(choice, Wait):
             return send_rules.wait_for_provider(message, choice, now)
 
-        self.calls.wait_to_send(providers.by_name[choice.offer.provider], self.settings.send_timeout_seconds)
+        turn = self._wait_for_turn(providers.by_name[choice.offer.provider], message)
         until = self.calls.deadline.lease_until
         leased = send_rules.lease_send(message, choice.offer, new_token(), until, self.clock.now())
-        return Claim(leased, content, providers, offers)
+        return Claim(leased, content, providers, offers, turn)
 
     def replay(self, stored: Stored, doubt: Doubt, content: Content) -> Stored:
         providers = self.providers()
-        self.calls.wait_to_send(providers.by_name[doubt.send.provider], self.settings.send_timeout_seconds)
+        turn = self._wait_for_turn(providers.by_name[doubt.send.provider], stored.message)
         until = self.calls.deadline.lease_until
         leased = send_rules.lease_replay(stored.message, doubt, new_token(), until, self.clock.now())
-        return self._attempt(stored, Claim(leased, content, providers, []))
+        return self._attempt(stored, Claim(leased, content, providers, [], turn))
 
     def load_content(self, message: Message) -> Content | None:
         ref = message.retention.content
         return self.store.contents.get(ref, with_files=True) if ref else None
+
+    def _wait_for_turn(self, provider: Provider, message: Message) -> Turn | None:
+        return self.calls.wait_to_send(provider, rank(message), self.settings.send_timeout_seconds)
 
     def _attempt(self, stored: Stored, claim: Claim) -> Stored:
         with self.attempts.put_back_on_error(claim):

@@ -51,7 +51,12 @@ class Submitter:
             known = self.store.messages.get(self.hasher.message_id(key), self.clock.now())
             if known:
                 return _already_known(known, self.hasher.request(request.canonical()))
-        return self.submit(request, key, send_now=False)
+
+        def prepare(id: str, fingerprint: str) -> Draft:
+            draft = self.preparer.prepare(request, id, fingerprint)
+            return replace(draft, message=draft.message.with_request(batch=True))
+
+        return self._submit(key, request.canonical(), prepare, send_now=False)
 
     def resend(self, original_id: str, key: str | None, *, send_now: bool) -> Submitted:
         prepare = partial(self.preparer.prepare_resend, original_id)

@@ -35,6 +35,7 @@ class Request:
     budget: str | None = None
     topic: str | None = None
     essential: bool = False
+    batch: bool = False  # It came in a batch, so single messages go before it.
     resend_of: str | None = None
     fallback_of: str | None = None
 

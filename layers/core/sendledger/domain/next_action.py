@@ -6,13 +6,15 @@ from typing import Literal
 from sendledger.domain import doubt_schedule
 from sendledger.domain.fallback import fallback_at
 from sendledger.domain.message import Doubt, Message
+from sendledger.domain.priority import Priority, rank
 from sendledger.domain.retention import clean_up_at
 from sendledger.domain.stops import stop_reason
-from sendledger.domain.times import DAY
+from sendledger.domain.times import DAY, MINUTE
 
-# The due index is split by urgency, so that a backlog of polls cannot hide a send.
-Lane = Literal["send", "poll", "late"]
-LANES: tuple[Lane, ...] = ("send", "poll", "late")
+# The due index is split by urgency, so that a backlog of polls or of batches cannot hide a single send.
+Lane = Literal["send", "batch", "poll", "late"]
+LANES: tuple[Lane, ...] = ("send", "batch", "poll", "late")
+SEND_LANES: tuple[Lane, ...] = ("send", "batch")  # Their rows get wake-ups.
 
 Kind = Literal["recover", "end_unsent", "fallback", "send", "resolve", "give_up", "poll", "clean_up"]
 
@@ -55,15 +57,23 @@ def _delivery_actions(message: Message) -> list[Action]:
     if sending.lease:
         return [Action("recover", sending.lease.until)]
     if message.state == "queued":
+        lane: Lane = "batch" if rank(message).priority == Priority.BATCH else "send"
         return [
             Action("end_unsent", message.updated_at if stop_reason(message) else message.request.expires_at),
-            Action("send", max(sending.wait_until or 0, message.first_due_at)),
+            Action("send", max(sending.wait_until or 0, message.first_due_at), lane),
         ]
     if message.state == "unresolved":
         return _doubt_actions(message) or [Action("give_up", doubt_schedule.give_up_at(message), "poll")]
     if polling and polling.due_at is not None:
-        return [Action("poll", polling.due_at, "late" if message.ended else "poll")]
+        return [Action("poll", polling.due_at, _poll_lane(message, polling.due_at))]
     return []
+
+
+def _poll_lane(message: Message, at: float) -> Lane:
+    """The index holds only the next action, so a late poll would hide a fallback that is due soon after."""
+    if (start_at := fallback_at(message)) is not None and start_at <= at + MINUTE:
+        return "send"
+    return "late" if message.ended else "poll"
 
 
 def _doubt_actions(message: Message) -> list[Action]:

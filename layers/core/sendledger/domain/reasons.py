@@ -9,6 +9,7 @@ ReasonCode = Literal[
     "provider_account",
     "provider_down",
     "provider_not_configured",
+    "rate_limited",
     "paused",
     "internal_retry",
     # It is in doubt.

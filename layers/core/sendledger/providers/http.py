@@ -2,7 +2,7 @@
 
 import ssl
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from contextvars import ContextVar
 from datetime import UTC
@@ -13,7 +13,9 @@ import httpcore
 import httpx
 from httpcore._backends.sync import SyncStream
 
+from sendledger.domain.rate_limit import Feedback
 from sendledger.providers.connect import connect
+from sendledger.providers.rate_limits import feedback_in
 
 _deadline: ContextVar[float] = ContextVar("deadline")
 _WRITE_CHUNK = 16 * 1024
@@ -128,6 +130,8 @@ class Session:
         self.now = now  # The service's clock as the session began.
         self.requests = 0
         self.spacing = 0.0  # Seconds between its requests, so that paging keeps to a rate limit.
+        self.before_next_request: Callable[[], None] = lambda: None  # Its wait is added to the deadline.
+        self.feedback = Feedback()  # What the latest answer said about the rate limit.
         self._next_start = 0.0
         self._client = client
         self._deadline = time.monotonic() + seconds
@@ -136,22 +140,29 @@ class Session:
         """Takes httpx's options. The errors name only the kind of fault: httpx's text can quote a key."""
         if (wait := min(self._next_start, self._deadline) - time.monotonic()) > 0:
             time.sleep(wait)
+        if self.requests and (began := time.monotonic()) < self._deadline:
+            self.before_next_request()
+            self._deadline += time.monotonic() - began
         self._next_start = time.monotonic() + self.spacing
         token = _deadline.set(self._deadline)
         try:
             request = self._client.build_request(method, url, **options)
             self.requests += 1  # Only now: a request that could not be built was certainly not sent.
-            return self._client.send(request)
+            response = self._client.send(request)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.InvalidURL) as error:
             raise NotSent(f"Could not connect ({type(error).__name__})") from None
         except httpx.HTTPError as error:
             raise NoAnswer(f"No answer ({type(error).__name__})") from None
         finally:
             _deadline.reset(token)
+        self.feedback = feedback_in(response, self.retry_after(response), self.now)
+        return response
 
     def retry_after(self, response: httpx.Response) -> float | None:
         """The `Retry-After` header, given in seconds or as a date."""
         value = response.headers.get("Retry-After", "").strip()
+        if not value:
+            return None
         try:
             if value.replace(".", "", 1).isdecimal():
                 return float(value)

@@ -1,33 +1,29 @@
-"""Keeps one process within its share of each provider's rate limit. There is no shared limiter."""
+"""Reading a provider's rate-limit headers."""
 
-import threading
+import re
 
-from sendledger.infra.clock import Clock
+import httpx
+
+from sendledger.domain.rate_limit import Feedback
+
+_NUMBER = re.compile(r"\s*(\d{1,12}(?:\.\d+)?)\s*(?:[,;]|$)")
+_WINDOW = re.compile(r";\s*w=([1-9]\d{0,8})")
 
 
-class RateLimits:
-    def __init__(self) -> None:
-        self._free_at: dict[str, float] = {}
-        self._lock = threading.Lock()
+def _number(response: httpx.Response, name: str) -> float | None:
+    found = _NUMBER.match(response.headers.get(name, ""))
+    return float(found[1]) if found else None
 
-    def wait(self, name: str, rate: float, share: float, clock: Clock, latest: float) -> bool:
-        """Waits for a turn, or returns False at once if that would come after `latest` (monotonic)."""
-        interval = 1 / (rate * share)
-        # With a part share, a short burst still fits the whole limit in any one second.
-        burst = int(rate * (1 - share)) * interval
-        with self._lock:
-            now = clock.monotonic()
-            free_at = max(self._free_at.get(name, now), now)
-            turn = max(now, free_at - burst)
-            if turn > max(latest, now):
-                return False
-            self._free_at[name] = free_at + interval
-        if turn > now:
-            clock.sleep(turn - now)
-        return True
 
-    def charge(self, name: str, rate: float, share: float, requests: int) -> None:
-        """For requests that were made beyond the one waited for."""
-        with self._lock:
-            if name in self._free_at:
-                self._free_at[name] += requests / (rate * share)
+def feedback_in(response: httpx.Response, retry_after: float | None, now: float) -> Feedback:
+    """Resend's headers are those of the IETF draft, and SendGrid's begin with `X-`."""
+    refused = response.status_code == httpx.codes.TOO_MANY_REQUESTS
+    rate, wait = _number(response, "RateLimit-Limit"), None
+    if rate and (window := _WINDOW.search(response.headers.get("RateLimit-Policy", ""))):
+        rate /= int(window[1])
+    if rate and _number(response, "RateLimit-Remaining") == 0:
+        wait = _number(response, "RateLimit-Reset")
+    # These do not say how long their window is, so they give no rate.
+    elif _number(response, "X-RateLimit-Remaining") == 0 and (at := _number(response, "X-RateLimit-Reset")):
+        wait = max(0.0, at - now)
+    return Feedback(refused, rate, retry_after if refused and retry_after is not None else wait)

@@ -61,8 +61,8 @@ class Resend(Adapter[KeyConfig]):
     config_model = KeyConfig
     abilities = Abilities(
         channels=frozenset({"email"}),
-        send_rate=2,
-        read_rate=2,
+        send_rate=5,  # Until an answer's headers give the team's own limit.
+        read_rate=5,
         reads_share_send_rate=True,
         idempotency_window=DAY,
         searchable=frozenset({"email"}),

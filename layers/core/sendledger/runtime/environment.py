@@ -7,6 +7,7 @@ from functools import cache
 
 import httpx
 
+from sendledger.delivery.limiter import Limiter
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.settings import PREFIX, Settings
 from sendledger.infra.aws import Aws, SqsQueue
@@ -17,7 +18,6 @@ from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.base import Deployment
 from sendledger.providers.document import Providers
 from sendledger.providers.http import new_client
-from sendledger.providers.rate_limits import RateLimits
 from sendledger.runtime.secrets import ProvidersSecret
 from sendledger.store import Store
 from sendledger.templating.renderer import Renderer
@@ -39,7 +39,12 @@ class Runtime:
     iam_api_id: str  # Requests through any other API need a bearer key.
     unsubscribe_base_url: str = ""  # Empty where the stack has no unsubscribe route.
     renderer: Renderer = field(default_factory=Renderer)  # Has a child process; `close()` ends it.
-    rate_limits: RateLimits = field(default_factory=RateLimits)
+    limiter_time: Callable[[], float] | None = None  # For a clock that can stand still while calls are made.
+    limiter: Limiter = field(init=False)
+
+    def __post_init__(self) -> None:
+        now = self.limiter_time or self.clock.now
+        self.limiter = Limiter(self.store.limits, now, self.clock.sleep, self.telemetry)
 
     @property
     def hasher(self) -> Hasher:
@@ -47,7 +52,7 @@ class Runtime:
 
     def for_new_instance(self) -> "Runtime":
         """A copy that has not seen this one's provider calls, as another instance on Lambda has not."""
-        return replace(self, rate_limits=RateLimits())
+        return replace(self)
 
 
 def runtime_from_environment() -> Runtime:

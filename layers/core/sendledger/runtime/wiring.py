@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sendledger.delivery.attempt import Attempts
+from sendledger.delivery.backlog import Backlog
 from sendledger.delivery.bounce_check import BounceCheck
 from sendledger.delivery.bulk_reads import BulkReads
 from sendledger.delivery.deadline import Deadline
@@ -43,17 +44,21 @@ class Delivery:
     processor: Processor
     preparer: Preparer
     submitter: Submitter
+    backlog: Backlog
 
 
 def wire_request(runtime: Runtime, seconds_left: float) -> Delivery:
     clock = MillisecondClock(runtime.clock)
-    wake_ups = WakeUps(runtime.send_queue, clock, runtime.telemetry)
-    return _wire(runtime, clock, Deadline(clock, seconds_left), wake_ups, Pace(clock.monotonic()))
+    wake_ups = WakeUps(runtime.send_queue, runtime.run_queue, clock, runtime.telemetry)
+    return _wire(runtime, clock, Deadline(clock, seconds_left), wake_ups, Pace.for_request(clock.monotonic()))
 
 
 def wire_drain(runtime: Runtime, seconds_left: float, hop: int = 0) -> Drain:
     clock, settings, telemetry = MillisecondClock(runtime.clock), runtime.settings, runtime.telemetry
-    deadline, wake_ups = Deadline(clock, seconds_left), WakeUps(runtime.send_queue, clock, telemetry, hop)
+    deadline, wake_ups = (
+        Deadline(clock, seconds_left),
+        WakeUps(runtime.send_queue, runtime.run_queue, clock, telemetry, hop),
+    )
 
     def due_work(pace: Pace, counts: Counts) -> DueWork:
         delivery = _wire(runtime, clock, deadline, wake_ups, pace)
@@ -100,7 +105,10 @@ def _wire_bulk_reads(runtime: Runtime, delivery: Delivery, pace: Pace, counts: C
 def wire_ses_events(runtime: Runtime) -> SesEvents:
     clock, settings, telemetry = MillisecondClock(runtime.clock), runtime.settings, runtime.telemetry
     records = RecordWriter(
-        runtime.store.messages, WakeUps(runtime.send_queue, clock, telemetry), settings, clock
+        runtime.store.messages,
+        WakeUps(runtime.send_queue, runtime.run_queue, clock, telemetry),
+        settings,
+        clock,
     )
     return SesEvents(runtime.providers, records, runtime.store, settings, clock, telemetry)
 
@@ -109,7 +117,7 @@ def _wire(runtime: Runtime, clock: Clock, deadline: Deadline, wake_ups: WakeUps,
     store, providers, hasher = runtime.store, runtime.providers, runtime.hasher
     common = (runtime.settings, clock, runtime.telemetry)
     records = RecordWriter(store.messages, wake_ups, runtime.settings, clock)
-    calls = ProviderCalls(runtime.http, runtime.rate_limits, pace, deadline, clock)
+    calls = ProviderCalls(runtime.http, runtime.limiter, hasher, pace, deadline, clock)
     health = ProviderHealth(store.controls, clock, runtime.telemetry)
     poller = Poller(providers, calls, records, health, store, *common)
     bounce_check = BounceCheck(store.recipients, poller, deadline, *common)
@@ -124,4 +132,7 @@ def _wire(runtime: Runtime, clock: Clock, deadline: Deadline, wake_ups: WakeUps,
     links = UnsubscribeLinks(runtime.unsubscribe_base_url, hasher)
     preparer = Preparer(providers, store, runtime.renderer, hasher, links, deadline, *common)
     submitter = Submitter(preparer, sender, attempts, processor, store, hasher, *common)
-    return Delivery(clock, deadline, wake_ups, records, calls, poller, processor, preparer, submitter)
+    backlog = Backlog(providers, calls, store.due, clock, runtime.telemetry)
+    return Delivery(
+        clock, deadline, wake_ups, records, calls, poller, processor, preparer, submitter, backlog
+    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sendledger.domain.content import Content
 from sendledger.domain.message import Message
+from sendledger.domain.rate_limit import Limit
 from sendledger.domain.suppression import Suppression, blocking
 from sendledger.infra.aws import Aws
 from sendledger.store.bucket import Bucket
@@ -13,6 +14,7 @@ from sendledger.store.controls import CONTROLS_KEY, Controls, ControlsView
 from sendledger.store.cursors import Cursors
 from sendledger.store.due import DueIndex
 from sendledger.store.keys import Keys
+from sendledger.store.limits import Limits, limit_key
 from sendledger.store.messages import Messages
 from sendledger.store.recipients import Recipients, pointer_item, pointer_key
 from sendledger.store.records import Stored, from_item, record_key
@@ -20,7 +22,7 @@ from sendledger.store.runs import Runs
 from sendledger.store.spend import Spend
 from sendledger.store.suppression_slots import slot_in, slot_key
 from sendledger.store.suppressions import Suppressions
-from sendledger.store.table import Table
+from sendledger.store.table import Item, Table
 from sendledger.store.templates import Templates
 from sendledger.store.unsubscribes import Unsubscribes
 from sendledger.store.usage import Usage
@@ -34,6 +36,7 @@ class PreSendRead:
     controls: ControlsView
     current: Stored | None  # The message's own record.
     others: list[Stored]
+    limit: Item | None  # The rate limit that was asked for.
 
 
 class Store:
@@ -48,6 +51,7 @@ class Store:
         self.unsubscribes = Unsubscribes(table)
         self.controls = Controls(table)
         self.cursors = Cursors(table)
+        self.limits = Limits(table)
         self.spend = Spend(table)
         self.runs = Runs(table)
         self.templates = Templates(table)
@@ -78,11 +82,14 @@ class Store:
                 self.contents.delete(message.retention.content)
         self._table.write_many(deletes=[pointer_key(message) for message in drafts])
 
-    def read_before_send(self, stored: Stored, other_ids: Sequence[str] = ()) -> PreSendRead:
+    def read_before_send(
+        self, stored: Stored, other_ids: Sequence[str] = (), limit: Limit | None = None
+    ) -> PreSendRead:
         own, request = record_key(stored.message.id), stored.message.request
         slots = {slot_key(request.recipient_key), slot_key(request.recipient_key, request.topic)}
         others = [record_key(id) for id in other_ids]
-        items = self._table.get_many([*sorted(slots), CONTROLS_KEY, own, *others])
+        limits = [limit_key(limit)] if limit else []
+        items = self._table.get_many([*sorted(slots), CONTROLS_KEY, own, *others, *limits])
         current = None
         if own in items:  # Nearly always unchanged, and then not worth parsing again.
             current = stored if items[own]["rev"]["S"] == stored.writes[0] else from_item(items[own])
@@ -91,4 +98,5 @@ class Store:
             ControlsView(items.get(CONTROLS_KEY)),
             current,
             [from_item(items[key]) for key in others if key in items],
+            items.get(limits[0]) if limits else None,
         )

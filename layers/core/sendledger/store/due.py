@@ -6,12 +6,16 @@ from itertools import islice
 from typing import NamedTuple
 
 from sendledger.domain.next_action import Lane
-from sendledger.store.records import id_of
+from sendledger.domain.priority import Priority, Rank
+from sendledger.store.records import DUE_SHARDS, id_of, ranked_hint, split_hint
 from sendledger.store.table import Table, key_of
 
 # For each partition. A run cannot clear this many, and the rest are there for the next.
 _MAX_FOR_ONE_HINT = 1500
 _MAX_READ = 10_000
+_DUE_BETWEEN = "due_pk = :partition AND due_at BETWEEN :since AND :horizon"
+_SAMPLE = 200  # Ids are spread evenly, so once a shard has this many rows it stands for the others.
+_PAGES_COUNTED = 8  # About 60,000 rows a shard.
 
 
 class DueRow(NamedTuple):
@@ -20,25 +24,40 @@ class DueRow(NamedTuple):
     id: str
     hint: str
     shard: int
+    rank: Rank = Rank()
+
+
+def _span(lane: Lane, shard: int, since: float, horizon: float) -> dict[str, str | int]:
+    return {"partition": f"{lane}#{shard}", "since": round(since * 1000), "horizon": round(horizon * 1000)}
 
 
 class DueIndex:
     def __init__(self, table: Table) -> None:
         self._table = table
 
-    def until(self, lane: Lane, shard: int, horizon: float) -> list[DueRow]:
+    def until(self, lane: Lane, shard: int, horizon: float, since: float = 0) -> list[DueRow]:
         """Reads on past one provider's backlog, so that it cannot hide another's rows."""
         items = self._table.query(
-            "due_pk = :partition AND due_at <= :horizon",
-            {"partition": f"{lane}#{shard}", "horizon": round(horizon * 1000)},
-            index="due",
-            page_size=250,
+            _DUE_BETWEEN, _span(lane, shard, since, horizon), index="due", page_size=250
         )
-        counts: Counter[str] = Counter()
+        counts: Counter[tuple[str, Priority]] = Counter()
         rows = []
         for item in islice(items, _MAX_READ):
-            hint = sys.intern(item["due_hint"]["S"])
-            counts[hint] += 1
-            if counts[hint] <= _MAX_FOR_ONE_HINT:
-                rows.append(DueRow(lane, int(item["due_at"]["N"]) / 1000, id_of(key_of(item)), hint, shard))
+            hint, rank = split_hint(item["due_hint"]["S"])
+            counts[hint, rank.priority] += 1
+            if counts[hint, rank.priority] <= _MAX_FOR_ONE_HINT:
+                at = int(item["due_at"]["N"]) / 1000
+                rows.append(DueRow(lane, at, id_of(key_of(item)), sys.intern(hint), shard, rank))
         return rows
+
+    def batch_sends(self, hint: str, since: float, deadline: int) -> int:
+        """About how many are due from `since` on, and must go by `deadline`."""
+        first, last = (ranked_hint(hint, Rank(Priority.BATCH, at)) for at in (0, deadline))
+
+        def count(shard: int) -> int:
+            values = _span("batch", shard, since, deadline) | {"first": first, "last": last}
+            matching = "due_hint BETWEEN :first AND :last"
+            return self._table.count(_DUE_BETWEEN, matching, values, "due", _PAGES_COUNTED)
+
+        sample = count(0)
+        return sample * DUE_SHARDS if sample >= _SAMPLE else sample + sum(map(count, range(1, DUE_SHARDS)))

@@ -60,6 +60,7 @@ def to_row(message: Message) -> Row:
         budget=request.budget,
         topic=request.topic,
         essential=request.essential,
+        batch=request.batch,
         resend_of=request.resend_of,
         fallback_of=request.fallback_of,
         provider=sending.provider,
@@ -144,6 +145,7 @@ def _request(row: Row) -> Request:
         budget=row.get("budget"),
         topic=row.get("topic"),
         essential=row.get("essential", False),
+        batch=row.get("batch", False),
         resend_of=row.get("resend_of"),
         fallback_of=row.get("fallback_of"),
     )

@@ -7,7 +7,8 @@ from typing import NamedTuple, cast
 from pydantic_core import from_json, to_json
 
 from sendledger.domain.message import Message
-from sendledger.domain.next_action import Action, lapses_at, next_action
+from sendledger.domain.next_action import SEND_LANES, Action, lapses_at, next_action
+from sendledger.domain.priority import Priority, Rank, rank
 from sendledger.domain.states import Channel, State
 from sendledger.store import format_1
 from sendledger.store.listing import list_partition, shard_of
@@ -17,6 +18,7 @@ from sendledger.store.table import Item, Key, new_item, number, readable
 DUE_SHARDS = 8
 MESSAGES = "MSG"
 PAUSED, _DOWN = "paused:", "down:"  # How the due hints of waiting rows begin.
+_RANKED = "|"  # Between a due hint and its rank.
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,33 @@ def _due_hint(message: Message, action: Action) -> str:
     sending, channel = message.sending, message.request.channel
     if sending.paused and not message.ended:
         return PAUSED + channel
-    if sending.down and sending.wait_until and action.lane == "send" and not sending.stops:
+    if sending.down and sending.wait_until and action.lane in SEND_LANES and not sending.stops:
         return f"{_DOWN}{channel}:{','.join(sending.down)}"
     if action.doubt:
         return action.doubt.send.provider
-    return (sending.provider if action.kind == "poll" else None) or channel
+    return (sending.provider if action.kind == "poll" else message.request.pinned_provider) or channel
+
+
+def ranked_hint(hint: str, rank: Rank) -> str:
+    """Those of one hint sort as their ranks do."""
+    return f"{hint}{_RANKED}{rank.priority}{rank.deadline:010d}"
+
+
+def _stored_hint(message: Message, action: Action) -> str:
+    """The rank is left out where it does not matter, to keep the item small."""
+    hint, own = _due_hint(message, action), rank(message)
+    if action.kind == "fallback":
+        return ranked_hint(hint, own._replace(priority=Priority.URGENT))
+    if action.kind in ("send", "resolve"):
+        return ranked_hint(hint, own)
+    return (
+        f"{hint}{_RANKED}{own.priority}" if action.lane == "poll" and own.priority == Priority.BATCH else hint
+    )
+
+
+def split_hint(stored: str) -> tuple[str, Rank]:
+    hint, _, digits = stored.partition(_RANKED)
+    return hint, Rank(Priority(int(digits[0])), int(digits[1:] or 0)) if digits else Rank()
 
 
 class Waiting(NamedTuple):
@@ -59,7 +83,7 @@ def waiting_for(hint: str) -> Waiting | None:
     """What a due hint says of a row whose wait may end before the row is due."""
     if not hint.startswith((PAUSED, _DOWN)):
         return None
-    channel, _, providers = hint.partition(":")[2].partition(":")
+    channel, _, providers = split_hint(hint)[0].partition(":")[2].partition(":")
     return Waiting(cast(Channel, channel), tuple(providers.split(",")) if providers else ())
 
 
@@ -74,7 +98,7 @@ def to_item(stored: Stored, notable: bool) -> Item:
         notable=notable or None,
         due_pk=action and f"{action.lane}#{shard_of(message.id, DUE_SHARDS)}",
         due_at=action and round(action.at * 1000),
-        due_hint=action and _due_hint(message, action),
+        due_hint=action and _stored_hint(message, action),
         list_pk=list_partition(MESSAGES, message.id),
         list_at=message.position,
         state_pk=group and list_partition(group, message.id),

@@ -42,7 +42,7 @@ class Runs:
         self._table = table
 
     def acquire(self, scope: str, run: Run) -> bool | None:
-        """None if another run holds the lease; else whether the last run left work behind."""
+        """None if another run holds the lease; else whether the last run left reads behind."""
         try:
             item = self._table.update(
                 _lease_key(scope),

@@ -205,6 +205,20 @@ class Table:
                 return
             arguments["ExclusiveStartKey"] = reply["LastEvaluatedKey"]
 
+    def count(self, condition: str, filter: str, values: Mapping[str, Any], index: str, pages: int) -> int:
+        """The items that match both expressions, in the query's first few pages of 1 MB."""
+        arguments = _expressions(
+            values, None, KeyConditionExpression=condition, FilterExpression=filter, IndexName=index
+        )
+        total = 0
+        for _ in range(pages):
+            reply = self._client.query(TableName=self._name, Select="COUNT", **arguments)
+            total += reply["Count"]
+            if "LastEvaluatedKey" not in reply:
+                break
+            arguments["ExclusiveStartKey"] = reply["LastEvaluatedKey"]
+        return total
+
     def _write(self, operation: Any, **arguments: Any) -> Any:
         if "ConditionExpression" in arguments:
             arguments["ReturnValuesOnConditionCheckFailure"] = "ALL_OLD"

@@ -9,6 +9,7 @@ from sendledger.api.gateway import our_failure, problem_view
 from sendledger.api.operation import Answer, Call, Operations, validated
 from sendledger.api.requests import BatchItem, BatchRequest
 from sendledger.api.views import message_view
+from sendledger.delivery.backlog import Forecast
 from sendledger.delivery.submit import Submitted
 from sendledger.domain.errors import Problem
 from sendledger.domain.request import MessageRequest
@@ -94,9 +95,15 @@ def send_batch(call: Call) -> Answer:
         lambda group: {index: take(index) for index in group}, list(by_key.values()), _BATCH_THREADS
     )
     results = [result for _, result in sorted(pair for group in done for pair in group.items())]
-    call.delivery.wake_ups.request(
-        one.message for one in results if isinstance(one, Submitted) and not one.already_known
-    )
+    new = {
+        index: one.message
+        for index, one in enumerate(results)
+        if isinstance(one, Submitted) and not one.already_known
+    }
+    forecasts = call.delivery.backlog.forecast(list(new.values()))
+    far_back = {message.id for one in forecasts if one.is_far_back for message in one.messages}
+    call.delivery.wake_ups.request(message for message in new.values() if message.id not in far_back)
+    places = {message.id: index for index, message in new.items()}
     return Answer(
         responses.Batch(
             items=[
@@ -104,8 +111,19 @@ def send_batch(call: Call) -> Answer:
                 for one in results
             ],
             replayed=[isinstance(one, Submitted) and one.already_known for one in results],
+            warnings=[_may_expire(one, places) for one in forecasts if one.too_late],
         )
     )
+
+
+def _may_expire(forecast: Forecast, places: dict[str, int]) -> responses.BatchWarning:
+    detail = (
+        f"About {forecast.waiting:,} batch messages are waiting for {forecast.provider}. At "
+        f"{forecast.rate:.4g} a second that takes {forecast.waiting / forecast.rate:,.0f} s, and these "
+        f"expire after {forecast.seconds:,} s. Raise `ttl_seconds`, or the rate limit and `send_rate`."
+    )
+    items = [places[message.id] for message in forecast.too_late]
+    return responses.BatchWarning(code="may_expire", detail=detail, items=items)
 
 
 def _key_in(item: JsonValue) -> str | None:
