@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.performance import backlog, bill, counts, sends
+from benchmarks.performance import backlog, bill, counts, rate_limit, sends
 from benchmarks.performance.functions import Build
 from benchmarks.performance.report import Row
 from sendledger_local.emulator import embedded_emulator
@@ -27,6 +27,7 @@ PARTS: dict[str, Callable[[Build], Iterator[Row]]] = {
     "warm": sends.warm_rows,
     "cold": sends.cold_rows,
     "counts": _counts,
+    "limit": rate_limit.rows,
     "drain": backlog.speed_rows,
     "scale": backlog.scale_rows,
     "bill": bill.rows,

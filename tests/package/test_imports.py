@@ -21,7 +21,8 @@ FUNCTIONS = {name for name, folder in SHIPPED.items() if folder.is_relative_to(R
 # Each may import from the rows below its own, and from no other.
 PACKAGE_ORDER = [
     {"tests"},
-    {"benchmarks", "scripts", "soak"},
+    {"benchmarks"},
+    {"scripts", "soak"},
     {"sendledger_cli"},
     {"sendledger_local"},
     {"sendledger_client", *FUNCTIONS},

@@ -22,7 +22,7 @@ _FRESH_SECONDS = 2  # For a state that was read.
 _FREE_SHARE = 0.5  # Of a quiet limit, what one instance may use without booking.
 _FREE_BURST_SECONDS = 0.5
 _BOOKING_SECONDS = 0.1  # One write books this much of the limit at most, so a high rate takes few writes.
-_SHORTEST_SLEEP = 0.005
+_SHORTEST_SLEEP, _LONGEST_SLEEP = 0.005, 0.5  # Between looks at one's place in line.
 _ALONE_SECONDS = 30  # After the table fails, the instance keeps its own pace for this long.
 _ALONE_SHARE = 0.5
 
@@ -159,7 +159,7 @@ class Limiter:
             line.booking |= books
             count = min(len(line.waiters), max(1, int(_BOOKING_SECONDS / interval)))
         if not books:
-            self._sleep(max(wait, place * interval / 2, _SHORTEST_SLEEP))
+            self._sleep(max(wait, min(place * interval / 2, _LONGEST_SLEEP), _SHORTEST_SLEEP))
             return True
         try:
             first = self._book(limit, min(now + waiter.ask.ahead, waiter.give_up_at), count * interval)
