@@ -22,7 +22,7 @@ from sendledger.store.suppressions import Suppressions
 
 _MAX_STEPS = 12  # Enough to fail over through every provider.
 # Seconds that a fallback may be held up to poll the first message, which may have arrived after all.
-_LAST_POLL_WAIT = 15
+_LAST_POLL_WAIT = 4
 
 
 @dataclass(frozen=True)
