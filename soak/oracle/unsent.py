@@ -48,7 +48,9 @@ def _why_unwanted(journal: Journal, history: History) -> Unwanted | None:
         return "erased"
     if any(send.fault in facts.REFUSED_FOR_GOOD for send in history.sends):
         return "refused"
-    if listed_at is not None and listed_at <= by:
+    lifted = facts.errand_answers(journal, "unsuppress", history.intent.to)
+    blocked = any(write.reason == "suppressed" for write in history.writes)
+    if listed_at is not None and listed_at <= by and (blocked or not lifted):
         return "suppressed"
     if any(w.reason in facts.GUARDS and limits.within_reach(journal, history, w) for w in history.writes):
         return "guard"

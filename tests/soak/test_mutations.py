@@ -77,6 +77,10 @@ def has_an_email_that(*fates):
     return has(wanted)
 
 
+def has_errand(kind):
+    return lambda scenario: ticks(scenario) and any(errand.kind == kind for errand in scenario.errands)
+
+
 def doubted_five_times(policy):
     return has(lambda one: len(one.send_faults) == 5 and one.on_unknown == policy)
 
@@ -254,7 +258,7 @@ def test_a_retry_that_never_comes_is_caught(monkeypatch):
 def test_adopting_any_row_that_a_search_finds_is_caught(monkeypatch):
     monkeypatch.setattr(matching, "match", lambda message, doubt, rows, *_: rows[-1:])
 
-    assert caught("shared_id", "false_state", seed=36)
+    assert caught("shared_id", "false_state", seed=6, where=ticks)
 
 
 def test_a_fallback_that_is_not_stored_with_its_cause_is_caught(monkeypatch):
@@ -262,7 +266,7 @@ def test_a_fallback_that_is_not_stored_with_its_cause_is_caught(monkeypatch):
         Table, "put_together", lambda self, item, when, values, _: self.put(item, when, values)
     )
 
-    assert caught("fallback", seed=27)
+    assert caught("fallback", seed=7, where=has(lambda one: one.fallback and one.fate.kind == "failed"))
 
 
 def test_sms_guards_that_count_nothing_are_caught(monkeypatch):
@@ -296,7 +300,7 @@ def test_an_erasure_that_later_reads_undo_is_caught(wrap):
         lambda wipe, one: wipe(one) if one.timeline.entries[-1].type == "erased" else one,
     )
 
-    assert caught("erasure", seed=30)
+    assert caught("erasure", seed=0, where=has_errand("erase"))
 
 
 def test_a_send_during_a_pause_is_caught(wrap):
@@ -306,4 +310,4 @@ def test_a_send_during_a_pause_is_caught(wrap):
         lambda read, *given: replace(read(*given), controls=controls.ControlsView(None)),
     )
 
-    assert caught("sent_when_withdrawn", seed=27)
+    assert caught("sent_when_withdrawn", seed=7, where=has_errand("pause"))
