@@ -44,7 +44,7 @@ def wrap(monkeypatch):
 def caught(*rules, seed, where=lambda scenario: True):
     """A rule is given as the start of its violation's text. `where` passes over seeds that lack a fault."""
     missing = set(rules)
-    seeds = (one for one in range(seed, 10_000, 10) if where(stories.draw(one, SIZE)))
+    seeds = (one for one in range(seed, 1000, 10) if where(stories.draw(one, SIZE)))
     for one in islice(seeds, PATIENCE):
         violations = run_seed(one, SIZE).violations
         missing = {rule for rule in missing if not any(text.startswith(rule) for text in violations)}
