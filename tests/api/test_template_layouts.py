@@ -146,3 +146,11 @@ def test_a_deletion_that_is_cut_short_is_finished_by_its_repeat(service, failing
         [],
         [],
     )
+
+
+def test_put_and_get_answer_alike(service):
+    for name, text in (("footer", "Bye"), ("note", "Hi {% include 'footer' %}")):
+        path = f"/v1/templates/{name}"
+        stored = body(service.http.put(path, json={"channel": "sms", "text": text}))
+        assert stored == body(service.http.get(path))
+    assert stored["used_sources"] == {"footer@1/text": "Bye"}

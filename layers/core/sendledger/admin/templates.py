@@ -20,7 +20,7 @@ _MAX_COPIES = 50
 
 def put_template(
     templates: Templates, renderer: Renderer, name: str, channel: Channel, parts: Parts, now: float
-) -> TemplateVersion:
+) -> tuple[TemplateVersion, Source]:
     if channel == "email" and parts and "subject" not in parts:
         _check_may_be_layout(templates, name)
         check_size(parts)
@@ -35,7 +35,7 @@ def put_template(
         raise Problem("line_break", "The subject holds a line break or a control character.", "subject")
     source, uses = _pinned(templates, name, parts, renderer.uses(parts))
     renderer.check(source)
-    return templates.put(name, channel, source, uses, now)
+    return templates.put(name, channel, source, uses, now), source
 
 
 def _check_may_be_layout(templates: Templates, name: str) -> None:

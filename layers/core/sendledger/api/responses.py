@@ -156,8 +156,8 @@ class Template(View):
     text: str | None
     html: str | None
     uses: list[TemplateUsed] = Field([], description=_USES)
-    used_sources: dict[str, str] | None = Field(
-        None, description="From `GET`: every layout and part that it reaches, as `layout@2/html`."
+    used_sources: dict[str, str] = Field(
+        {}, description="Every layout and part that it reaches, as `layout@2/html`."
     )
     created_at: datetime
 

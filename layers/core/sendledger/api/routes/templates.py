@@ -17,6 +17,7 @@ from sendledger.domain.content import Content
 from sendledger.domain.errors import NotFound, Problem
 from sendledger.domain.request import NAME_PATTERN
 from sendledger.domain.segments import count_segments, non_gsm_characters
+from sendledger.domain.template_source import Source
 from sendledger.domain.unsubscribe_links import with_link, with_link_variable
 from sendledger.store.templates import TemplateVersion
 
@@ -44,15 +45,20 @@ def _fields(template: TemplateVersion, parts: Parts | None = None) -> dict[str, 
     }
 
 
+def _with_source(template: TemplateVersion, source: Source) -> Answer:
+    fields = _fields(template, source.parts) | {"used_sources": source.copies}
+    return Answer(responses.Template.model_validate(fields))
+
+
 @operations.add("PUT /v1/templates/{name}", returns=responses.Template, body=TemplateRequest)
 def put_template(call: Call) -> Answer:
     """Store a template. A change to it, or to a template that it uses, makes a new version."""
     request = call.body(TemplateRequest)
     parts = given_parts(request.subject, request.text, request.html)
-    template = templates.put_template(
+    template, source = templates.put_template(
         call.store.templates, call.runtime.renderer, _name(call), request.channel, parts, call.now()
     )
-    return Answer(responses.Template.model_validate(_fields(template, parts)))
+    return _with_source(template, source)
 
 
 @operations.add("GET /v1/templates/{name}", "support", returns=responses.Template, query=TemplateQuery)
@@ -60,9 +66,7 @@ def get_template(call: Call) -> Answer:
     """Get a template's latest version, the one asked for, or the translation that a locale picks."""
     query, stored = call.query(TemplateQuery), call.store.templates
     template = find_template(stored, _name(call), query.version, query.locale, NotFound)
-    source = source_of(stored, template, NotFound)
-    fields = _fields(template, source.parts) | {"used_sources": source.copies}
-    return Answer(responses.Template.model_validate(fields))
+    return _with_source(template, source_of(stored, template, NotFound))
 
 
 @operations.add("DELETE /v1/templates/{name}", status=204)
