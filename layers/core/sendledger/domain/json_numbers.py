@@ -11,7 +11,7 @@ from typing import Any
 # A `Decimal` is written with a four-digit exponent (19.90E+0000), which no float has. That tells it from
 # the int or float with the same digits.
 _DECIMAL = r".*E[+-]\d{4}"
-_FLOAT_DIGITS = 17
+_FULL_FLOAT_DIGITS = 17
 
 
 class Spelled(Decimal):
@@ -35,9 +35,9 @@ def _is_float_in_full(written: Decimal, number: float) -> bool:
     digits = len(written.as_tuple().digits)
     short = Decimal(repr(number))
     return (
-        digits >= _FLOAT_DIGITS
+        digits >= _FULL_FLOAT_DIGITS
         and written != short
-        and len(short.as_tuple().digits) < _FLOAT_DIGITS - 1
+        and len(short.as_tuple().digits) < _FULL_FLOAT_DIGITS - 1
         and written == Decimal(f"{number:.{digits}g}")
     )
 

@@ -13,7 +13,7 @@ from typing import Any
 from jinja2 import Environment, filters, nodes, pass_environment
 from jinja2.visitor import NodeTransformer
 
-from sendledger.templating.numbers import Exact, NumberText, as_text, decimal_of
+from sendledger.templating.numbers import Exact, GivenDecimal, JoinedDigits, NumberText, as_text, decimal_of
 from sendledger.templating.refusal import Refusal
 
 # Halves round away from zero, as on an invoice.
@@ -34,14 +34,24 @@ _AMOUNT = re.compile(
     rf"\s*[-−(]?{_CURRENCY}?\s*-?(?:\d+(?:[,.'’\s]\d{{2,3}})*(?:[,.]\d+)?|[,.]\d+)\s*{_CURRENCY}?[%)]?\s*"
 )
 _CODE = re.compile(r"\+\d*|0\d+")  # The start of a phone number, or digits that are no quantity.
+_DIGITS = re.compile(r"[-\d\s]+")
 _JOIN = "+"  # As a filter's name, which no template can spell.
 _PLACEHOLDER = re.compile(r"%[-+ #0]*\d*(?:\.(\d+))?([a-zA-Z%])")
 
 
-class MarkJoins(NodeTransformer):
-    """A `+` beside text in quotes, as in `net + " " + tax`, joins whatever the values are."""
+class MarkTextOperators(NodeTransformer):
+    """Finds the operators that take a number as its text."""
+
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
+        """Makes `a in b` the test `a is in b`, since the sandbox cannot intercept the operator."""
+        self.generic_visit(node)
+        if len(node.ops) > 1 or node.ops[0].op not in ("in", "notin"):
+            return node
+        test = nodes.Test(node.expr, "in", [node.ops[0].expr], [], None, None, lineno=node.lineno)
+        return test if node.ops[0].op == "in" else nodes.Not(test, lineno=node.lineno)
 
     def visit_Add(self, node: nodes.Add) -> nodes.Node:
+        """A `+` beside text in quotes, as in `net + " " + tax`, joins whatever the values are."""
         self.generic_visit(node)
         if not any(map(self._is_text, (node.left, node.right))):
             return node
@@ -51,15 +61,21 @@ class MarkJoins(NodeTransformer):
     def _is_text(node: nodes.Expr) -> bool:
         if isinstance(node, nodes.Const):
             return isinstance(node.value, str)
-        return isinstance(node, nodes.Concat) or (isinstance(node, nodes.Filter) and node.name == _JOIN)
+        if isinstance(node, nodes.Filter):
+            return node.name in (_JOIN, "string")
+        return isinstance(node, nodes.Concat)
 
 
 def calculate(sign: str, left: Any, right: Any) -> Any:
     if isinstance(left, str) or isinstance(right, str):
         if sign == "%" and isinstance(left, str) and decimal_of(left) is None:
             return left % _rounded_for(left, right)
-        if sign == "+" and _joins(left, right):
-            return _join(left, right)
+        if sign == "+":
+            text, other = (left, right) if isinstance(left, str) else (right, left)
+            if isinstance(other, str):
+                return _join_texts(left, right)
+            if not _adds_to(text, other):
+                return _join(left, right)
         if sign == "*" and (_repeats(left, right) or _repeats(right, left)):
             return left * right
         left, right = operand(left), operand(right)
@@ -87,6 +103,13 @@ def operand(value: Any) -> Any:
 
 
 def not_a_number(value: Any) -> Refusal:
+    if isinstance(value, JoinedDigits):
+        return Refusal(
+            "template_error",
+            f"`+` joined two texts into {value!r:.60}, which the template then uses as a number. To add, "
+            "send numbers, or write `a | int + b | int`.",
+            "variables",
+        )
     return Refusal(
         "template_error",
         f"The template uses {value!r:.60} as a number. Send a number such as 1234.50, with no currency or "
@@ -124,25 +147,22 @@ def _join(left: Any, right: Any) -> Any:
     return as_text(left) + as_text(right)
 
 
-def _joins(left: Any, right: Any) -> bool:
-    """Whether `+`, with text on at least one side, means to join and not to add."""
-    if not (isinstance(left, str) and isinstance(right, str)):
-        text, other = (left, right) if isinstance(left, str) else (right, left)
-        if isinstance(other, Decimal):
-            return not _is_amount(text)
-        return not isinstance(other, int | float)
-    if not all(_is_amount(each) and not _CODE.fullmatch(each) for each in (left, right)):
-        return True
-    if not (_is_quantity(left) and _is_quantity(right)):
-        return True
-    if left.strip(" -").isdecimal() and right.strip(" -").isdecimal():
-        raise Refusal(
-            "template_error",
-            f"{left!r} + {right!r} could add or join, since both are text. To add, send numbers or write "
-            "`a | int + b | int`. To join, write `a ~ b`.",
-            "variables",
-        )
-    return False
+def _join_texts(left: str, right: str) -> str:
+    """Two texts are never added. Digits may be an area code and a number, but 1.50 and 2.50 are amounts."""
+    if not all(_is_quantity(each) and not _CODE.fullmatch(each) for each in (left, right)):
+        return left + right
+    if _DIGITS.fullmatch(left) and _DIGITS.fullmatch(right):
+        return JoinedDigits(left + right)
+    raise Refusal(
+        "template_error",
+        f"{left!r} + {right!r} would join two amounts, since both are text. To add, send numbers such as "
+        "1234.50, or write `a | float + b | float`. To join, write `a ~ b`.",
+        "variables",
+    )
+
+
+def _adds_to(text: str, other: Any) -> bool:
+    return _is_amount(text) if isinstance(other, Decimal) else isinstance(other, int | float)
 
 
 def _is_amount(text: str) -> bool:
@@ -151,7 +171,7 @@ def _is_amount(text: str) -> bool:
 
 def _is_quantity(text: str) -> bool:
     """A variable's digits, or any other amount. The digits in `"0" * 3` are the template's own padding."""
-    return isinstance(text, NumberText) or (_is_amount(text) and not text.isdecimal())
+    return isinstance(text, NumberText | JoinedDigits) or (_is_amount(text) and not text.isdecimal())
 
 
 def _repeats(text: Any, times: Any) -> bool:
@@ -193,6 +213,11 @@ def _format(pattern: Any, *values: Any, **named: Any) -> str:
     return filters.do_format(pattern, *_rounded_for(str(pattern), values), **named)
 
 
+@pass_environment
+def _wordwrap(environment: Environment, value: Any, *rest: Any, **named: Any) -> str:
+    return filters.do_wordwrap(environment, as_text(value), *rest, **named)
+
+
 def _converting(convert: Callable[..., Any]) -> Callable[..., Any]:
     """Jinja's `int` and `float` give 0 for an amount that they cannot read, such as 19,90."""
 
@@ -212,6 +237,13 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "format": _format,
     "indent": lambda value, *rest, **named: filters.do_indent(as_text(value), *rest, **named),
     "int": _converting(filters.do_int),
+    "reverse": lambda value: filters.do_reverse(as_text(value) if isinstance(value, Decimal) else value),
     "round": _round,
     "sum": _sum,
+    "wordwrap": _wordwrap,
+}
+TESTS: dict[str, Callable[..., bool]] = {
+    "float": lambda value: isinstance(value, float | Decimal) and not isinstance(value, GivenDecimal),
+    "in": lambda value, whole: (as_text(value) if isinstance(whole, str) else value) in whole,
+    "string": lambda value: isinstance(value, str | GivenDecimal),
 }

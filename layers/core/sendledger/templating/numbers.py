@@ -11,8 +11,14 @@ from sendledger.domain.json_numbers import Spelled
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?[0-9]{1,40}(\.[0-9]{1,40})?\s*")
 
 
+class JoinedDigits(str):
+    """What `+` makes of the texts "100" and "19". It is no number: if one was wanted, 119 was meant."""
+
+
 def decimal_of(value: Any) -> Decimal | None:
     """The plain `Decimal` for a number, or for text such as 1234.50. A float counts as what it prints."""
+    if isinstance(value, JoinedDigits):
+        return None
     if isinstance(value, float):
         return Decimal(repr(value))
     if isinstance(value, int | Decimal) and not isinstance(value, bool):
@@ -66,6 +72,10 @@ class GivenDecimal(Exact):
 
     def __hash__(self) -> int:  # So that it finds its entry in a JSON object, whose keys are text.
         return hash(str(self))
+
+    def __format__(self, specifier: str, context: Any = None, /) -> str:
+        only_pads = re.fullmatch(r"(.?[<>^])?([1-9]\d*)?s?", specifier)
+        return format(str(self), specifier) if only_pads else super().__format__(specifier)
 
     def __len__(self) -> int:
         return len(str(self))

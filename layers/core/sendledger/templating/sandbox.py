@@ -91,6 +91,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         if html:
             self.concat = Joiner()  # type: ignore[method-assign]
         self.filters.update(arithmetic.FILTERS)
+        self.tests.update(arithmetic.TESTS)
         self.filters.update({name: _format_filter(formats, name) for name in FORMAT_FILTERS})
         self.policies["json.dumps_kwargs"] = {"sort_keys": True, "default": as_json}
 
@@ -143,7 +144,7 @@ class _Files(BaseLoader):
 def _compiled(text: str, name: str, html: bool, trial: bool) -> CodeType:
     """The code holds nothing of the sandbox that compiled it, so every message can share it."""
     compiler, tree = Sandbox(Source({}), html, trial, object), parse(text)
-    for transformer in (arithmetic.MarkJoins(), MarkOwnText()):
+    for transformer in (arithmetic.MarkTextOperators(), MarkOwnText()):
         transformer.visit(tree)
     tree.set_environment(compiler)
     return compiler.compile(tree, name)
