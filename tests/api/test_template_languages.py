@@ -124,6 +124,12 @@ def test_the_filters_follow_the_locale_and_the_zone(shared, source, value, field
         ("v | date('DD.MM.yyyy')", LATE, "day of the month is d"),
         ("v | date('dd/mm/yyyy')", LATE, "the month is M"),
         ("v | time('HH:MM')", LATE, "the minute is m"),
+        ("v | time('hh:mm')", LATE, "write HH"),
+        ("v | time('HH:mm:SS')", LATE, "the second is s"),
+        ("v | date('d de MMMM de y')", LATE, "single quotes"),
+        ("v | date('d. MMMM um HH:mm')", LATE, "single quotes"),
+        ("v | time('HH:mm Uhr')", LATE, "single quotes"),
+        ("v | time('HHhmm')", LATE, "single quotes"),
     ],
 )
 def test_a_value_or_format_that_would_print_wrongly_is_refused(shared, source, value, cause):

@@ -32,9 +32,12 @@ _PATTERN_FAULTS = {
     r"^(?=.*[ML]).*D": "D is the day of the year; the day of the month is d",
     r"^(?!.*[hHkKs]).*m": "m is the minute; the month is M",
     r"[hH]:MM": "M is the month; the minute is m",
+    r"^(?!.*[abB]).*hh": "hh shows 15:00 as 03:00; write HH, or add a for AM and PM",
+    r":S": "S is a fraction of a second; the second is s",
     r"ddd": "The weekday is EEE or EEEE",
     r"A": "AM or PM is a",
-    r"[fijnoptIJNPRT]": "Put words in single quotes",
+    # Such as the de, um, Uhr and h of other languages, whose letters would print as numbers.
+    r"[fgijlnoprtuCFIJNPRTU]|(?<![ec])[ec]{1,2}(?![ec])|H.*h": "Put words in single quotes",
 }
 
 
