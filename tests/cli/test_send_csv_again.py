@@ -39,7 +39,7 @@ def test_a_file_that_was_reordered_and_added_to_sends_only_its_new_row(service, 
     )
     again = f"Currency;Amount;Email;First Name;Notes\n$;1200;{BOB};Zoë ;x\n"
     again += "$;5;cy@example.com;Cy\n$;19.90;Ada@Example.com;Ada"
-    added = send(again, "--tag", "run=2")
+    added = send(again, "--tag", "run=2", code=3)
     assert added.outcomes == ["already_sent", "sent", "already_sent"]
     assert "The template has changed since 2 rows went" in added.err
     assert texts() == ["Ada owes 19.90", "Cy owes 5 $", "Zoë owes 1200"]
@@ -94,6 +94,31 @@ def test_next_weeks_digest_does_not_pass_for_sent(service, send, texts):
     digest("--template-version", 1)
     assert digest("--campaign", "week-2").outcomes == ["sent"] * 2
     assert texts() == ["Week 1", "Week 1", "Week 2", "Week 2"]
+
+
+def test_next_weeks_digest_to_a_list_that_has_grown_does_not_pass_for_sent(service, send, texts):
+    service.put_template("digest", subject="News", text="Week 1")
+    send(f"to\n{ADA}\n", template="digest")
+    service.put_template("digest", subject="News", text="Week 2")
+    grown = f"to\n{ADA}\n{BOB}\n"
+    assert "take out" not in send(grown, "--dry-run", template="digest", code=3).err
+    assert "take out the rows that have it (line 3)" in send(grown, template="digest", code=3).err
+    send(f"to\n{ADA}\n", "--campaign", "week-2", template="digest")
+    assert texts() == ["Week 1", "Week 2", "Week 2"]
+
+
+def test_a_row_is_remembered_after_the_recipients_earlier_rows_are_forgotten(service, send, texts):
+    first = send(adas_rows("1", "2"), "--retain-days", 1).json["rows"][0]
+    send(adas_rows("1", "2", "3"))
+    texts()
+    service.advance(120)
+    service.advance(3 * 24 * 3600, drain=False)
+    service.advance(60)
+    body(service.http.get(f"/v1/messages/{first['id']}"), 404)
+    assert send(adas_rows("3")).outcomes == ["already_sent"]
+    assert send(adas_rows("3", "4")).outcomes == ["already_sent", "sent"]
+    assert send(adas_rows("3", "4")).outcomes == ["already_sent", "already_sent"]
+    assert texts() == [f"Ada owes {amount}" for amount in "1234"]
 
 
 def test_a_new_attachment_does_not_pass_for_sent(service, send, saved):

@@ -55,6 +55,10 @@ class History:
         matched = self._match(distinct, earlier.values())
         matched_ids = {message.id for message in matched.values()}
         unmatched = [message for message in earlier.values() if message.id not in matched_ids]
+        if not unmatched and (rest := [row for row in distinct if row.line not in matched]):
+            # Keys whose retention has passed leave a gap in the numbers, which can hide later messages.
+            to_recipient = self._client.messages(to=rows[0].to.value)
+            matched |= self._match(rest, (each for each in to_recipient if each.id not in matched_ids))
         free_numbers = (number for number in itertools.count(1) if number not in earlier)
         for row in distinct:
             if row.line in matched:

@@ -21,6 +21,7 @@ _NOT_SENT: dict[Outcome, str] = {
     "held": "already sent with other values",
     "refused": "refused",
 }
+_MAX_LINES = 20
 _HELD_ADVICE = (
     "If a spreadsheet only respelled those values, there is nothing to do. "
     "If they are new messages, put their rows in a file of their own and add --campaign NAME."
@@ -108,18 +109,22 @@ class Report:
             out.line(f"{len(failures)} of them did not arrive, as listed.")
         if counts["held"]:
             out.note(_HELD_ADVICE, "yellow")
-        changed = self._note_changes()
-        # Most likely next week's digest, run with this week's command.
-        changed_and_not_sent = changed and not (counts["new"] or counts["sent"])
-        if counts["held"] or counts["refused"] or failures or changed_and_not_sent:
+        changed = self._note_changes()  # It may be next week's digest, run with this week's command.
+        if counts["held"] or counts["refused"] or failures or changed:
             return ExitCode.NOT_DELIVERED
         return ExitCode.OK
 
     def _note_changes(self) -> bool:
         changes = Counter(filter(None, map(self._changed_since, self.results)))
+        # A new campaign sends every row of its file, also those that have had the new message.
+        lines = [
+            str(each.row.line)
+            for each in self.results
+            if each.outcome in ("sent", "already_sent") and not self._changed_since(each)
+        ]
+        named = ", ".join(lines[:_MAX_LINES]) + (" and more, which --json shows" * (len(lines) > _MAX_LINES))
+        first = f"take out the rows that have it (line {named}) and " if lines else ""
         for what, count in changes.items():
-            # A new campaign sends every row of its file, also those that have had the new message.
-            first = "" if count == len(self.results) else "put those rows in a file of their own and "
             self.out.note(
                 f"The {what} has changed since {counted(count, 'row')} went, and no row goes twice. "
                 f"To send the new one, {first}add --campaign NAME with a new name.",
