@@ -233,6 +233,23 @@ def test_a_float_and_a_dialling_prefix_reach_the_number_as_it_was(start_service,
     assert len(refused.bad_rows) == len(others)
 
 
+def test_a_national_number_among_full_ones_is_not_sent_abroad(start_service, run, saved):
+    abroad = start_service(sms_countries={"DE", "US", "SG"})
+    abroad.put_template("ping", "sms", text="Ping")
+
+    def send(*cells, code=0):
+        options = ("--template", "ping", "--assume-plus", "--dry-run", "--json", "--url", abroad.url)
+        return run("send", "--csv", saved("\n".join(["to", *cells])), *options, code=code)
+
+    german = ("491711234567", "+49 171 1234568")
+    [fault] = send(*german, "15123456789.0", code=2).bad_rows.values()
+    assert "+15123456789, in US, or +4915123456789, in DE" in fault
+    assert list(send("12025550142", "12025550143", "6592345678", code=2).bad_rows) == [4]
+    assert set(send(*german, "+15123456789", "1 512 345 6780", "491711234569", "12025550142").outcomes) == {
+        "new"
+    }
+
+
 def test_an_address_is_not_taken_with_a_spreadsheets_apostrophe(service, send):
     service.put_template("hi", subject="Hi", text="Hi")
     assert "apostrophe" in send(f"to\n'{ADA}\n", template="hi", code=2).err

@@ -160,3 +160,30 @@ def test_an_emails_cost_is_that_of_its_provider(service, send):
     content = f"to,first_name,amount\n{ADA},Ada,1\n{BOB},Bob,2\n"
     assert send(content, "--dry-run").json["cost_usd"] == 0.5
     assert send(content, "--dry-run", "--provider", "postmark").json["cost_usd"] == 0.003
+
+
+def test_a_code_that_is_printed_is_not_added_to_another(rendered):
+    content = f"to,area,number\n{ADA},0171,1234567\n"
+    assert "use ~" in rendered("{{ area }}: {{ area + number }}", content, code=2)
+    assert rendered("{{ area }}: {{ area ~ number }} {{ area + 1 }}", content) == "0171: 01711234567 172"
+
+
+def test_twelve_hundred_with_a_point_is_not_taken_for_one_and_a_fifth(rendered):
+    assert "Write 1200" in rendered('{{ x | money("EUR") }}', column("1.200"), code=2)
+    assert "Write 1200" in rendered("{{ x * 2 }}", column("1.200", delimiter="\t"), code=2)
+
+
+def test_a_word_or_dash_for_nothing_is_false_unless_it_is_printed(rendered):
+    for cell in ("None", "N/A", "-", "$ -", "Nee"):
+        assert rendered("{{ 'Paid' if x else 'Due' }}", column(cell)) == "Due", cell
+    assert rendered("{% if x %}Allergies: {{ x }}{% endif %}", column("None")) == "Allergies: None"
+
+
+def test_six_digits_are_not_guessed_to_be_a_date(rendered):
+    assert "2027-01-31" in rendered("{{ x | date }}", column("270131"), code=2)
+
+
+def test_the_locale_option_fills_the_variable_of_that_name(service, send):
+    service.put_template("t", subject="Hi", text="{{ locale }}")
+    run = send(f"to\n{ADA}\n", "--dry-run", "--locale", "de", template="t")
+    assert (run.json["first_message"]["text"], run.err) == ("de", "")

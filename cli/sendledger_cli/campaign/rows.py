@@ -1,6 +1,7 @@
 """A file's rows, each as a recipient, a template and its variables."""
 
 from dataclasses import dataclass
+from statistics import multimode
 
 from sendledger.api.responses import Template
 from sendledger.domain.addresses import Address
@@ -12,7 +13,7 @@ from sendledger_cli.campaign.translations import Translations
 from sendledger_cli.campaign.variable_uses import VariableUses
 from sendledger_cli.campaign.variables import Value, Variable
 from sendledger_cli.errors import InputError
-from sendledger_cli.sheets.addresses import EMAIL_COLUMNS, PHONE_COLUMNS, read_address
+from sendledger_cli.sheets.addresses import EMAIL_COLUMNS, PHONE_COLUMNS, check_not_national, read_address
 from sendledger_cli.sheets.cells import BadCell, undamaged
 from sendledger_cli.sheets.table import Fault, Table
 
@@ -61,7 +62,7 @@ class RowReader:
                 rows.append(self._row(line, cells))
             except BadCell as fault:
                 faults.append(Fault(line, str(fault)))
-        return rows, faults
+        return rows, faults + self._national_numbers(rows)
 
     def notes(self) -> list[str]:
         """After `read`: what may show that a column is misnamed."""
@@ -73,6 +74,17 @@ class RowReader:
             "Variables with no column": sorted({name for each in met for name in each.missing}),
         }
         return [f"{label}: {', '.join(names)}." for label, names in lists.items() if names]
+
+    def _national_numbers(self, rows: list[Row]) -> list[Fault]:
+        """Rows that --assume-plus sends abroad, though they are numbers in the file's main country too."""
+        main_regions, faults = multimode(row.to.region for row in rows if row.to.region), []
+        for row in rows:
+            try:
+                others = [region for region in main_regions if region != row.to.region]
+                check_not_national(row.cells[self._to_column], row.to, others)
+            except BadCell as fault:
+                faults.append(Fault(row.line, str(fault)))
+        return faults
 
     def _row(self, line: int, cells: dict[str, str]) -> Row:
         to = read_address(
@@ -104,6 +116,8 @@ class RowReader:
         ]
         has_link = template.channel == "email" and self._options.shared_fields.get("topic") is not None
         set_elsewhere = {*uses.set_for_parts, *([VARIABLE] if has_link else [])}
+        if self._translations.default_locale:
+            set_elsewhere.add("locale")
         return Columns(
             variables,
             for_recipient=[name for name, column in column_of.items() if column == self._to_column],

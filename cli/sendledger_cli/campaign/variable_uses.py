@@ -12,7 +12,9 @@ from sendledger.templating.syntax import parse, variable_names
 Use = Literal[
     "printed",  # {{ name }}
     "tested",  # {% if name %}
-    "calculated",  # {{ name * 2 }}, {{ name | money("EUR") }}
+    "calculated",  # {{ name * 2 }}, {{ name | round }}
+    "money",  # {{ name | money("EUR") }}
+    "added",  # {{ name + other }}
     "converted",  # {{ name | int }}
     "compared",  # {% if name == "gold" %}
     "dated",  # {{ name | date }}
@@ -20,7 +22,8 @@ Use = Literal[
 ]
 
 _BY_FILTER: dict[str, Use] = {
-    **dict.fromkeys(("round", "abs", "money", "number"), "calculated"),
+    **dict.fromkeys(("round", "abs", "number"), "calculated"),
+    "money": "money",
     **dict.fromkeys(("int", "float"), "converted"),
     **dict.fromkeys(("date", "time", "datetime"), "dated"),
 }
@@ -29,7 +32,7 @@ _BY_FILTER: dict[str, Use] = {
 class VariableUses:
     def __init__(self, template: Template) -> None:
         own = [source for source in (template.subject, template.text, template.html) if source]
-        trees = [parse(source) for source in (*own, *(template.used_sources or {}).values())]
+        trees = [parse(source) for source in (*own, *template.used_sources.values())]
         whole = nodes.Template([node for tree in trees for node in tree.body])
         self._given_to = _values_given(whole)
         self._given = {id(value) for values in self._given_to.values() for value in values}
@@ -84,6 +87,8 @@ class VariableUses:
                 use = "calculated" if numeric else "compared"
             case nodes.Add() | nodes.Mod() if _holds(node, str):  # These also join and format text.
                 use = "printed"
+            case nodes.Add() if not _holds(node, int, float):
+                use = "added"
             case nodes.BinExpr() | nodes.UnaryExpr():
                 use = "calculated"
             case _:

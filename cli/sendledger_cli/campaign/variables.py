@@ -14,7 +14,10 @@ Value = str | bool | int | Decimal
 
 # Spreadsheets write FALSE in their own language.
 _FALSE = re.compile(r"false|no|falsch|faux|falso|onwaar", re.IGNORECASE)
-_FALSE_UNLESS_SHOWN = re.compile(r"n|f|off|nein|non", re.IGNORECASE)  # In text, N may be an initial.
+# In text, N may be an initial. A dash is how an accounting format shows zero.
+_FALSE_UNLESS_SHOWN = re.compile(
+    r"n|f|off|nein|non|nee|nej|não|none|n/a|[$€£]?\s*[-–—]\s*[$€£]?", re.IGNORECASE
+)
 _ZERO = re.compile(r"[$€£]?\s?0+([.,]0+)?\s?[$€£%]?")
 _PLAIN_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 
@@ -27,13 +30,14 @@ class Variable:
     ) -> None:
         self.name, self.column, self.may_be_empty = name, column, name in uses.may_be_empty
         self._uses = uses.of(name)
-        self._is_number = bool(self._uses & {"calculated", "converted"})
+        self._is_number = bool(self._uses & {"calculated", "added", "money", "converted"})
         self._is_text = bool(self._uses & {"printed", "compared"})
         cells = table.cells_of(column)
         self._date_order = date_order or evident_order(cells)
         self._decimal_marks = evident_decimal_marks(cells) if self._is_number else set()
-        # Spreadsheets part cells with semicolons where the comma is the decimal mark.
-        self._point_is_usual = table.delimiter != ";"
+        # Where 1.200 is twelve hundred, spreadsheets mostly part cells with semicolons or tabs.
+        # An amount of money seldom has three decimals, whatever the file.
+        self._point_is_usual = table.delimiter == "," and "money" not in self._uses
         self._all_end_in_point_zero = all(re.fullmatch(r"\d+\.0", cell) for cell in cells)
 
     def value(self, cell: str) -> Value:
@@ -56,7 +60,10 @@ class Variable:
     def _as_number(self, text: str, number: int | Decimal) -> Value:
         if not self._is_text or str(number) == text:
             return number
-        # The stack calculates with text such as 007 too. But any text is true, even 000.
+        # The stack calculates with text such as 007 too. But + joins it, and any text is true, even 000.
+        if "added" in self._uses:
+            mend = f"To join it, use ~. To add it, print it with `{self.name} | number`."
+            raise self._needed_both_ways(text, "a number", mend)
         if (
             _PLAIN_NUMBER.fullmatch(text)
             and Decimal(text) == number

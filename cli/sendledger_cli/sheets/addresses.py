@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from sendledger.domain.addresses import Address, parse_address, parse_recipient
 from sendledger.domain.errors import Problem
-from sendledger.domain.phone_numbers import parse_number, without_zero_fraction
+from sendledger.domain.phone_numbers import national_mobile, parse_number, without_zero_fraction
 from sendledger.domain.states import Channel
 from sendledger_cli.sheets.cells import BadCell, undamaged
 
@@ -43,6 +44,19 @@ def read_address(cell: str, channel: Channel | None, assume_plus: bool) -> Addre
     if not assume_plus:
         raise BadCell(f"{refusal} If it is {full.value}, in {full.region}, add --assume-plus.")
     return full
+
+
+def check_not_national(cell: str, read: Address, regions: Iterable[str]) -> None:
+    """A German 0151 2345 6789 that has lost its 0 is also +1 512 345 6789, in Texas."""
+    digits = without_zero_fraction(_unmarked(cell))
+    if not re.fullmatch(r"[1-9]\d+", digits):
+        return
+    for region in regions:
+        if (national := national_mobile(digits, region)) not in (None, read.value):
+            raise BadCell(
+                f"{cell!r} could be {read.value}, in {read.region}, or {national}, in {region} like other "
+                "rows. Write it with its + and country code."
+            )
 
 
 def as_cell(address: str) -> str:

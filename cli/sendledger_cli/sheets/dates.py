@@ -38,6 +38,8 @@ def as_iso(cell: str, order: DateOrder | None) -> str:
     if re.fullmatch(r"\d\d?(:\d\d){1,2}( ?[ap]m)?", cell, re.IGNORECASE):
         with suppress(ValueError):
             return parser.parse(cell).time().isoformat()
+    if re.fullmatch(r"\d{6}", cell):  # 270131 may have its year first or last.
+        raise _not_a_date(cell)
     moment = _read(cell, order)
     has_time = moment.tzinfo or moment.time() != time() or ":" in cell
     return (moment if has_time else moment.date()).isoformat()

@@ -74,6 +74,12 @@ def has_country_code_twice(e164: str) -> bool:
     return with_one_code is not None and with_one_code.mobile
 
 
+def national_mobile(digits: str, region: str) -> str | None:
+    """The mobile that these digits would be if dialled inside that country."""
+    number = _look_up(digits, region)
+    return number.e164 if number and number.mobile else None
+
+
 def _how_to_add_the_plus(text: str) -> str:
     # Never done for the caller: what 00 or 011 means depends on the country that it is dialled from.
     for prefix in ("0011", "00", "011"):
@@ -86,12 +92,12 @@ def _digits(text: str) -> str:
     return re.sub(r"\D", "", text)
 
 
-def _look_up(text: str) -> Number | None:
+def _look_up(text: str, region: str | None = None) -> Number | None:
     """None unless the number is in a range that its country gives out."""
     import phonenumbers  # Its data is slow to load, and email does not need it.
 
     try:
-        number = phonenumbers.parse(text)
+        number = phonenumbers.parse(text, region)
     except phonenumbers.NumberParseException:
         return None
     if not phonenumbers.is_valid_number(number):
