@@ -1,7 +1,10 @@
 """When an empty search is a miss: witnesses, the same account, and identical texts."""
 
+import httpx
 import pytest
 
+from sendledger.delivery import evidence
+from sendledger_local import ses_rule
 from tests.support.faults import TableOutage, held_in_provider
 from tests.support.service import BOB, OTHER_PHONE, PHONE, email, sms
 
@@ -164,3 +167,48 @@ def test_a_text_whose_worker_died_does_not_count_twice_against_the_recipient_lim
     outage.down, outage.fails = False, lambda *_: False
     service.advance(40 * MINUTE)
     assert (service.state(sent), len(service.copies(PHONE))) == ("delivered", 1)
+
+
+def test_a_witness_that_the_provider_cannot_even_read_yet_still_shows_that_it_lags(start_service):
+    service = start_service(email=["postmark"])
+
+    def knows_nothing(request):
+        if request.url.path.endswith("/details"):
+            return httpx.Response(422, json={"ErrorCode": 701, "Message": "This message was not found."})
+        return (
+            httpx.Response(200, json={"TotalCount": 0, "Messages": []}) if request.method == "GET" else None
+        )
+
+    service.override = knows_nothing
+    service.simulator.fail_next("error_after")
+    service.send(email())
+    witness = service.send(email(BOB))
+    service.advance(40 * MINUTE)
+    assert (service.state(witness), len(service.copies())) == ("orphaned", 1)
+
+
+def test_a_witness_is_found_in_the_stream_that_it_was_sent_to(start_service):
+    service = start_service(email=["postmark"])
+    service.simulator.fail_next("error_before")
+    lost = service.send(email())
+    service.configure(email=["postmark"], postmark={"message_stream": "receipts"})
+    service.send(email(BOB))
+    service.advance(11 * MINUTE)
+    assert service.state(lost) == "delivered"
+
+
+@pytest.mark.parametrize(("provider", "options"), [("postmark", {}), ("ses", ses_rule.UNDER_THE_ROLE)])
+def test_a_busy_stack_keeps_to_one_witness_as_newer_ones_come(start_service, monkeypatch, provider, options):
+    monkeypatch.setattr(evidence, "_FEW_RECORDS", 2)
+    monkeypatch.setattr(evidence, "_MANY_RECORDS", 2)
+    service = start_service(email=[provider], options={provider: options})
+    service.simulator.search_lag = 11 * MINUTE
+    service.simulator.fail_next("error_before")
+    lost = service.send(email())
+    service.advance(1)
+    for to in (PHONE, OTHER_PHONE):  # These fill the look at the messages that came next.
+        service.send(sms(to))
+    for number in range(7):
+        service.send(email(f"person{number}@example.com"))
+        service.advance(10 * MINUTE)
+    assert (service.state(lost), len(service.copies())) == ("delivered", 1)

@@ -1,5 +1,6 @@
 """An outage delays mail and never loses it: health, trials, failover, and repeats after a miss."""
 
+import httpx
 import pytest
 
 from tests.support.service import ADA, BOB, PHONE, body, email, sms
@@ -201,3 +202,77 @@ def test_a_fallback_with_no_wait_of_its_own_still_waits_for_an_accepted_message(
     sent = service.send(email(ttl_seconds=600, fallback=sms()))
     service.advance(HOUR)
     assert (service.state(sent), service.copies(PHONE)) == ("delivered", [])
+
+
+def test_a_long_retry_after_on_a_5xx_does_not_put_off_the_searches(start_service):
+    service = start_service(email=["postmark", "resend"])
+    service.simulator.fail_next("html_before", retry_after=DAY)
+    sent = service.send(email())
+    service.advance(32 * MINUTE)
+    assert delivered_once(service, [sent])
+
+
+def test_a_short_pause_does_not_cost_a_message_in_doubt_its_repeat(start_service):
+    service = start_service(email=["postmark"])
+    service.simulator.fail_next("error_before")
+    sent = service.send(email(ttl_seconds=44 * MINUTE))
+    service.advance(29 * MINUTE)
+    service.http.put("/v1/pauses/email")
+    service.advance(2 * MINUTE)
+    service.http.delete("/v1/pauses/email")
+    service.run_as_deployed(2 * MINUTE)
+    assert delivered_once(service, [sent])
+
+
+def test_a_short_pause_does_not_cost_a_sensitive_code_its_replay(service):
+    service.simulator.fail_next("error_before")
+    sent = service.send(sms(ttl_seconds=600, sensitive=True))
+    service.http.put("/v1/pauses/sms")
+    service.advance(20)
+    service.http.delete("/v1/pauses/sms")
+    service.run_as_deployed(2 * MINUTE)
+    assert delivered_once(service, [sent])
+
+
+def test_waiting_mail_is_not_held_for_a_replay_that_a_new_account_cannot_make(start_service):
+    service = start_service(email=["resend"])
+    break_down(service, "resend")
+    *_, waiting = [service.send(email(to)) for to in PEOPLE[:4]]
+    service.advance(3 * MINUTE)
+    service.simulator.mend()
+    service.simulator.assign_account("resend", "a-new-secret", "another")
+    service.configure(email=["resend"], resend={"api_key": "a-new-secret"})
+    service.advance(3 * MINUTE)
+    assert delivered_once(service, [waiting])
+
+
+def test_a_message_that_is_always_refused_does_not_take_every_trial(start_service):
+    service = start_service(sms=["twilio"])
+    refusal = {"code": 21606, "message": "This sender cannot reach this number", "status": 400}
+    service.override = lambda request: (
+        httpx.Response(400, json=refusal) if b"0199" in request.content else None
+    )
+    service.send(sms("+12025550199"))
+    service.run_as_deployed(2 * MINUTE + 40)
+    sent = service.send(sms())
+    service.run_as_deployed(2 * MINUTE + 30)
+    assert delivered_once(service, [sent])
+
+
+def test_messages_that_always_get_a_500_do_not_take_every_trial(start_service):
+    service = start_service(email=["postmark"])
+    for to in PEOPLE[:3]:
+        service.simulator.fail_next("error_before", to=to, times=None)
+        service.send(email(to))
+    service.advance(35 * MINUTE)
+    sent = service.send(email())
+    service.advance(16 * MINUTE)
+    assert delivered_once(service, [sent])
+
+
+def test_a_send_in_doubt_after_a_day_of_refusals_still_has_a_key_to_replay(service):
+    service.simulator.fail_next("rate_limit", retry_after=30 * HOUR)
+    service.simulator.fail_next("timeout_before")
+    sent = service.send(sms(ttl_seconds=3 * DAY))
+    service.advance(30 * HOUR + MINUTE)
+    assert delivered_once(service, [sent])

@@ -14,7 +14,7 @@ from sendledger.delivery.records import RecordGone, RecordWriter
 from sendledger.delivery.wake_ups import WakeUps
 from sendledger.domain import send_rules
 from sendledger.domain.content import Content
-from sendledger.domain.failover import RECHECK, Offer, Wait
+from sendledger.domain.failover import Offer, Wait
 from sendledger.domain.message import Lease, Message
 from sendledger.domain.outcomes import SendResult
 from sendledger.domain.priority import rank
@@ -50,6 +50,7 @@ class Claim:
     providers: Providers
     offers: list[Offer]
     turn: Turn | None
+    may_be_trial: bool = False
     lease: Lease = field(init=False)  # Kept up to date as it is paid for or moved to another provider.
 
     def __post_init__(self) -> None:
@@ -153,7 +154,8 @@ class Attempts:
 
     def _avoid_outage(self, claim: Claim, stored: Stored, controls: ControlsView) -> Stored:
         """Moves the lease to a better provider, or gives it up to wait for one."""
-        lease, choice = claim.lease, self.health.choose(controls, stored.message, claim.offers)
+        lease = claim.lease
+        choice = self.health.choose(controls, stored.message, claim.offers, claim.may_be_trial)
         if isinstance(choice, Wait):
             return self.records.change(
                 stored, lambda m, now: send_rules.put_back_for_provider(m, lease, choice, now)
@@ -189,7 +191,7 @@ class Attempts:
         if code := stop_reason(message) or ("expired" if now >= message.request.expires_at else None):
             return Reason(code), 0
         if message.request.channel in controls.paused:
-            return _PAUSED, RECHECK
+            return _PAUSED, send_rules.pause_seconds(message, now)
         if not self.calls.deadline.fits(self.settings.send_timeout_seconds):
             return _OUR_FAULT, _RETRY_SECONDS
         if lease.is_replay and now > (lease.send.replay_until or 0):

@@ -1,27 +1,28 @@
 """Our other messages as evidence about a send in doubt: is the archive up to date, and the right one?"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from sendledger.delivery.poll import poll_query
 from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.matching import GREY_ZONE, LATE_ARRIVAL
-from sendledger.domain.message import Doubt, Message, Send
+from sendledger.domain.message import Doubt, Message, Polling, Send
 from sendledger.domain.resolve_rules import Witness, is_witness, listed_witness
 from sendledger.domain.settings import Settings
-from sendledger.domain.times import DAY
+from sendledger.domain.times import DAY, HOUR
 from sendledger.infra.clock import Clock
 from sendledger.providers.base import SearchQuery
 from sendledger.providers.provider import Provider
 from sendledger.store import Store
 
-_TRIES = 2  # Messages to ask the provider about, in case it has lost one.
+_READ_BACKS = 2  # In case the provider has lost one.
 _MAX_NEIGHBOURS = 2000
 # How many records to look through on one side of the doubtful send: many where the message cannot go
 # again without what we look for.
 _FEW_RECORDS, _MANY_RECORDS = 300, 3000
+_KEEP_WITNESS_FOR = 2 * HOUR  # One that is still not listed then may have been lost by the provider.
 
 
 @dataclass(frozen=True)
@@ -36,55 +37,90 @@ class Evidence:
         """If the credentials have changed, the new ones must be able to read a message that the old sent."""
         if send.account in (None, self.hasher.account(provider.identity)):
             return True
-        accepted = self._accepted(provider, message, send.at, later=_FEW_RECORDS, earlier=_MANY_RECORDS)
-        by_old = (one for one in accepted if one.polling and one.polling.account == send.account)
-        for other in islice(by_old, _TRIES):
+        messages = self.store.messages
+        near = chain(messages.made_before(send.at, _MANY_RECORDS), messages.made_since(send.at, _FEW_RECORDS))
+        by_old = (
+            one
+            for one in near
+            if _accepted_like(one, message, provider) and one.polling and one.polling.account == send.account
+        )
+        for other in islice(by_old, _READ_BACKS):
             with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
                 [result] = provider.poll(http, [poll_query(other)])
             if result.status == "found" and result.events:
                 return True
         return False
 
-    def search_for_witness(self, provider: Provider, message: Message, doubt: Doubt) -> Witness:
-        witnesses = list(islice(self._witnesses(provider, message, doubt, _FEW_RECORDS), _TRIES))
-        for other in witnesses:
-            polling, request = other.polling, other.request
-            assert polling is not None
-            since, until = polling.sent_at - GREY_ZONE, polling.accepted_at + LATE_ARRIVAL
-            query = SearchQuery(
-                request.channel, request.to or "", other.reference, since, until, doubt.send.options
-            )
+    def search_for_witness(
+        self, provider: Provider, message: Message, doubt: Doubt
+    ) -> tuple[Witness, str | None]:
+        """Also gives the witness to try first next time. On a busy stack the newest is never listed yet."""
+        tried: list[Message] = []
+        for other in self._witnesses(provider, message, doubt, _FEW_RECORDS, lambda _: True):
+            assert other.polling is not None
+            if self._is_listed(provider, other, doubt.send):
+                return listed_witness(other.polling, doubt), other.id
+            tried.append(other)
+        recent = (
+            one
+            for one in tried
+            if one.polling and self.clock.now() < one.polling.accepted_at + _KEEP_WITNESS_FOR
+        )
+        return "lagging" if tried else "none", next((one.id for one in recent), None)
+
+    def witness_with_event(self, provider: Provider, message: Message, doubt: Doubt) -> Message | None:
+        """For a provider that pushes events."""
+        witnesses = self._witnesses(
+            provider, message, doubt, _MANY_RECORDS, lambda one: one.first_event_at is not None
+        )
+        return next(witnesses, None)
+
+    def _witnesses(
+        self,
+        provider: Provider,
+        message: Message,
+        doubt: Doubt,
+        limit: int,
+        wanted: Callable[[Polling], bool],
+    ) -> Iterator[Message]:
+        """At most three: the one kept from last time, an early one, and the newest."""
+        messages, at = self.store.messages, doubt.last_at
+        accounts = (None, doubt.send.account, self.hasher.account(provider.identity))
+        places = (
+            (stored.message for stored in messages.get_many(filter(None, [doubt.witness_id])).values()),
+            chain(messages.made_since(at, limit), messages.made_before(at, _FEW_RECORDS)),
+            messages.made_since(at, limit, newest_first=True),
+        )
+        given = set()
+        for place in places:
+            for other in place:
+                polling = other.polling
+                usable = polling and polling.account in accounts and wanted(polling)
+                if usable and _accepted_like(other, message, provider) and is_witness(other, message, doubt):
+                    if other.id not in given:
+                        given.add(other.id)
+                        yield other
+                    break
+
+    def _is_listed(self, provider: Provider, witness: Message, doubtful: Send) -> bool:
+        polling, request = witness.polling, witness.request
+        assert polling is not None
+        since, until = polling.sent_at - GREY_ZONE, polling.accepted_at + LATE_ARRIVAL
+        # It was sent under the same options, such as a Postmark stream, unless they have changed since.
+        present = provider.adapter.wire_options()
+        for options in [doubtful.options] if present == doubtful.options else [doubtful.options, present]:
+            query = SearchQuery(request.channel, request.to or "", witness.reference, since, until, options)
             with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
                 result = provider.search(http, query)
             if any(set(row.ids) & set(polling.ids) for row in result.candidates):
-                return listed_witness(polling, doubt)
-        return "not_listed" if witnesses else "none"
+                return True
+        return False
 
-    def witness_event_at(self, provider: Provider, message: Message, doubt: Doubt) -> float | None:
-        """When we handled an event of a witness, for a provider that pushes events."""
-        witnesses = self._witnesses(provider, message, doubt, _MANY_RECORDS)
-        times = (one.polling.first_event_at for one in witnesses if one.polling)
-        return min(islice(filter(None, times), _TRIES), default=None)
 
-    def _witnesses(self, provider: Provider, message: Message, doubt: Doubt, limit: int) -> Iterator[Message]:
-        accounts = (None, doubt.send.account, self.hasher.account(provider.identity))
-        for other in self._accepted(provider, message, doubt.last_at, later=limit, earlier=_FEW_RECORDS):
-            if other.polling and other.polling.account in accounts and is_witness(other, message, doubt):
-                yield other
-
-    def _accepted(
-        self, provider: Provider, message: Message, at: float, *, later: int, earlier: int
-    ) -> Iterator[Message]:
-        """Messages made around that time, on the same channel, that the provider should be able to show."""
-        for other in self.store.messages.around(at, later, earlier):
-            if (
-                other.polling
-                and (other.sending.provider, other.request.channel)
-                == (provider.name, message.request.channel)
-                and other.state != "orphaned"
-                and not other.erased
-            ):
-                yield other
+def _accepted_like(other: Message, message: Message, provider: Provider) -> bool:
+    """Whether this provider accepted `other` on the message's channel, and we can still ask it about that."""
+    same_route = (other.sending.provider, other.request.channel) == (provider.name, message.request.channel)
+    return same_route and other.polling is not None and not other.erased
 
 
 def neighbours(

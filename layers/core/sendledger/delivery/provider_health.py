@@ -19,15 +19,17 @@ class ProviderHealth:
     clock: Clock
     telemetry: Telemetry
 
-    def choose(self, view: ControlsView, message: Message, offers: list[Offer]) -> Go | Wait:
+    def choose(
+        self, view: ControlsView, message: Message, offers: list[Offer], may_be_trial: bool
+    ) -> Go | Wait:
         """As `failover.choose`, but a trial is given only if this worker wins it."""
         channel, now = message.request.channel, self.clock.now()
         health_of = partial(view.health, channel=channel)
-        choice = failover.choose(message, offers, health_of, now)
+        choice = failover.choose(message, offers, health_of, now, trial=may_be_trial)
         if isinstance(choice, Go) and choice.is_trial:
             take = partial(health.take_trial, now=now, messages_wait=choice.messages_wait)
             if not self.controls.change_health(view, choice.offer.provider, channel, take, now):
-                return failover.choose(message, offers, health_of, now, may_be_trial=False)
+                return failover.choose(message, offers, health_of, now, trial=False)
         return choice
 
     def note(self, view: ControlsView, message: Message, send: Send, outcome: Outcome) -> None:

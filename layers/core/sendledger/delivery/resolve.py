@@ -16,7 +16,7 @@ from sendledger.domain.outcomes import Candidate
 from sendledger.domain.resolve_rules import Search
 from sendledger.domain.schedule import LAST_TRY
 from sendledger.domain.settings import Settings
-from sendledger.domain.times import DAY, MINUTE, after, elapsed
+from sendledger.domain.times import MINUTE, after, elapsed
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
@@ -67,8 +67,6 @@ class Resolver:
         content = self.sender.load_content(message) if allowed else None
         if content is None:
             return self.records.change(stored, lambda m, _: resolve_rules.drop_key(m, doubt))
-        if (at := free_at(message, provider.name)) > now:
-            return self._look_again(stored, doubt, min(at, after(now, DAY)))
 
         # Another account does not know the key, so a replay there would be a second copy.
         same_account = self.evidence.same_account(provider, message, doubt.send)
@@ -81,6 +79,8 @@ class Resolver:
                 return self._record(stored, doubt, provider, found)
         if not same_account:
             return self._record(stored, doubt, provider, Search("other_account", now))
+        if (at := free_at(message, provider.name)) > now:
+            return self._look_again(stored, doubt, min(at, after(now, PACE)))
         return self.sender.replay(stored, doubt, content)
 
     def _another_is_healthy(self, message: Message, provider: Provider) -> bool:
@@ -95,15 +95,17 @@ class Resolver:
             return self._look_again(stored, doubt, None)
         if (earliest := after(doubt_schedule.over_at(doubt), MISS_AFTER_EVENT)) > now:
             return self._look_again(stored, doubt, earliest)
-        event_at = None
         down_at = self.controls.get().health(provider.name, message.request.channel).down_at
         accepted_nothing = down_at is not None and down_at < doubt.send.at
+        witness = None
         if not accepted_nothing and self.evidence.same_account(provider, message, doubt.send):
-            event_at = self.evidence.witness_event_at(provider, message, doubt)
-        if event_at is None:
+            witness = self.evidence.witness_with_event(provider, message, doubt)
+        if not (witness and witness.polling and witness.polling.first_event_at):
             return self._look_again(stored, doubt, after(now, PACE))
-        if (miss_at := after(max(event_at, doubt_schedule.over_at(doubt)), MISS_AFTER_EVENT)) > now:
-            return self._look_again(stored, doubt, miss_at)
+        if (miss_at := after(witness.polling.first_event_at, MISS_AFTER_EVENT)) > now:
+            return self.records.change(
+                stored, lambda m, _: resolve_rules.reschedule(m, doubt, miss_at, witness.id)
+            )
         return self.records.change(stored, lambda m, now: resolve_rules.missed(m, doubt, now))
 
     def _record(self, stored: Stored, doubt: Doubt, provider: Provider, found: Candidate | Search) -> Stored:

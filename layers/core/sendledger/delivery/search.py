@@ -7,6 +7,7 @@ from typing import TypeGuard
 from sendledger.delivery.evidence import Evidence, neighbours
 from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.domain import matching, resolve_rules
+from sendledger.domain.doubt_schedule import PACE
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.matching import GREY_ZONE, LATE_ARRIVAL
 from sendledger.domain.message import Doubt, Message
@@ -14,7 +15,7 @@ from sendledger.domain.outcomes import Candidate
 from sendledger.domain.resolve_rules import Finding, Search
 from sendledger.domain.scrub import scrub_refusal
 from sendledger.domain.settings import Settings
-from sendledger.domain.times import DAY, after
+from sendledger.domain.times import after
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.base import SearchQuery
@@ -41,11 +42,12 @@ class Searcher:
         found = self._search(provider, message, doubt)
         if not (may_miss and _is_empty(found) and resolve_rules.could_miss(message, doubt, self.clock.now())):
             return found
-        witness = self.evidence.search_for_witness(provider, message, doubt)
+        witness, witness_id = self.evidence.search_for_witness(provider, message, doubt)
         if witness == "listed":  # Only a search begun after the witness was listed can rely on it.
             found = self._search(provider, message, doubt)
         if _is_empty(found):
-            return replace(found, finding=resolve_rules.empty_search(doubt, witness, found.began))
+            finding = resolve_rules.empty_search(doubt, witness, found.began)
+            return replace(found, finding=finding, witness_id=witness_id)
         return found
 
     def _search(self, provider: Provider, message: Message, doubt: Doubt) -> Candidate | Search:
@@ -68,7 +70,7 @@ class Searcher:
         if found == "account":
             self.telemetry.count("ProviderAccount")
         detail = scrub_refusal(result.detail, self.providers().secrets, None, blind=request.sensitive)
-        return Search(found, http.now, detail, after(self.clock.now(), min(result.retry_after or 0, DAY)))
+        return Search(found, http.now, detail, after(self.clock.now(), min(result.retry_after or 0, PACE)))
 
     def _take_row(
         self, provider: Provider, message: Message, doubt: Doubt, candidates: tuple[Candidate, ...]

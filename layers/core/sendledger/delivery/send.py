@@ -74,16 +74,16 @@ class Sender:
         # and spares one that will fail over a wait for the wrong provider's rate limit.
         needs_health = message.sending.down or (len(offers) > 1 and not self.calls.pace.caller_waits)
         controls = self.store.controls.get() if needs_health else ControlsView(None)
-        choice = failover.choose(
-            message, offers, partial(controls.health, channel=message.request.channel), now
-        )
+        health_of = partial(controls.health, channel=message.request.channel)
+        may_be_trial = failover.may_be_trial(message)
+        choice = failover.choose(message, offers, health_of, now, trial=may_be_trial)
         if isinstance(choice, Wait):
             return send_rules.wait_for_provider(message, choice, now)
 
         turn = self._wait_for_turn(providers.by_name[choice.offer.provider], message)
         until = self.calls.deadline.lease_until
         leased = send_rules.lease_send(message, choice.offer, new_token(), until, self.clock.now())
-        return Claim(leased, content, providers, offers, turn)
+        return Claim(leased, content, providers, offers, turn, may_be_trial)
 
     def replay(self, stored: Stored, doubt: Doubt, content: Content) -> Stored:
         providers = self.providers()

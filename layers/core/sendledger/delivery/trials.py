@@ -7,6 +7,7 @@ from functools import partial
 
 from sendledger.delivery.records import RecordWriter
 from sendledger.domain import resolve_rules
+from sendledger.domain.failover import last_failed_at
 from sendledger.domain.health import take_trial
 from sendledger.domain.states import Channel
 from sendledger.infra.clock import Clock
@@ -27,16 +28,16 @@ class Trials:
     def pick(self, rows: Sequence[DueRow], controls: ControlsView) -> set[str]:
         """One message for each provider that rows wait for and whose trial is due."""
         waiting: dict[tuple[str, Channel], list[str]] = defaultdict(list)
-        for row in rows:
+        for row in sorted(rows, key=lambda row: row.at):
             if wait := waiting_for(row.hint):
                 for provider in wait.down:
                     waiting[provider, wait.channel].append(row.id)
         picked: set[str] = set()
         for (provider, channel), ids in waiting.items():
             health, now = controls.health(provider, channel), self.clock.now()
-            if health.down and now >= health.trial_at(messages_wait=True):
+            if health.trial_is_due(now, messages_wait=True):
                 replay = self._replay(controls, provider, channel) if health.prefers_replay(now) else None
-                picked |= {replay} if replay else self._least_at_risk([id for id in ids if id not in picked])
+                picked |= {replay} if replay else self._best_trial([id for id in ids if id not in picked])
         return picked
 
     def _replay(self, controls: ControlsView, provider: str, channel: Channel) -> str | None:
@@ -53,15 +54,8 @@ class Trials:
             self.records.change(stored, lambda m, now: resolve_rules.replay_now(m, provider, now))
         return id
 
-    def _least_at_risk(self, ids: list[str]) -> set[str]:
-        """Best is one that may be sent again, has already been in doubt, and has long to live."""
+    def _best_trial(self, ids: list[str]) -> set[str]:
+        """One that may be sent again. Those that failed lately go last, in case the fault is their own."""
         messages = [stored.message for stored in self.store.messages.get_many(ids[:_CANDIDATES]).values()]
-        ranked = sorted(
-            messages,
-            key=lambda one: (
-                one.request.on_unknown == "hold",
-                not one.sending.doubts,
-                -one.request.expires_at,
-            ),
-        )
-        return {message.id for message in ranked[:1]}
+        messages.sort(key=lambda one: (one.request.on_unknown == "hold", last_failed_at(one), one.position))
+        return {message.id for message in messages[:1]}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sendledger.domain.message import Doubt, Message, Send
 from sendledger.domain.schedule import LAST_TRY, next_step
 from sendledger.domain.stops import stop_reason
-from sendledger.domain.times import DAY, HOUR, MINUTE, after, elapsed
+from sendledger.domain.times import HOUR, MINUTE, after, elapsed
 
 # How long after a doubtful call an empty search counts as a miss. A witness is a later message of ours that
 # the archive already shows, so the archive is not just lagging.
@@ -21,7 +21,7 @@ LOST_WORKER_MARGIN = 5 * MINUTE
 QUICK_STEPS = (5, 30, 2 * MINUTE)
 MISS_STEPS = (MISS_WITH_WITNESS, MISS_WITHOUT_WITNESS)
 FIRST_STEPS = (*QUICK_STEPS, *MISS_STEPS)
-PACE = 30 * MINUTE  # After those, while the message could still go again.
+PACE = 30 * MINUTE  # After those, while the message could still go again, whatever a Retry-After says.
 LAST_STEPS = (HOUR, 2 * HOUR, 6 * HOUR)  # After those, if it cannot.
 GIVE_UP_AFTER = 6 * HOUR
 
@@ -35,12 +35,12 @@ def over_at(doubt: Doubt) -> float:
 
 
 def new_doubt(send: Send, at: float, retry_after: float | None) -> Doubt:
-    return Doubt(send, at, at, after(at, max(FIRST_STEPS[0], min(retry_after or 0, DAY))))
+    return Doubt(send, at, at, after(at, max(FIRST_STEPS[0], min(retry_after or 0, PACE))))
 
 
 def after_replay(doubt: Doubt, now: float, retry_after: float | None = None) -> Doubt:
     step = next_step(FIRST_STEPS, doubt.since, now) or after(now, PACE)
-    step = max(step, after(now, retry_after or 0))
+    step = max(step, after(now, min(retry_after or 0, PACE)))
     if step <= (doubt.send.replay_until or 0):
         return replace(doubt, due_at=step)
     return replace(without_key(doubt), due_at=after(now, FIRST_STEPS[0]))

@@ -43,14 +43,28 @@ def free_at(message: Message, provider: str) -> float:
     return refusals.until if refusals else 0
 
 
+def may_be_trial(message: Message) -> bool:
+    """One that has failed before may be at fault itself, so it is a trial only when the drain picks it."""
+    sending = message.sending
+    return not sending.attempts or (bool(sending.down) and sending.wait_until is None)
+
+
+def last_failed_at(message: Message) -> float:
+    sending = message.sending
+    return max(
+        [0, *(one.until for one in sending.refusals.values()), *(one.last_at for one in sending.doubts)]
+    )
+
+
 def choose(
     message: Message,
     offers: Sequence[Offer],
     health_of: Callable[[str], Health],
     now: float,
     *,
-    may_be_trial: bool = True,
+    trial: bool,
 ) -> Go | Wait:
+    """`trial` says whether the message may be a trial, if one is due."""
     request = message.request
     down = tuple(offer.provider for offer in offers if health_of(offer.provider).down)
     all_down = len(down) == len(offers)
@@ -63,7 +77,7 @@ def choose(
         if offer.provider not in down or (all_down and now >= last_chance_at):
             return Go(offer)
         trial_is_due = take_trial(health_of(offer.provider), now, messages_wait=all_down)
-        if may_be_trial and trial_is_due and (all_down or can_afford_trial):
+        if trial and trial_is_due and (all_down or can_afford_trial):
             return Go(offer, is_trial=True, messages_wait=all_down)
     times = [free_at(message, offer.provider) for offer in offers]
     if down:

@@ -7,6 +7,7 @@ from sendledger.domain.times import HOUR, MINUTE, after, elapsed
 
 FAILURES_TO_BE_DOWN = 3
 TRIAL_PACE = MINUTE
+_EARLY = 2  # Seconds. A trial starts just after its run does, so the next minute's run would just miss it.
 SLOWEST_TRIAL_PACE = 15 * MINUTE
 # A replay may keep failing for a reason of its own, so now and then a waiting message is the trial after all.
 REPLAYS_ONLY_FOR = 30 * MINUTE
@@ -41,6 +42,9 @@ class Health:
         so_far = elapsed(self.down_at or 0, self.tried_at)
         return after(self.tried_at, min(max(so_far, TRIAL_PACE), SLOWEST_TRIAL_PACE))
 
+    def trial_is_due(self, now: float, *, messages_wait: bool) -> bool:
+        return self.down and now + _EARLY >= self.trial_at(messages_wait=messages_wait)
+
     def prefers_replay(self, now: float) -> bool:
         return self.replay_id is not None and elapsed(self.new_send_at, now) < REPLAYS_ONLY_FOR
 
@@ -69,7 +73,8 @@ def avoided(health: Health, now: float) -> Health:
 
 def take_trial(health: Health, now: float, *, messages_wait: bool, replay: bool = False) -> Health | None:
     """None unless a trial of this kind is due."""
-    due = health.down and now >= health.trial_at(messages_wait=messages_wait)
-    if not due or replay != health.prefers_replay(now):
+    if not health.trial_is_due(now, messages_wait=messages_wait) or replay != health.prefers_replay(now):
         return None
-    return replace(health, tried_at=now, new_send_at=health.new_send_at if replay else now)
+    if replay:  # Only a replay that is really made, and fails, puts itself forward again.
+        return replace(health, tried_at=now, replay_id=None)
+    return replace(health, tried_at=now, new_send_at=now)

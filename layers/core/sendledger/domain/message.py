@@ -78,6 +78,7 @@ class Doubt:
     due_at: float | None = None  # The next replay or search.
     lease_lapsed: bool = False  # The worker never reported on that latest call.
     empty_searches: int = 0  # Since `last_at`.
+    witness_id: str | None = None  # A message that the provider accepted after `last_at`.
     missed_at: float | None = None  # When we learned that it did not go out.
 
 

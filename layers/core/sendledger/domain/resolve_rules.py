@@ -28,7 +28,7 @@ Finding = Literal[
     "failed",
     "account",
 ]
-Witness = Literal["listed", "not_listed", "none"]
+Witness = Literal["listed", "lagging", "none"]
 _LONGEST_CALL = 30  # Seconds, from taking a lease to the provider's answer.
 
 
@@ -38,6 +38,7 @@ class Search:
     began: float
     detail: str = ""
     not_before: float = 0  # The provider asked for no search before this.
+    witness_id: str | None = None
 
 
 def could_miss(message: Message, doubt: Doubt, now: float) -> bool:
@@ -60,7 +61,7 @@ def listed_witness(other: Polling, doubt: Doubt) -> Witness:
 
 
 def empty_search(doubt: Doubt, witness: Witness, began: float) -> Finding:
-    if witness == "not_listed":
+    if witness == "lagging":
         return "lagging"
     wait = MISS_WITH_WITNESS if witness == "listed" else MISS_WITHOUT_WITNESS
     return "miss" if elapsed(over_at(doubt), began) >= wait else "not_listed"
@@ -82,9 +83,8 @@ def searched(message: Message, doubt: Doubt, search: Search, now: float) -> Mess
     elif finding == "lagging":
         due_at = after(now, doubt_schedule.lagging_pace(doubt, now))
     empty = 0 if finding == "ambiguous" else doubt.empty_searches + (result in ("not_listed", "lagging"))
-    return message.with_doubt(
-        replace(doubt, empty_searches=empty, due_at=due_at and max(due_at, search.not_before))
-    )
+    due_at, witness_id = due_at and max(due_at, search.not_before), search.witness_id or doubt.witness_id
+    return message.with_doubt(replace(doubt, empty_searches=empty, due_at=due_at, witness_id=witness_id))
 
 
 def missed(message: Message, doubt: Doubt, now: float) -> Message | None:
@@ -95,9 +95,12 @@ def missed(message: Message, doubt: Doubt, now: float) -> Message | None:
     return settled.with_sending(prepaid=message.sending.prepaid or doubt.send.paid)
 
 
-def reschedule(message: Message, doubt: Doubt, due_at: float | None) -> Message | None:
+def reschedule(
+    message: Message, doubt: Doubt, due_at: float | None, witness_id: str | None = None
+) -> Message | None:
     """With None, nothing is left to try for this send."""
-    return message.with_doubt(replace(doubt, due_at=due_at)) if _unchanged(message, doubt) else None
+    changed = replace(doubt, due_at=due_at, witness_id=witness_id or doubt.witness_id)
+    return message.with_doubt(changed) if _unchanged(message, doubt) else None
 
 
 def drop_key(message: Message, doubt: Doubt) -> Message | None:

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sendledger.domain import doubt_schedule
-from sendledger.domain.failover import Offer, Wait, free_at
-from sendledger.domain.health import TRIAL_PACE
+from sendledger.domain.failover import RECHECK, Offer, Wait, free_at
 from sendledger.domain.message import Doubt, Lease, Message, Polling, Refusals, Send, Stop
 from sendledger.domain.outcomes import SendResult
 from sendledger.domain.reasons import Reason, ReasonCode
@@ -18,6 +17,8 @@ from sendledger.domain.settings import Settings
 from sendledger.domain.times import HOUR, after
 
 MAX_KEY_AGE = 23 * HOUR
+_KEY_RENEWED_AFTER = 12 * HOUR
+_LONGEST_FAILURE_WAIT = 30
 _MISSED_DOUBTS_KEPT = 3
 # These forbid replays too. Any other refusal forbids only the kind of call that was refused.
 _STOPS: dict[ReasonCode, Stop] = {
@@ -59,6 +60,12 @@ def wait_for_provider(message: Message, choice: Wait, now: float) -> Message:
         return message.with_sending(wait_until=choice.until, down=())
     reason = Reason("provider_down", f"Waiting for {' or '.join(choice.down)} to work again.")
     return wait(message, reason, choice.until, now, choice.down)
+
+
+def pause_seconds(message: Message, now: float) -> float:
+    """A paused message in doubt must be due before it expires, or a resume would not find it."""
+    left = message.request.expires_at - now - 1
+    return min(RECHECK, left) if message.sending.doubts and left >= 1 else RECHECK
 
 
 def resume(message: Message, now: float) -> Message | None:
@@ -107,12 +114,15 @@ def _leased(message: Message, lease: Lease, now: float) -> Message:
 
 
 def _new_send(message: Message, offer: Offer, token: str, now: float, paid: bool) -> Send:
-    doubts, refusals = message.sending.doubts, message.sending.refusals
+    doubts, refusals = message.sending.doubts, message.sending.refusals.get(offer.provider)
     # `resend` wants a new copy, so it needs a new key. `verify` keeps the key, as one more guard.
     suffix = f"-{message.sending.doubt_count}" if doubts and message.request.on_unknown == "resend" else ""
+    # A key ages from its first use, even a refused one. After 12 h a new one leaves time for replays.
+    renewals = int((now - refusals.first_at) // _KEY_RENEWED_AFTER) if refusals else 0
+    suffix += f"-r{renewals}" if renewals else ""
     uses = [d.send.at for d in doubts if (d.send.provider, d.send.key_suffix) == (offer.provider, suffix)]
-    if offer.provider in refusals:
-        uses.append(refusals[offer.provider].first_at)
+    if refusals:
+        uses.append(refusals.first_at + renewals * _KEY_RENEWED_AFTER)
     key_life = min(MAX_KEY_AGE, offer.idempotency_window - HOUR)
     replay_until = after(min(uses, default=now), key_life) if key_life > 0 else None
     return Send(
@@ -143,7 +153,7 @@ def put_back(message: Message, lease: Lease, reason: Reason, seconds: float, now
     """Gives up the lease with no call made, so there is no doubt and no attempt."""
     if not holds(message, lease):
         return None
-    back = _unleased(message, lease, now)
+    back = _as_before_lease(message, lease, now)
     if lease.is_replay and reason.code != "paused" and (doubt := back.doubt_about(lease.send)):
         back = back.with_doubt(replace(doubt, due_at=after(now, seconds)))
     return wait(back, reason, after(now, seconds), now)
@@ -152,14 +162,14 @@ def put_back(message: Message, lease: Lease, reason: Reason, seconds: float, now
 def put_back_for_provider(message: Message, lease: Lease, choice: Wait, now: float) -> Message | None:
     if not holds(message, lease):
         return None
-    return wait_for_provider(_unleased(message, lease, now), choice, now)
+    return wait_for_provider(_as_before_lease(message, lease, now), choice, now)
 
 
 def refuse_leased(message: Message, lease: Lease, reason: Reason, now: float) -> Message | None:
     """Gives up the lease with no call made, and refuses the message for good."""
     if not holds(message, lease):
         return None
-    return _refused_for_good(_uncounted(_released(message, lease)), lease, reason, now)
+    return _refused_for_good(_without_attempt(_without_lease(message, lease)), lease, reason, now)
 
 
 def recover(message: Message, now: float) -> Message | None:
@@ -205,13 +215,13 @@ def not_accepted(
     if result.outcome == "unknown":
         reason = Reason("send_unresolved", result.detail)
         return _doubted(message, lease, result, now).moved("unresolved", now, reason)
-    message = _released(_tried(message, lease.send), lease)
+    message = _without_lease(_tried(message, lease.send), lease)
     if result.outcome == "suppressed":
         return _refused_for_good(message, lease, Reason("provider_suppressed", result.detail), now)
     if result.outcome == "declined":
         message = message.with_sending(declined=(*message.sending.declined, lease.send.provider))
         if not lease.is_replay and any(offer.provider not in message.sending.declined for offer in offers):
-            return _back(message, now, Reason("provider_retry", result.detail))
+            return _to_waiting_state(message, now, Reason("provider_retry", result.detail))
     if result.outcome in ("permanent", "declined"):
         return _refused_for_good(message, lease, Reason("provider_refused", result.detail), now)
     if not message.sending.doubts and (capped := _out_of_attempts(message, max_attempts)):
@@ -251,9 +261,11 @@ def _refused_for_now(
     # An account takes a person to mend, so its waits start at half a minute.
     seconds = backoff(before.count + (5 if account else 1), message.token)
     if result.outcome != "throttled":  # If it keeps failing it is down, and its trials set the pace.
-        seconds = min(seconds, TRIAL_PACE)
+        seconds = min(seconds, _LONGEST_FAILURE_WAIT)
     if result.retry_after is not None:
-        seconds = max(1, min(result.retry_after, MAX_BACKOFF if account else MAX_TTL_SECONDS))
+        seconds = max(
+            1, min(result.retry_after, MAX_TTL_SECONDS if result.outcome == "throttled" else MAX_BACKOFF)
+        )
     refusals = Refusals(before.count + 1, before.first_at, after(now, seconds))
     message = message.with_sending(refusals=message.sending.refusals | {provider: refusals})
     if lease.is_replay and (doubt := message.doubt_about(lease.send)):
@@ -261,21 +273,23 @@ def _refused_for_now(
     else:
         free = min((free_at(message, offer.provider) for offer in offers), default=refusals.until)
         message = message.with_sending(wait_until=max(free, now))
-    return _back(message, now, Reason("provider_account" if account else "provider_retry", result.detail))
+    return _to_waiting_state(
+        message, now, Reason("provider_account" if account else "provider_retry", result.detail)
+    )
 
 
 def _tried(message: Message, send: Send) -> Message:
     return message.with_sending(tried=tuple(dict.fromkeys((*message.sending.tried, send.provider))))
 
 
-def _released(message: Message, lease: Lease) -> Message:
+def _without_lease(message: Message, lease: Lease) -> Message:
     """Drops a lease whose call certainly sent nothing, keeping what was paid for it."""
     if lease.is_replay and (doubt := message.doubt_about(lease.send)):
         return message.with_sending(lease=None).with_doubt(replace(doubt, send=lease.send))
     return message.with_sending(lease=None, prepaid=lease.send.paid)
 
 
-def _uncounted(message: Message) -> Message:
+def _without_attempt(message: Message) -> Message:
     """Takes back an attempt that made no call."""
     attempts = message.sending.attempts - 1
     return replace(message, timeline=message.timeline.without_last("sending")).with_sending(
@@ -283,12 +297,12 @@ def _uncounted(message: Message) -> Message:
     )
 
 
-def _unleased(message: Message, lease: Lease, now: float) -> Message:
+def _as_before_lease(message: Message, lease: Lease, now: float) -> Message:
     """As it was before a lease that made no call."""
-    released = _uncounted(_released(message, lease))
-    return replace(_back(released, now, None), timeline=released.timeline)
+    released = _without_attempt(_without_lease(message, lease))
+    return replace(_to_waiting_state(released, now, None), timeline=released.timeline)
 
 
-def _back(message: Message, now: float, reason: Reason | None) -> Message:
+def _to_waiting_state(message: Message, now: float, reason: Reason | None) -> Message:
     """A message with any send in doubt goes back to `unresolved`, since `queued` means certainly not sent."""
     return message.moved("unresolved" if message.sending.doubts else "queued", now, reason)

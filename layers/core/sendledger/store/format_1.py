@@ -22,8 +22,8 @@ def upgrade_message(old: Row) -> Row:
         "to_delete": old.get("litter", ()),
         "tried": list(dict.fromkeys(detail["provider"] for detail in details if "provider" in detail)),
     }
-    if old["state"] == "unresolved":
-        row["doubts"] = [_upgrade_doubt(doubt, old["updated_at"]) for doubt in old["doubts"]]
+    if old["state"] in ("sending", "unresolved"):
+        row["doubts"] = [_upgrade_doubt(doubt, old["updated_at"]) for doubt in old.get("doubts", ())]
     if "acceptance" in old:
         row["acceptance"] = old["acceptance"] | {
             "poll_at": old.get("read_at"),

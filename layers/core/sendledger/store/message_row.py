@@ -210,6 +210,7 @@ def _doubt_row(doubt: Doubt) -> Row:
         due_at=doubt.due_at,
         lease_lapsed=doubt.lease_lapsed,
         empty_searches=doubt.empty_searches,
+        witness_id=doubt.witness_id,
         missed_at=doubt.missed_at,
     )
 
@@ -222,6 +223,7 @@ def _doubt(row: Row) -> Doubt:
         due_at=row.get("due_at"),
         lease_lapsed=row.get("lease_lapsed", False),
         empty_searches=row.get("empty_searches", 0),
+        witness_id=row.get("witness_id"),
         missed_at=row.get("missed_at"),
     )
 

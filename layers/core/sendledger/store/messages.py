@@ -93,20 +93,27 @@ class Messages:
         rows = newest(self._table, "state" if group else "listed", group or MESSAGES, oldest, before, count)
         return [(position, id_of(key)) for position, key in rows]
 
-    def around(self, at: float, later: int, earlier: int) -> Iterator[Message]:
-        """Messages made after that time, nearest first, and the newest; then those made before it."""
-        position = f"{round(at * 1000):013d}"
-        ids = [id_of(key) for _, key in oldest_since(self._table, MESSAGES, position, later)]
-        yield from self._read(ids)
-        if len(ids) == later:
-            newest_ids = (id for _, id in self.newest(None, position, "~", later))
-            yield from self._read(sorted(set(newest_ids) - set(ids)))
-        yield from self._read([id for _, id in self.newest(None, "0", position, earlier)])
+    def made_since(self, at: float, limit: int, *, newest_first: bool = False) -> Iterator[Message]:
+        """Reads records only as the caller gets to them."""
+        if newest_first:
+            yield from self._read([id for _, id in self.newest(None, _position(at), "~", limit)])
+        else:
+            yield from self._read(
+                [id_of(key) for _, key in oldest_since(self._table, MESSAGES, _position(at), limit)]
+            )
+
+    def made_before(self, at: float, limit: int) -> Iterator[Message]:
+        """Newest first."""
+        yield from self._read([id for _, id in self.newest(None, "0", _position(at), limit)])
 
     def _read(self, ids: list[str]) -> Iterator[Message]:
         for start in range(0, len(ids), _READ_AT_ONCE):
             found = self.get_many(some := ids[start : start + _READ_AT_ONCE])
             yield from (found[id].message for id in some if id in found)
+
+
+def _position(at: float) -> str:
+    return f"{round(at * 1000):013d}"
 
 
 def _public_facts(message: Message) -> object:
