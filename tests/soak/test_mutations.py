@@ -17,6 +17,7 @@ from sendledger.domain import (
     send_rules,
     stops,
 )
+from sendledger.domain.message import Polling
 from sendledger.providers.provider import Provider
 from sendledger.store import PreSendRead, Store, controls, records, spend
 from sendledger.store.table import Table
@@ -158,13 +159,16 @@ def test_a_second_send_after_one_early_search_is_caught(monkeypatch):
 
 
 def test_a_miss_trusted_with_no_witness_is_caught(monkeypatch):
-    monkeypatch.setattr(Evidence, "search_for_witness", lambda *_: "listed")
+    monkeypatch.setattr(Evidence, "search_for_witness", lambda *_: ("listed", None))
 
     assert caught("duplicate", seed=1, where=lags)
 
 
 def test_silence_from_ses_trusted_with_no_witness_is_caught(monkeypatch):
-    monkeypatch.setattr(Evidence, "witness_event_at", lambda self, provider, message, doubt: doubt.last_at)
+    def made_up(self, provider, message, doubt):
+        return replace(message, polling=Polling(("id",), 0, 0, first_event_at=doubt.last_at))
+
+    monkeypatch.setattr(Evidence, "witness_with_event", made_up)
 
     assert caught("forbidden_repeat", seed=7, where=lambda scenario: ticks(scenario) and scenario.ses_events)
 

@@ -53,20 +53,20 @@ class Evidence:
 
     def search_for_witness(
         self, provider: Provider, message: Message, doubt: Doubt
-    ) -> tuple[Witness, str | None]:
+    ) -> tuple[Witness, Message | None]:
         """Also gives the witness to try first next time. On a busy stack the newest is never listed yet."""
         tried: list[Message] = []
         for other in self._witnesses(provider, message, doubt, _FEW_RECORDS, lambda _: True):
             assert other.polling is not None
             if self._is_listed(provider, other, doubt.send):
-                return listed_witness(other.polling, doubt), other.id
+                return listed_witness(other.polling, doubt), other
             tried.append(other)
         recent = (
             one
             for one in tried
             if one.polling and self.clock.now() < one.polling.accepted_at + _KEEP_WITNESS_FOR
         )
-        return "lagging" if tried else "none", next((one.id for one in recent), None)
+        return "lagging" if tried else "none", next(recent, None)
 
     def witness_with_event(self, provider: Provider, message: Message, doubt: Doubt) -> Message | None:
         """For a provider that pushes events."""

@@ -95,10 +95,8 @@ class Resolver:
             return self._look_again(stored, doubt, None)
         if (earliest := after(doubt_schedule.over_at(doubt), MISS_AFTER_EVENT)) > now:
             return self._look_again(stored, doubt, earliest)
-        down_at = self.controls.get().health(provider.name, message.request.channel).down_at
-        accepted_nothing = down_at is not None and down_at < doubt.send.at
         witness = None
-        if not accepted_nothing and self.evidence.same_account(provider, message, doubt.send):
+        if self.evidence.same_account(provider, message, doubt.send):
             witness = self.evidence.witness_with_event(provider, message, doubt)
         if not (witness and witness.polling and witness.polling.first_event_at):
             return self._look_again(stored, doubt, after(now, PACE))

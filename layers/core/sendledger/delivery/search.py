@@ -42,12 +42,12 @@ class Searcher:
         found = self._search(provider, message, doubt)
         if not (may_miss and _is_empty(found) and resolve_rules.could_miss(message, doubt, self.clock.now())):
             return found
-        witness, witness_id = self.evidence.search_for_witness(provider, message, doubt)
-        if witness == "listed":  # Only a search begun after the witness was listed can rely on it.
+        status, witness = self.evidence.search_for_witness(provider, message, doubt)
+        if status == "listed":  # Only a search begun after the witness was listed can rely on it.
             found = self._search(provider, message, doubt)
         if _is_empty(found):
-            finding = resolve_rules.empty_search(doubt, witness, found.began)
-            return replace(found, finding=finding, witness_id=witness_id)
+            finding = resolve_rules.empty_search(doubt, status, found.began)
+            return replace(found, finding=finding, witness=witness)
         return found
 
     def _search(self, provider: Provider, message: Message, doubt: Doubt) -> Candidate | Search:

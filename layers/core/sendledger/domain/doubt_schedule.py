@@ -62,9 +62,9 @@ def next_check(message: Message, doubt: Doubt, now: float, *, failed: bool = Fal
     return step
 
 
-def lagging_pace(doubt: Doubt, now: float) -> float:
-    """Seconds to the next search while the archive is behind. It usually catches up soon."""
-    return min(elapsed(doubt.last_at, now) / 4, PACE)
+def next_check_while_lagging(witness_at: float, now: float) -> float:
+    """An archive that is behind usually catches up soon, so the gap grows with the witness's age."""
+    return after(now, min(max(elapsed(witness_at, now) / 2, 2 * MINUTE), PACE))
 
 
 def may_replay(message: Message, doubt: Doubt, now: float) -> bool:

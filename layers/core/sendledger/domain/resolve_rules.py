@@ -38,7 +38,7 @@ class Search:
     began: float
     detail: str = ""
     not_before: float = 0  # The provider asked for no search before this.
-    witness_id: str | None = None
+    witness: Message | None = None  # The one to try first next time.
 
 
 def could_miss(message: Message, doubt: Doubt, now: float) -> bool:
@@ -80,10 +80,11 @@ def searched(message: Message, doubt: Doubt, search: Search, now: float) -> Mess
     due_at = doubt_schedule.next_check(message, doubt, search.began, failed=finding in ("failed", "account"))
     if needs_another:
         due_at = after(now, SECOND_SEARCH_AFTER)
-    elif finding == "lagging":
-        due_at = after(now, doubt_schedule.lagging_pace(doubt, now))
+    elif finding == "lagging" and search.witness and search.witness.polling:
+        due_at = doubt_schedule.next_check_while_lagging(search.witness.polling.accepted_at, now)
     empty = 0 if finding == "ambiguous" else doubt.empty_searches + (result in ("not_listed", "lagging"))
-    due_at, witness_id = due_at and max(due_at, search.not_before), search.witness_id or doubt.witness_id
+    due_at = due_at and max(due_at, search.not_before)
+    witness_id = search.witness.id if search.witness else doubt.witness_id
     return message.with_doubt(replace(doubt, empty_searches=empty, due_at=due_at, witness_id=witness_id))
 
 
