@@ -1,4 +1,4 @@
-"""`python -m tests.operations.make_sample` stores a sample of the present format, if there is none yet."""
+"""`python -m tests.operations.make_sample` stores the present format's sample and fields, if it has none."""
 
 import base64
 import json
@@ -7,9 +7,11 @@ from pathlib import Path
 from sendledger.store.table import FORMAT
 from sendledger_local.emulator import embedded_emulator
 from sendledger_local.isolation import isolate_environment
+from tests.operations.stored_fields import stored_fields
 from tests.support.service import at, body, email, running_service, sms
 
 SAMPLES = Path(__file__).with_name("samples")
+FIELDS = SAMPLES / f"format-{FORMAT}-fields.txt"
 PROVIDERS = {"email": ["resend", "postmark"], "sms": ["infrai", "twilio"]}
 KEYED_REQUEST = email("keyed@example.com", metadata={"total": 19.99}, tags={"kind": "receipt"})
 FILE = {"filename": "terms.txt", "content": base64.b64encode(b"The terms").decode()}
@@ -69,6 +71,7 @@ def main():
         }
     with (SAMPLES / f"format-{FORMAT}.json").open("x") as file:
         json.dump(sample, file, indent=1, default=lambda data: base64.b64encode(data).decode())
+    FIELDS.write_text("\n".join(stored_fields()) + "\n")
 
 
 if __name__ == "__main__":

@@ -5,8 +5,11 @@ import json
 
 import pytest
 
+from sendledger.domain.message import Message
+from sendledger.store.message_row import from_row, to_row
 from sendledger.store.table import FORMAT
-from tests.operations.make_sample import KEYED_REQUEST, PROVIDERS, SAMPLES
+from tests.operations.make_sample import FIELDS, KEYED_REQUEST, PROVIDERS, SAMPLES
+from tests.operations.stored_fields import filled, stored_fields
 from tests.support.service import body, email
 
 
@@ -71,3 +74,13 @@ def test_a_record_from_a_later_format_is_refused_rather_than_rewritten(service):
     service.advance(60)
     assert service.http.get(service.path(message)).status_code == 503
     assert item in service.table_items()
+
+
+def test_every_field_of_a_message_is_stored_and_read_back():
+    message = filled(Message)
+    assert from_row(json.loads(json.dumps(to_row(message)))) == message
+
+
+def test_a_new_stored_field_needs_a_new_format():
+    advice = "Older code would drop the field. See `The stored format` in docs/architecture.md."
+    assert stored_fields() == FIELDS.read_text().split(), advice

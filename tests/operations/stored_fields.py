@@ -1,0 +1,65 @@
+"""The fields that are stored by writing a whole item. Older code would drop any that it did not know."""
+
+import ast
+import dataclasses
+import importlib
+import pkgutil
+from itertools import count
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Literal, Union, get_args, get_origin, get_type_hints
+
+from pydantic import TypeAdapter
+
+import sendledger.store
+from sendledger.domain.content import Content
+from sendledger.domain.health import Health
+from sendledger.domain.message import Message
+from sendledger.store.message_row import to_row
+from sendledger.store.templates import TemplateVersion
+
+_numbers = count(2)
+
+
+def filled(kind, within=()):
+    """A value of this type, in which no field is empty and no two numbers or texts are the same."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return filled(next(one for one in arguments if one is not NoneType), within)
+    if origin is Literal:
+        return arguments[-1]
+    if origin is tuple:
+        return tuple(filled(one, within) for one in arguments if one is not ...)
+    if origin is dict:
+        return {"*": filled(arguments[1], within)}
+    if dataclasses.is_dataclass(kind):
+        if within.count(kind) == 2:  # A fallback holds a message, which could hold a fallback.
+            return None
+        return kind(**{name: filled(one, (*within, kind)) for name, one in get_type_hints(kind).items()})
+    number = next(_numbers)
+    return {bool: True, int: number, float: number + 0.5}.get(kind, f"text {number}")
+
+
+def _paths(value, path):
+    if isinstance(value, dict):
+        return {
+            found for name, one in value.items() if name != "draft" for found in _paths(one, f"{path}.{name}")
+        }
+    if isinstance(value, list | tuple):
+        return {found for one in value for found in _paths(one, path)}
+    return {path}
+
+
+def stored_fields():
+    fields = _paths(to_row(filled(Message)), "Message")
+    documents = [TypeAdapter(kind) for kind in (Content, Health, TemplateVersion)]
+    for found in pkgutil.iter_modules(sendledger.store.__path__):
+        module = importlib.import_module(f"sendledger.store.{found.name}")
+        documents += [value for value in vars(module).values() if isinstance(value, TypeAdapter)]
+        for node in ast.walk(ast.parse(Path(module.__file__).read_text())):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "new_item":
+                fields |= {f"item.{keyword.arg}" for keyword in node.keywords if keyword.arg}
+    for schema in (document.json_schema() for document in documents):
+        for shape in (schema, *schema.get("$defs", {}).values()):
+            fields |= {f"{shape['title']}.{name}" for name in shape.get("properties", ())}
+    return sorted(fields)
