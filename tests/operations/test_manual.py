@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 STATUSES = {
     "api": [202, 202],
-    "suppression": [200, 200, 200],
+    "suppression": [200, 200, 200, 200],
     "topics": [200, 202, 200, 202, 202],
     "templates": [200, 200, 202],
     "scheduling": [202, 200, 202],
