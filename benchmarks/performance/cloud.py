@@ -12,6 +12,7 @@ from typing import Any
 import httpx
 
 from benchmarks.performance.meter import Json, Meter
+from benchmarks.performance.tls import behind_tls
 from sendledger.infra.clock import SystemClock
 from sendledger_local.emulator import embedded_emulator
 from sendledger_local.gateway import IAM_API_ID
@@ -54,6 +55,22 @@ class Cloud:
             **{f"SENDLEDGER_{name}": name for name in names},
             **{f"SENDLEDGER_{name}": f"{self.server.url}/{name}" for name in queues},
         }
+
+    @contextmanager
+    def environment_with_tls(self) -> Iterator[dict[str, str]]:
+        """Not metered. Every call of a function goes over TLS."""
+        plain = self._provider_url
+        with behind_tls(self.server.url, self.emulator, plain) as (urls, bundle):
+            self._provider_url = urls[plain]
+            try:
+                yield self.environment(metered=False) | {
+                    "AWS_ENDPOINT_URL": urls[self.server.url],
+                    "AWS_ENDPOINT_URL_DYNAMODB": urls[self.emulator],
+                    "AWS_CA_BUNDLE": bundle,
+                    "SSL_CERT_FILE": bundle,
+                }
+            finally:
+                self._provider_url = plain
 
     def take_sweeps(self) -> list[dict[str, Any]]:
         """The events for the queue messages that have no delay."""

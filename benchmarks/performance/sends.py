@@ -40,7 +40,7 @@ def warm_rows(build: Build) -> Iterator[Row]:
     kinds = {"plain email": samples.plain_email, "20 KB email": samples.html_email, "SMS": samples.sms}
     for kind, sample in kinds.items():
         with running_cloud() as cloud, ExitStack() as started:
-            environment = cloud.environment(metered=False)
+            environment = started.enter_context(cloud.environment_with_tls())
             warm = {name: started.enter_context(build.start(name, environment)) for name in _HANDLERS}
             measure = partial(_warm_send, warm, sample)
             _in_turns(measure, _WARM_UP)
@@ -57,9 +57,9 @@ def _cold_start(build: Build, environment: dict[str, str], sample: samples.Sampl
 
 
 def cold_rows(build: Build) -> Iterator[Row]:
-    with running_cloud() as cloud:
+    with running_cloud() as cloud, cloud.environment_with_tls() as environment:
         for kind, sample in {"plain email": samples.plain_email, "SMS": samples.sms}.items():
-            measure = partial(_cold_start, build, cloud.environment(metered=False), sample)
+            measure = partial(_cold_start, build, environment, sample)
             _in_turns(measure, 1)  # Fills the disk cache.
             medians = map(median, _in_turns(measure, _COLD_STARTS))
             yield _compared(f"Cold start, to the first answer: {kind}", medians)

@@ -1,7 +1,8 @@
 """The floor: the least that a sender on boto3, Powertools, httpx and pydantic can do.
 
 It reads no secret, checks no address and emits no metric. It has the send function's tunings that would help
-any handler: no garbage collection while it loads, no parameter checks in boto3, and a fixed user agent.
+any handler: no garbage collection while it loads, no parameter checks in boto3, a fixed user agent, and the CA
+bundle parsed once.
 """
 
 from sendledger.runtime.startup import loading
@@ -18,9 +19,12 @@ with loading():
     from botocore.config import Config
     from pydantic import BaseModel
 
+    from sendledger.infra.tls import share_tls_context, tls_context
+
     TABLE = os.environ["SENDLEDGER_TABLE"]
     dynamodb = boto3.client("dynamodb", config=Config(parameter_validation=False, user_agent="floor"))
-    provider = httpx.Client(base_url=os.environ["PROVIDER_URL"], headers={"Authorization": "Bearer key"})
+    share_tls_context(dynamodb)
+    provider = httpx.Client(base_url=os.environ["PROVIDER_URL"], headers={"Authorization": "Bearer key"}, verify=tls_context())
     logger = Logger(service="floor")
     app = APIGatewayHttpResolver()
 

@@ -9,6 +9,7 @@ import boto3
 from botocore.config import Config
 
 from sendledger.infra.messaging import Delayed, Event
+from sendledger.infra.tls import share_tls_context
 
 EVENT_SOURCE = "sendledger"
 _BATCH = 10  # The most that SQS and EventBridge take in one call.
@@ -37,6 +38,7 @@ class Aws:
                 self._clients[service] = self._session.client(
                     service, config=_CONFIG, endpoint_url=self._endpoint_url
                 )
+                share_tls_context(self._clients[service])
             return self._clients[service]
 
 

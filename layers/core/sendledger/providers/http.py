@@ -14,6 +14,7 @@ import httpx
 from httpcore._backends.sync import SyncStream
 
 from sendledger.domain.rate_limit import Feedback
+from sendledger.infra.tls import tls_context
 from sendledger.providers.connect import connect
 from sendledger.providers.rate_limits import feedback_in
 
@@ -98,7 +99,7 @@ class DeadlineTransport(httpx.BaseTransport):
     """
 
     def __init__(self) -> None:
-        self._ssl_context = httpx.create_ssl_context()
+        self._ssl_context = tls_context()
         self._free: list[_Pool] = []
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
