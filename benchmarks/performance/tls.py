@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import certifi
+from botocore.httpsession import get_cert_path
 
 
 @contextmanager
@@ -26,7 +26,9 @@ def behind_tls(*urls: str) -> Iterator[tuple[dict[str, str], str]]:
         names = "-subj /CN=benchmark -addext subjectAltName=IP:127.0.0.1"
         subprocess.run([*make.split(), *names.split()], cwd=directory, check=True, capture_output=True)
         bundle = Path(directory, "bundle.pem")
-        bundle.write_bytes(Path(certifi.where()).read_bytes() + Path(directory, "cert.pem").read_bytes())
+        bundle.write_bytes(
+            Path(str(get_cert_path(True))).read_bytes() + Path(directory, "cert.pem").read_bytes()
+        )
         command = [sys.executable, "-m", __name__, directory, *urls]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as front:
             assert front.stdout

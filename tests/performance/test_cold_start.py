@@ -18,11 +18,11 @@ print(json.dumps([json.loads(answer["body"])["state"], gc.isenabled(), list(sys.
 
 
 def test_a_plain_email_loads_no_templates_phone_data_or_other_adapters(emulator, pytestconfig):
-    with cloud_on(emulator) as cloud:
+    with cloud_on(emulator) as cloud, cloud.environment_with_tls() as environment:
         output = subprocess.check_output(
             [sys.executable, "-c", FIRST_SEND],
             input=json.dumps(samples.send_event(samples.plain_email(0))),
-            env=os.environ | cloud.environment(metered=False),
+            env=os.environ | environment,
             cwd=pytestconfig.rootpath,
             text=True,
         )
@@ -32,4 +32,4 @@ def test_a_plain_email_loads_no_templates_phone_data_or_other_adapters(emulator,
     assert state == "accepted"
     assert collects_garbage
     assert adapters.intersection(modules) == {"sendledger.providers.infrai"}
-    assert not {"jinja2", "babel", "phonenumbers", "dns.resolver"}.intersection(modules)
+    assert not {"boto3", "jinja2", "babel", "phonenumbers", "dns.resolver"}.intersection(modules)

@@ -1,8 +1,8 @@
-"""The floor: the least that a sender on boto3, Powertools, httpx and pydantic can do.
+"""The floor: the least that a sender on botocore, Powertools, httpx and pydantic can do.
 
 It reads no secret, checks no address and emits no metric. It has the send function's tunings that would help
-any handler: no garbage collection while it loads, no parameter checks in boto3, a fixed user agent, and the CA
-bundle parsed once.
+any handler: no garbage collection while it loads, botocore without boto3 or parameter checks, a fixed user
+agent, and the CA bundle parsed once.
 """
 
 from sendledger.runtime.startup import loading
@@ -12,7 +12,7 @@ with loading():
     import uuid
     from typing import Any, Literal
 
-    import boto3
+    import botocore.session
     import httpx
     from aws_lambda_powertools import Logger
     from aws_lambda_powertools.event_handler import APIGatewayHttpResolver
@@ -22,9 +22,13 @@ with loading():
     from sendledger.infra.tls import share_tls_context, tls_context
 
     TABLE = os.environ["SENDLEDGER_TABLE"]
-    dynamodb = boto3.client("dynamodb", config=Config(parameter_validation=False, user_agent="floor"))
+    dynamodb: Any = botocore.session.Session().create_client(
+        "dynamodb", config=Config(parameter_validation=False, user_agent="floor")
+    )
     share_tls_context(dynamodb)
-    provider = httpx.Client(base_url=os.environ["PROVIDER_URL"], headers={"Authorization": "Bearer key"}, verify=tls_context())
+    provider = httpx.Client(
+        base_url=os.environ["PROVIDER_URL"], headers={"Authorization": "Bearer key"}, verify=tls_context()
+    )
     logger = Logger(service="floor")
     app = APIGatewayHttpResolver()
 

@@ -9,8 +9,10 @@ from sendledger.runtime.startup import loading
 with loading():
     from sendledger.api.gateway import Gateway
     from sendledger.api.routes import intake
+    from sendledger.providers.http import DeadlineTransport
     from sendledger.runtime.environment import Runtime, runtime_from_environment
     from sendledger.runtime.invocation import Context, Handler
+    from sendledger.runtime.warm_up import warm_up
 
 
 def build(runtime: Runtime) -> Handler:
@@ -19,7 +21,10 @@ def build(runtime: Runtime) -> Handler:
 
 @cache
 def _deployed() -> Handler:
-    return build(runtime_from_environment())
+    transport = DeadlineTransport()
+    runtime = runtime_from_environment(transport)
+    warm_up(runtime, transport)
+    return build(runtime)
 
 
 def handler(event: dict[str, Any], context: Context) -> dict[str, Any]:

@@ -3,13 +3,16 @@
 import json
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import boto3
+import botocore.session
 from botocore.config import Config
 
 from sendledger.infra.messaging import Delayed, Event
 from sendledger.infra.tls import share_tls_context
+
+if TYPE_CHECKING:
+    import boto3
 
 EVENT_SOURCE = "sendledger"
 _BATCH = 10  # The most that SQS and EventBridge take in one call.
@@ -26,8 +29,9 @@ _CONFIG = Config(
 
 
 class Aws:
-    def __init__(self, session: boto3.Session | None = None, endpoint_url: str | None = None) -> None:
-        self._session = session or boto3.Session()
+    def __init__(self, session: "boto3.Session | None" = None, endpoint_url: str | None = None) -> None:
+        # Importing boto3 would add a tenth to a cold start, and its clients are botocore's.
+        self._create_client: Any = session.client if session else botocore.session.Session().create_client
         self._endpoint_url = endpoint_url
         self._clients: dict[str, Any] = {}
         self._lock = threading.Lock()  # A session is not safe between threads; its clients are.
@@ -35,7 +39,7 @@ class Aws:
     def client(self, service: Any) -> Any:
         with self._lock:
             if service not in self._clients:
-                self._clients[service] = self._session.client(
+                self._clients[service] = self._create_client(
                     service, config=_CONFIG, endpoint_url=self._endpoint_url
                 )
                 share_tls_context(self._clients[service])

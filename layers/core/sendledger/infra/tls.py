@@ -6,7 +6,6 @@ import threading
 from functools import cache
 from typing import Any
 
-import certifi
 from botocore.httpsession import get_cert_path
 
 _lock = threading.Lock()
@@ -27,7 +26,7 @@ def _load(bundle: str) -> ssl.SSLContext:
 
 def tls_context(bundle: str | None = None) -> ssl.SSLContext:
     with _lock:
-        return _load(bundle or os.environ.get("SSL_CERT_FILE") or certifi.where())
+        return _load(bundle or os.environ.get("SSL_CERT_FILE") or get_cert_path(True))  # certifi's
 
 
 def share_tls_context(client: Any) -> None:

@@ -179,11 +179,16 @@ class Adapter(ABC, Generic[ConfigT]):
     """
 
     config_model: ClassVar[type[ProviderConfig]]
+    default_url: ClassVar[str] = ""  # Where sends go, unless that depends on the region.
     abilities: Abilities  # Set on the class. An instance may refine it.
 
     def __init__(self, config: ConfigT, deployment: Deployment) -> None:
         self.config = config
         self.deployment = deployment
+
+    @property
+    def base_url(self) -> str:
+        return self.config.base_url or self.default_url
 
     def identity(self) -> str:
         """Text that changes when the entry may lead to another account. It holds the credentials."""

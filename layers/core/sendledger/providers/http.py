@@ -22,6 +22,9 @@ _deadline: ContextVar[float] = ContextVar("deadline")
 _WRITE_CHUNK = 16 * 1024
 # Of the time left. A request begun at the last moment would only end in doubt.
 _CONNECT_SHARE = 0.75
+# A server may close an idle connection just as we write to it, which would be a doubtful send.
+_KEEP_IDLE_SECONDS = 4
+_CONNECT_AHEAD_SECONDS = 1
 
 
 class NotSent(Exception):
@@ -63,7 +66,30 @@ class _DeadlineStream(httpcore.NetworkStream):
         return self._stream.get_extra_info(info)
 
 
+class _Secured(_DeadlineStream):
+    """A connection that was opened ahead of its request, handshake and all."""
+
+    def __init__(self, sock: ssl.SSLSocket) -> None:
+        super().__init__(SyncStream(sock))
+        self._sock = sock
+        self._stale_at = time.time() + _KEEP_IDLE_SECONDS  # The monotonic clock may stop with the function.
+
+    def start_tls(self, *_: Any, **__: Any) -> httpcore.NetworkStream:
+        return self
+
+    def is_usable(self) -> bool:
+        self._sock.setblocking(False)
+        try:
+            self._sock.recv(1)
+        except OSError as error:  # An open connection has nothing to read.
+            return isinstance(error, ssl.SSLWantReadError) and time.time() < self._stale_at
+        return False
+
+
 class _DeadlineBackend(httpcore.SyncBackend):
+    def __init__(self) -> None:
+        self.opened_ahead: dict[tuple[str, int], _Secured] = {}
+
     def connect_tcp(
         self,
         host: str,
@@ -72,6 +98,10 @@ class _DeadlineBackend(httpcore.SyncBackend):
         local_address: str | None = None,
         socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
     ) -> httpcore.NetworkStream:
+        if ahead := self.opened_ahead.pop((host, port), None):
+            if ahead.is_usable():
+                return ahead
+            ahead.close()
         try:
             sock = connect(host, port, _left(httpcore.ConnectTimeout) * _CONNECT_SHARE)
         except TimeoutError as error:
@@ -82,12 +112,9 @@ class _DeadlineBackend(httpcore.SyncBackend):
 
 
 class _Pool(httpx.HTTPTransport):
-    def __init__(self, ssl_context: ssl.SSLContext) -> None:
+    def __init__(self, ssl_context: ssl.SSLContext, backend: _DeadlineBackend) -> None:
         self._pool = httpcore.ConnectionPool(
-            ssl_context=ssl_context,
-            # A server may close an idle connection just as we write to it, which would be a doubtful send.
-            keepalive_expiry=4,
-            network_backend=_DeadlineBackend(),
+            ssl_context=ssl_context, keepalive_expiry=_KEEP_IDLE_SECONDS, network_backend=backend
         )
 
 
@@ -100,13 +127,24 @@ class DeadlineTransport(httpx.BaseTransport):
 
     def __init__(self) -> None:
         self._ssl_context = tls_context()
+        self._backend = _DeadlineBackend()
         self._free: list[_Pool] = []
+
+    def connect_ahead(self, url: str) -> None:
+        """Opens a connection for the next request to this host, and sends no request on it."""
+        parts = httpx.URL(url)
+        if parts.scheme == "https":
+            host, port = parts.raw_host.decode(), parts.port or 443
+            with connect(host, port, _CONNECT_AHEAD_SECONDS) as plain:
+                plain.settimeout(_CONNECT_AHEAD_SECONDS)
+                secured = self._ssl_context.wrap_socket(plain, server_hostname=host)
+            self._backend.opened_ahead[host, port] = _Secured(secured)
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         try:
             pool = self._free.pop()
         except IndexError:
-            pool = _Pool(self._ssl_context)
+            pool = _Pool(self._ssl_context, self._backend)
         try:
             with closing(pool.handle_request(request)) as response:
                 response.read()
@@ -117,6 +155,8 @@ class DeadlineTransport(httpx.BaseTransport):
     def close(self) -> None:
         for pool in self._free:
             pool.close()
+        for unused in self._backend.opened_ahead.values():
+            unused.close()
 
 
 def new_client(transport: httpx.BaseTransport | None = None) -> httpx.Client:

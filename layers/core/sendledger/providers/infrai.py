@@ -81,6 +81,7 @@ class InfraiConfig(KeyConfig):
 
 class Infrai(Adapter[InfraiConfig]):
     config_model = InfraiConfig
+    default_url = "https://api.infrai.cc"
     abilities = Abilities(
         channels=frozenset({"email", "sms"}),
         send_rate=20,
@@ -94,7 +95,7 @@ class Infrai(Adapter[InfraiConfig]):
 
     @property
     def _api(self) -> Api:
-        return Api(self.config.base_url or "https://api.infrai.cc", bearer(self.config.api_key), _explain)
+        return Api(self.base_url, bearer(self.config.api_key), _explain)
 
     def wire_options(self) -> dict[str, str]:
         return {"text_field": self.config.text_field}

@@ -77,6 +77,7 @@ class PostmarkConfig(KeyConfig):
 
 class Postmark(Adapter[PostmarkConfig]):
     config_model = PostmarkConfig
+    default_url = "https://api.postmarkapp.com"
     abilities = Abilities(
         channels=frozenset({"email"}),
         send_rate=20,
@@ -89,7 +90,7 @@ class Postmark(Adapter[PostmarkConfig]):
     @property
     def _api(self) -> Api:
         token = {"X-Postmark-Server-Token": self.config.api_key.get_secret_value()}
-        return Api(self.config.base_url or "https://api.postmarkapp.com", token, _explain)
+        return Api(self.base_url, token, _explain)
 
     def wire_options(self) -> dict[str, str]:
         return {"stream": self.config.message_stream}

@@ -59,6 +59,7 @@ _KINDS: dict[str, EventKind] = {
 
 class Resend(Adapter[KeyConfig]):
     config_model = KeyConfig
+    default_url = "https://api.resend.com"
     abilities = Abilities(
         channels=frozenset({"email"}),
         send_rate=5,  # Until an answer's headers give the team's own limit.
@@ -72,7 +73,7 @@ class Resend(Adapter[KeyConfig]):
 
     @property
     def _api(self) -> Api:
-        return Api(self.config.base_url or "https://api.resend.com", bearer(self.config.api_key), _explain)
+        return Api(self.base_url, bearer(self.config.api_key), _explain)
 
     def send(self, http: Session, envelope: Envelope) -> SendResult:
         key = {"Idempotency-Key": envelope.idempotency_key}

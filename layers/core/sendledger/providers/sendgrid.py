@@ -72,6 +72,7 @@ _STATUSES: dict[object, EventKind] = {
 
 class SendGrid(Adapter[KeyConfig]):
     config_model = KeyConfig
+    default_url = "https://api.sendgrid.com"
     abilities = Abilities(
         channels=frozenset({"email"}),
         send_rate=50,
@@ -83,7 +84,7 @@ class SendGrid(Adapter[KeyConfig]):
 
     @property
     def _api(self) -> Api:
-        return Api(self.config.base_url or "https://api.sendgrid.com", bearer(self.config.api_key), _explain)
+        return Api(self.base_url, bearer(self.config.api_key), _explain)
 
     def cannot_carry(self, to: str, content: Content) -> str | None:
         if any(name.lower() in _RESERVED_HEADERS for name in content.headers):

@@ -51,7 +51,6 @@ from sendledger.providers.wire import (
     sender_fault,
 )
 
-_HOST = "https://api.twilio.com"
 _MAX_PAGES = 5
 _MAX_VALIDITY = 36_000
 _NOT_FOUND = 20404
@@ -103,6 +102,7 @@ class TwilioConfig(ProviderConfig):
 
 class Twilio(Adapter[TwilioConfig]):
     config_model = TwilioConfig
+    default_url = "https://api.twilio.com"
     abilities = Abilities(
         channels=frozenset({"sms"}),
         send_rate=10,
@@ -114,7 +114,7 @@ class Twilio(Adapter[TwilioConfig]):
     @property
     def _api(self) -> Api:
         config = self.config
-        url = f"{config.base_url or _HOST}/2010-04-01/Accounts/{config.account_sid}"
+        url = f"{self.base_url}/2010-04-01/Accounts/{config.account_sid}"
         return Api(url, basic(config.api_key_sid or config.account_sid, config.auth_token), _explain)
 
     def identity(self) -> str:
@@ -176,7 +176,7 @@ class Twilio(Adapter[TwilioConfig]):
 
     def lift(self, http: Session, query: LiftQuery) -> LiftResult:
         # The Consent API has a host of its own. A base_url that is not Twilio's stands for both.
-        host = re.sub(r"//api(?=(\.[\w-]+)*\.twilio\.com$)", "//accounts", self.config.base_url or _HOST)
+        host = re.sub(r"//api(?=(\.[\w-]+)*\.twilio\.com$)", "//accounts", self.base_url)
         return opt_in(replace(self._api, base_url=host), http, query)
 
     def check(self, http: Session) -> list[Check]:

@@ -72,6 +72,7 @@ class VonageConfig(KeyConfig):
 
 class Vonage(Adapter[VonageConfig]):
     config_model = VonageConfig
+    default_url = "https://rest.nexmo.com"
     abilities = Abilities(
         channels=frozenset({"sms"}),
         send_rate=25,

@@ -55,7 +55,7 @@ class Runtime:
         return replace(self)
 
 
-def runtime_from_environment() -> Runtime:
+def runtime_from_environment(transport: httpx.BaseTransport | None = None) -> Runtime:
     def named(name: str) -> str:
         return os.environ[PREFIX + name]
 
@@ -73,7 +73,7 @@ def runtime_from_environment() -> Runtime:
         store=Store(aws, named("TABLE"), named("BUCKET")),
         providers=ProvidersSecret(aws, named("PROVIDERS_SECRET"), deployment, clock, telemetry).current,
         hash_key=cache(lambda: read_secret(aws, named("HASH_KEY_SECRET"))),
-        http=new_client(),
+        http=new_client(transport),
         send_queue=SqsQueue(aws, named("SEND_QUEUE_URL")),
         run_queue=SqsQueue(aws, named("SWEEP_QUEUE_URL")),
         telemetry=telemetry,

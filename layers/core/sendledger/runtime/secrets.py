@@ -2,8 +2,6 @@
 
 import threading
 
-from aws_lambda_powertools.utilities.parameters import GetParameterError
-
 from sendledger.infra.aws import Aws
 from sendledger.infra.clock import Clock
 from sendledger.infra.secrets import read_secret
@@ -38,9 +36,9 @@ class ProvidersSecret:
     def _refresh(self) -> float:
         try:
             self._providers = parse_document(read_secret(self._aws, self._name), self._deployment)
-        except GetParameterError as error:
-            self._telemetry.error("providers secret not read", error)
-            return _FRESH_SECONDS_WHEN_EMPTY
         except InvalidDocument as error:
             self._providers = Providers(fault=f"The providers document is not valid: {error}.")
+        except Exception as error:
+            self._telemetry.error("providers secret not read", error)
+            return _FRESH_SECONDS_WHEN_EMPTY
         return _FRESH_SECONDS if self._providers.by_name else _FRESH_SECONDS_WHEN_EMPTY

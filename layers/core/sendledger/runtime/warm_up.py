@@ -1,0 +1,36 @@
+"""What a function's first send would otherwise wait for, done while the function loads."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from sendledger.providers.http import DeadlineTransport
+from sendledger.runtime.environment import Runtime
+
+_PATIENCE = 2  # Seconds. Lambda allows 10 for loading.
+
+
+def warm_up(runtime: Runtime, transport: DeadlineTransport) -> None:
+    """Reads both secrets, and connects to the table and to each channel's first provider."""
+
+    def connect_to_providers() -> None:
+        providers = runtime.providers()
+        urls = {providers.by_name[via[0]].adapter.base_url for via in providers.via.values() if via}
+        _side_by_side(runtime.hash_key, *(partial(transport.connect_ahead, url) for url in urls if url))
+
+    _side_by_side(runtime.store.controls.get, connect_to_providers)
+
+
+def _side_by_side(*steps: Callable[[], object]) -> None:
+    def attempt(step: Callable[[], object]) -> None:
+        with suppress(Exception):  # The first request that needs it tries again, and reports a failure.
+            step()
+
+    deadline = time.monotonic() + _PATIENCE
+    threads = [threading.Thread(target=attempt, args=(step,), daemon=True) for step in steps]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
