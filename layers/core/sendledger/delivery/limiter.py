@@ -78,13 +78,10 @@ class Limiter:
     def rate(self, limit: Limit) -> float:
         return rate_limit.current_rate(limit, self._of(limit).state, self.now())
 
-    def is_busy(self, limit: Limit) -> bool:
-        return self.now() < self._of(limit).state.busy_until
-
     def refresh(self, limit: Limit) -> None:
         """Reads the shared state, unless that was just done or booking will show it anyway."""
         known, now = self._of(limit), self.now()
-        if now >= max(known.read_at + _FRESH_SECONDS, self._alone_until) and not self.is_busy(limit):
+        if now >= max(known.read_at + _FRESH_SECONDS, self._alone_until) and not self._is_busy(limit):
             with self._table_may_fail():
                 self._learn(limit, self._limits.get(limit, now))
 
@@ -92,20 +89,13 @@ class Limiter:
         """For a caller that read the limit's item along with others."""
         self._learn(limit, state_in(item, self.now()))
 
-    def _learn(self, limit: Limit, state: LimitState) -> None:
-        with self._lock:
-            known = self._of(limit)
-            if self.now() >= self._alone_until:
-                known.state = replace(state, stated_rate=known.unsaved_rate or state.stated_rate)
-                known.read_at = self.now()
-
     def go_if_quiet(self, limit: Limit) -> bool:
         """Says whether a call may start now with no turn, and counts it if so."""
         with self._lock:
             known, now = self._of(limit), self.now()
             used_until = max(known.free_used_until, now) + 1 / (self.rate(limit) * _FREE_SHARE)
             too_fast = known.free_used_until > now and used_until > now + _FREE_BURST_SECONDS
-            if too_fast or self.is_busy(limit) or any(line.waiters for line in known.lines.values()):
+            if too_fast or self._is_busy(limit) or any(line.waiters for line in known.lines.values()):
                 return False
             known.free_used_until = used_until
             return True
@@ -144,6 +134,13 @@ class Limiter:
             changes |= self._take_unsaved(known)
         with self._table_may_fail():
             self._learn(limit, self._limits.change(limit, changes, now))
+
+    def _learn(self, limit: Limit, state: LimitState) -> None:
+        with self._lock:
+            known = self._of(limit)
+            if self.now() >= self._alone_until:
+                known.state = replace(state, stated_rate=known.unsaved_rate or state.stated_rate)
+                known.read_at = self.now()
 
     def _move_up(self, limit: Limit, line: _Line, waiter: _Waiter) -> bool:
         """The first in line books, for itself and those right behind it. The others sleep."""
@@ -193,6 +190,9 @@ class Limiter:
             self._learn(limit, state)
             return state.free_at - seconds if booked else None
         return None
+
+    def _is_busy(self, limit: Limit) -> bool:
+        return self.now() < self._of(limit).state.busy_until
 
     def _interval(self, limit: Limit) -> float:
         return 1 / (self.rate(limit) * (_ALONE_SHARE if self.now() < self._alone_until else HEADROOM))

@@ -47,7 +47,7 @@ class Turn(NamedTuple):
     """Permission to make one send call now."""
 
     limit: Limit
-    booked: bool  # If not, it holds only while the limit is quiet.
+    booked: bool  # It may have been waited for.
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,7 @@ class ProviderCalls:
 
     def confirm_turn(self, turn: Turn | None, limit: Limit, rank: Rank, seconds: float) -> Turn | None:
         """Under the lease: `turn` if it is good for this limit, else a new one, or None if none is near."""
-        self.limiter.refresh(limit)  # The read before the send has just done so, unless it failed over.
-        if turn and turn.limit == limit and (turn.booked or not self.limiter.is_busy(limit)):
+        if turn and turn.limit == limit:
             return turn
         # Giving a lease back costs writes, so even a batch's send now books as a single message does.
         rank = rank._replace(priority=min(rank.priority, Priority.SINGLE))
@@ -122,6 +121,7 @@ class ProviderCalls:
         self.limiter.note(limit, session.feedback, save_rate=not self.pace.caller_waits)
 
     def _send_turn(self, limit: Limit, rank: Rank, patience: float, seconds: float) -> Turn | None:
+        self.limiter.refresh(limit)  # A request has just read it, unless it failed over.
         if self.limiter.go_if_quiet(limit):
             return Turn(limit, booked=False)
         # A single message tries even while the provider asks us to wait, so that a refusal can fail it over.
