@@ -13,7 +13,8 @@ from sendledger.api.requests import MAX_BATCH
 from sendledger.domain.message import Message
 
 BACKLOG = 6000
-_CASES = (("resend", 2), ("resend", 10))  # Each provider, and the calls a second that it allows.
+# Each provider, and the calls a second that it allows. Postmark does not say what its limit is.
+_CASES = (("resend", 2), ("postmark", 5))
 _SINGLE_EVERY = 7.3  # Seconds. It shares no factor with the drain's runs.
 _RECEIPT_SECONDS = 5
 _FALLBACK_SECONDS = 30

@@ -21,7 +21,7 @@ _SEND_AHEAD = {Priority.BATCH: 0.5, Priority.SINGLE: 2, Priority.URGENT: 4}
 _READ_AHEAD, _AWAITED_READ_AHEAD = 0.5, 2
 # Where reads and sends share a limit, reads go before every send, but take no more than this part of it.
 # It is over half because reads pause between runs, and one read for each send must keep up.
-_READ_SHARE = 2 / 3
+_READ_SHARE = 0.7
 _SHARED_READ_AHEAD = 6
 _FIRST_READ = Rank()
 
