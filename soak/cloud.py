@@ -9,7 +9,7 @@ from typing import Any, TextIO
 from sendledger.infra.messaging import Delayed, Event
 from sendledger.runtime.invocation import Handler
 from sendledger_local import template
-from sendledger_local.function import Function, InvocationFailed
+from sendledger_local.function import Function, Instances, InvocationFailed
 from sendledger_local.queues import LocalQueue
 from sendledger_local.ses_rule import SesRule
 from sendledger_local.simulator.services.ses_events import SesEvent
@@ -23,13 +23,9 @@ _ONE_WAY_SECONDS = 0.01
 
 
 class MortalFunction(Function):
-    """As on Lambda, an instance serves one invocation at a time."""
-
     def __init__(self, name: str, build: Callable[[], Handler], steps: Steps, log: TextIO) -> None:
-        super().__init__(self._on_an_instance, template.timeout_seconds(name), steps.loop, log)
+        super().__init__(Instances(build), template.timeout_seconds(name), steps.loop, log)
         self._name = name
-        self._build = build
-        self._idle: list[Handler] = []
 
     def invoke(self, event: dict[str, Any]) -> Any:
         task, now = current_task(), self.clock.now()
@@ -38,12 +34,6 @@ class MortalFunction(Function):
             return super().invoke(event)
         except Death:
             raise InvocationFailed from None
-
-    def _on_an_instance(self, event: Any, context: Any) -> Any:
-        instance = self._idle.pop() if self._idle else self._build()
-        result = instance(event, context)
-        self._idle.append(instance)
-        return result
 
 
 class UnreliableQueue:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 from sendledger.delivery.bulk_reads import BulkReads
@@ -16,6 +16,7 @@ from sendledger.domain.failover import RECHECK
 from sendledger.domain.hashing import new_token
 from sendledger.domain.message import serial_from
 from sendledger.domain.next_action import LANES, SEND_LANES, Lane
+from sendledger.domain.priority import Priority
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
 from sendledger.infra.messaging import Delayed, Queue
@@ -134,8 +135,8 @@ class Drain:
             freed = [row for row in waiting if row.id not in trials and controls.wait_is_over(row.hint)]
             counts.add("due", len(freed))
             work.process_rows(freed, {row.id for row in freed})
-        # This keeps a batch going until the next run.
-        self.wake_ups.request_at((row.id, now, row.lane) for row in left if row.lane == "batch")
+        if request.parts == 1:
+            self.wake_ups.request_at((row.id, now, "batch") for row in _until_next_run(left))
         return sum(map(_is_read, left))
 
     def _rows(self, request: RunRequest, now: float, look_ahead: float) -> list[DueRow]:
@@ -172,6 +173,13 @@ class Drain:
 
 def _is_read(row: DueRow) -> bool:
     return row.lane not in SEND_LANES
+
+
+def _until_next_run(left: list[DueRow]) -> Iterator[DueRow]:
+    """A batch's sends and polls by turns, for a wake-up that keeps both limits in use between two runs."""
+    sends = (row for row in left if row.lane == "batch")
+    polls = (row for row in left if row.lane == "poll" and row.rank.priority == Priority.BATCH)
+    return filter(None, chain.from_iterable(zip_longest(sends, polls)))
 
 
 def _to_wake(due: list[DueRow], waiting: list[DueRow], now: float) -> Iterator[tuple[str, float, Lane]]:

@@ -20,7 +20,7 @@ from sendledger.providers.provider import Provider
 _SEND_AHEAD = {Priority.BATCH: 0.5, Priority.SINGLE: 2, Priority.URGENT: 4}
 _READ_AHEAD, _AWAITED_READ_AHEAD = 0.5, 2
 # Where reads and sends share a limit, reads go before every send, but take no more than this part of it.
-# It is over half because reads pause between runs, and one read for each send must keep up.
+# It is over half so that, with one read for each send, reads that fell behind catch up.
 _READ_SHARE = 0.7
 _SHARED_READ_AHEAD = 6
 _FIRST_READ = Rank()
@@ -41,6 +41,9 @@ class Pace:
     @classmethod
     def for_request(cls, now: float) -> "Pace":
         return cls(now, now, caller_waits=True)
+
+    def stop_for(self, rank: Rank) -> float:
+        return self.batch_stop_at if rank.priority == Priority.BATCH else self.stop_at
 
 
 class Turn(NamedTuple):
@@ -73,8 +76,8 @@ class ProviderCalls:
         """
         turn = None
         if not self.pace.caller_waits:
-            stop_at = self.pace.batch_stop_at if rank.priority == Priority.BATCH else self.pace.stop_at
-            turn = self._send_turn(self.send_limit(provider), rank, stop_at - self.clock.monotonic(), seconds)
+            patience = self.pace.stop_for(rank) - self.clock.monotonic()
+            turn = self._send_turn(self.send_limit(provider), rank, patience, seconds)
         if not ((turn or self.pace.caller_waits) and self.deadline.fits(seconds)):
             raise OutOfTime
         return turn
@@ -105,7 +108,7 @@ class ProviderCalls:
         began = self.clock.monotonic()
         if not self.deadline.fits(seconds):
             raise OutOfTime
-        stop_at = self.pace.stop_at if max_wait is None else began + max_wait
+        stop_at = self.pace.stop_for(rank) if max_wait is None else began + max_wait
         if not self._read_turn(provider, rank, stop_at, seconds, awaited=max_wait is not None):
             raise OutOfTime
 
