@@ -620,7 +620,10 @@ Resources:
                 Resource: !GetAtt DrainLogs.Arn
               - Effect: Allow
                 Action: dynamodb:Query
-                Resource: !Sub ${Table.Arn}/index/due
+                Resource:
+                  - !Sub ${Table.Arn}/index/due
+                  - !Sub ${Table.Arn}/index/listed  # For witnesses.
+                  - !Sub ${Table.Arn}/index/provider_id  # For the rows of feeds.
               - Effect: Allow
                 Action: s3:GetObject
                 Resource: !Sub ${Bucket.Arn}/attachments/*

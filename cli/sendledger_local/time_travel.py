@@ -7,6 +7,7 @@ from collections import Counter
 from sendledger.domain.feed_cursor import FEED_EVERY
 from sendledger.infra.aws import Aws
 from sendledger.store.controls import Controls, ControlsView
+from sendledger.store.cursors import Cursors
 from sendledger.store.records import waiting_for
 from sendledger.store.table import Item, Table
 from sendledger_local.bookmark import Bookmark
@@ -44,6 +45,7 @@ class TimeTravel:
         self._aws = aws
         self._table = table
         self._controls = Controls(Table(aws, table))
+        self._cursors = Cursors(Table(aws, table))
         self._clock = clock
         self._scheduler = scheduler
         self._sweep_queue = sweep_queue
@@ -61,11 +63,11 @@ class TimeTravel:
     def advance(self, seconds: float) -> None:
         with self._lock, self._scheduler.held():
             end = self._after(seconds)
-            jam_wait = TICK_SECONDS / 2
+            jam_wait, looks = TICK_SECONDS / 2, self._looks()
             while True:
                 now = min(self._clock.now(), end)
-                self._read_feeds(now)
-                rows = self._settle(now)
+                self._read_in_bulk(looks, now)
+                rows, looks = self._settle(now), self._looks()
                 stops = [due for due, _ in rows if due > now]
                 if len(stops) < len(rows):  # Some stay due: behind a dead run's lease, say.
                     stops.append(now + jam_wait)
@@ -75,6 +77,7 @@ class TimeTravel:
                 if (delivery := self._scheduler.next_delivery()) is not None:
                     stops.append(delivery)
                 stops += self._feed_reads
+                stops += [at for at in looks if at > now]
                 if not stops or min(stops) > end:
                     break
                 self._move_to(min(stops))
@@ -83,15 +86,20 @@ class TimeTravel:
             last_tick = self._scheduler.last_tick
             if last_tick is None or end - last_tick >= TICK_SECONDS:
                 self._scheduler.tick()
-                self._drop_half_ticks()
+                self._settle(end)  # A feed that it read may have made reads due.
 
     def _after(self, seconds: float) -> float:
         return round(self._clock.now() + seconds, 3)  # Due times are whole milliseconds.
 
-    def _read_feeds(self, now: float) -> None:
-        if due := [at for at in self._feed_reads if at <= now]:
-            for at in due:  # One by one, as another thread may be adding to them.
-                self._feed_reads.remove(at)
+    def _looks(self) -> list[float]:
+        """When a sweep is next to look for each provider's parked messages, which the due index hides."""
+        return [cursor.due_at for cursor in self._cursors.get().sweeps.values() if cursor.due_at]
+
+    def _read_in_bulk(self, looks: list[float], now: float) -> None:
+        due = [at for at in self._feed_reads if at <= now]
+        for at in due:  # One by one, as another thread may be adding to them.
+            self._feed_reads.remove(at)
+        if due or any(at <= now for at in looks):
             self._scheduler.wait_until_idle()
             self._scheduler.tick()
 

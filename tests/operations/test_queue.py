@@ -143,7 +143,7 @@ def backlog(service, monkeypatch):
 
 
 def test_a_backlog_is_spread_over_parallel_runs_and_each_row_read_once(start_service, monkeypatch):
-    service = start_service(queue_concurrency=4)
+    service = start_service(queue_concurrency=4, options={"infrai": {"sweeps": False}})
     polled = backlog(service, monkeypatch)
     service.run_as_deployed(16)
     runs = service.items("/v1/drain/runs")

@@ -6,6 +6,7 @@ from dataclasses import replace
 import httpx
 
 from sendledger.domain.content import Attachment, Content
+from sendledger.domain.feed_cursor import Span
 from sendledger.providers.base import Envelope, PollQuery, SearchQuery
 from sendledger.providers.document import parse_document
 from sendledger.providers.http import Session, new_client
@@ -90,6 +91,23 @@ class Rig:
     def search(self, **changes):
         query = SearchQuery(self.channel, self.to, "ref_1", self.began, self.began + 10)
         return self.provider.search(self.session(), replace(query, **changes))
+
+    def sweep(self):
+        """Every page's rows."""
+        return self._pages(lambda span: self.provider.adapter.sweep(self.session(), span))
+
+    def feed(self, name=None, since=None):
+        name = name or self.provider.feed_names[0]
+        return self._pages(lambda span: self.provider.adapter.feed(self.session(), name, span), since)
+
+    def _pages(self, read, since=None):
+        span, rows = Span(since or self.began - 1, self.clock.now()), []
+        while True:
+            page = read(span)
+            rows += page.rows
+            if not page.next:
+                return rows
+            span = replace(span, page=page.next)
 
     def failed_checks(self):
         return {check.name: check for check in self.provider.check(self.session()) if not check.ok}

@@ -26,6 +26,7 @@ SPECS = Path(
     os.environ.get("SENDLEDGER_VENDOR_SPECS") or Path(__file__).parents[2] / "../shared/reference/specs"
 )
 ROUTES = {"resend": "email", "sendgrid": "email", "ses": "email", "twilio": "sms", "vonage": "sms"}
+FURTHER_SPECS = {"resend": "resend-more", "sendgrid": "sendgrid-suppressions"}
 
 # Every difference from a spec, and why it stands. One that is no longer found fails the test too.
 KNOWN_GAPS = {
@@ -74,6 +75,16 @@ KNOWN_GAPS = {
 def load(name):
     if name == "ses":
         return ses_spec()
+    spec = read_spec(name)
+    if name in FURTHER_SPECS:
+        further = read_spec(FURTHER_SPECS[name])
+        spec["paths"] = further["paths"] | spec["paths"]
+        for kind, components in further["components"].items():
+            spec["components"][kind] = components | spec["components"].get(kind, {})
+    return spec
+
+
+def read_spec(name):
     path = SPECS / f"{name}.json"
     if not path.exists():
         in_own_ci = os.environ.get("CI") == "true" and "GITHUB_ACTIONS" not in os.environ
@@ -244,6 +255,10 @@ def exercise(name):
             rig.clock.sleep(10)
     rig.poll(rig.send(content=Content(subject="Plain", text="Plain"), validity_seconds=10**7).ids)
     rig.search(until=rig.clock.now())
+    if rig.provider.abilities.sweeps:
+        assert rig.sweep()
+    for feed in rig.provider.feed_names:
+        assert rig.feed(feed)
     assert rig.failed_checks() == {}
     for fault in ["error_before", "rate_limit", "revoked_key", "no_credit", "refuse", "suppressed"]:
         rig.sim.fail_next(fault)

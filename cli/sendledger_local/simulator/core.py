@@ -304,6 +304,8 @@ class Simulator:
         self.inbox.append(copy)
         self._archive(call).add(copy, service.aliases(copy))
         for receipt in copy.receipts:
+            if receipt.kind in service.in_feed:
+                self.announce(receipt.at)
             if receipt.kind in service.lists_after and not listed:
                 own_list.add(copy.to, Listing(receipt.kind, receipt.at, scope_of(copy), copy))
         if keyed:

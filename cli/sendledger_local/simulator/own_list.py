@@ -32,5 +32,8 @@ class OwnList:
         listed = (each for each in self._listings.get(address, ()) if each.at <= now)
         return [each for each in listed if scope is None or each.scope in (None, scope)]
 
+    def addresses(self) -> list[str]:
+        return list(self._listings)
+
     def lift(self, address: str, listings: list[Listing]) -> None:
         self._listings[address] = [each for each in self._listings[address] if each not in listings]

@@ -70,6 +70,19 @@ class View:
         """The address's entries on the provider's own suppression list."""
         return self.archive.own_list.find(address, self.now, scope)
 
+    def in_feed(self, at: float) -> bool:
+        """Whether a feed shows a row of this date yet."""
+        return at + self.feed_lag <= self.now
+
+    def feed_listings(self, *kinds: ReceiptKind) -> list[tuple[str, Listing]]:
+        """Addresses on the provider's own list for these causes, newest first. Each has one row."""
+        rows = []
+        for address in self.archive.own_list.addresses():
+            shown = (each for each in self.listings(address) if each.kind in kinds and self.in_feed(each.at))
+            if first := min(shown, key=lambda each: each.at, default=None):
+                rows.append((address, first))
+        return sorted(rows, key=lambda row: -row[1].at)
+
     def lift(self, address: str, scope: str | None = None, kind: ReceiptKind | None = None) -> bool:
         """Says whether there was such an entry."""
         found = [each for each in self.listings(address, scope) if kind in (None, each.kind)]
@@ -106,6 +119,7 @@ class Service(ABC):
     refuses_suppressed: ClassVar[bool] = True
     # The receipts after which it puts the address on its own list.
     lists_after: ClassVar[tuple[ReceiptKind, ...]] = ("hard_bounce", "complained", "blocked", "opted_out")
+    in_feed: ClassVar[tuple[ReceiptKind, ...]] = ()  # The receipts that its feeds show.
     stand_ins: ClassVar[dict[FateKind, FateKind]] = {}  # For fates that this provider cannot show.
 
     @abstractmethod

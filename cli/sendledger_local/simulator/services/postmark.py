@@ -1,8 +1,10 @@
 """Postmark."""
 
 import json
+from datetime import datetime
 from typing import Any, ClassVar
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import httpx
 
@@ -11,6 +13,7 @@ from sendledger_local.simulator.records import Call, Copy, Draft, Receipt
 from sendledger_local.simulator.service import Query, Refusal, Service, View, addressee, attachment, timestamp
 
 _DEFAULT_STREAM = "outbound"
+_EASTERN = ZoneInfo("America/New_York")  # Of the dates in a query.
 _EVENT_TYPES = {"delivered": "Delivered", "complained": "SubscriptionChanged", "pending": "Transient"}
 # A delay and an auto-reply are filed as bounces too.
 _BOUNCE_TYPES = {
@@ -38,6 +41,7 @@ _REFUSALS: dict[Refusal, tuple[int, int, str]] = {
 class Postmark(Service):
     credentials: ClassVar = {"api_key": "postmark-simulated"}
     credential_header = "X-Postmark-Server-Token"
+    in_feed = ("hard_bounce", "soft_bounce", "unclassified_bounce", "complained", "failed", "blocked")
 
     def understand(self, request: httpx.Request, path: str) -> Draft | Query | None:
         params = request.url.params
@@ -52,6 +56,10 @@ class Postmark(Service):
                 return Query("read", lambda view: _details(view, message_id), [message_id])
             case "GET", ["bounces", bounce_id]:
                 return Query("read", lambda view: _one_bounce(view, bounce_id), [bounce_id])
+            case "GET", ["bounces"] if "messageID" not in params:
+                if int(params["count"]) > 500 or int(params["count"]) + int(params["offset"]) > 10_000:
+                    raise ValueError("At most 500 at once, and 10,000 in all")
+                return Query("feed", lambda view: _feed(view, params))
             case "GET", ["bounces"]:
                 return Query("read", lambda view: _bounce_list(view, params), [params["messageID"]])
             case "GET", ["message-streams", stream]:
@@ -201,3 +209,19 @@ def _bounce_list(view: View, params: httpx.QueryParams) -> httpx.Response:
     bounces = _bounces(view, message_id) if _in_stream(view.find(message_id), params) else []
     found = [bounce for bounce in bounces if bounce["Type"] == params.get("type")]
     return httpx.Response(200, json={"TotalCount": len(found), "Bounces": found})
+
+
+def _feed(view: View, params: httpx.QueryParams) -> httpx.Response:
+    start, end = (
+        datetime.fromisoformat(params[name]).replace(tzinfo=_EASTERN).timestamp()
+        for name in ("fromdate", "todate")
+    )
+    copies = (
+        copy for copy in view.archive.copies if copy.fate.kind != "delivered" and _in_stream(copy, params)
+    )
+    bounces = [bounce for copy in copies for bounce in _bounces(view, copy.ids[0])]
+    dated = [(datetime.fromisoformat(bounce["BouncedAt"]).timestamp(), bounce) for bounce in bounces]
+    dated.sort(key=lambda pair: -pair[0])
+    found = [bounce for at, bounce in dated if start <= at <= end and view.in_feed(at)]
+    page = found[int(params["offset"]) :][: int(params["count"])]
+    return httpx.Response(200, json={"TotalCount": len(found), "Bounces": page})

@@ -1,14 +1,18 @@
 """Resend. Every bounce reads as `bounced`, and only a hard one puts the address on its suppression list."""
 
 import json
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 import httpx
 
 from sendledger.providers.wire import REFERENCE_FIELD
+from sendledger_local.simulator.own_list import Listing
 from sendledger_local.simulator.records import Call, Copy, Draft
 from sendledger_local.simulator.service import Query, Refusal, Service, View, addressee, attachment, timestamp
+
+T = TypeVar("T")
 
 _WORDS = {
     "pending": "sent",
@@ -31,6 +35,7 @@ _REFUSALS: dict[Refusal, tuple[int, str, str]] = {
 class Resend(Service):
     credentials: ClassVar = {"api_key": "re_simulated"}
     refuses_suppressed = False
+    in_feed = ("hard_bounce", "complained")
     stand_ins: ClassVar = {"soft_then_delivered": "delayed", "auto_reply": "delivered"}
 
     def understand(self, request: httpx.Request, path: str) -> Draft | Query | None:
@@ -41,6 +46,8 @@ class Resend(Service):
                 return Query("search", lambda view: _list(view, request.url.params))
             case "GET", ["emails", email_id]:
                 return Query("read", lambda view: _get(view, email_id), [email_id])
+            case "GET", ["suppressions"]:
+                return Query("feed", lambda view: _suppressions(view, request.url.params))
             case "GET", ["suppressions", *parts]:
                 address = "/".join(parts).lower()  # A local part may hold a slash.
                 return Query("read", lambda view: _suppression(view, address), to=address)
@@ -108,16 +115,23 @@ def _get(view: View, email_id: str) -> httpx.Response:
 def _suppression(view: View, address: str) -> httpx.Response:
     if not (listings := view.listings(address)):
         return _error(404, "not_found", "Suppression not found")
-    listing = listings[-1]
+    return httpx.Response(200, json=_suppression_id(address) | _entry(address, listings[-1]))
+
+
+def _suppressions(view: View, params: httpx.QueryParams) -> httpx.Response:
+    listed = view.feed_listings("hard_bounce", "complained", "blocked")
+    return _page(listed, params, lambda row: _suppression_id(row[0])["id"], lambda row: _entry(*row))
+
+
+def _entry(address: str, listing: Listing) -> dict[str, Any]:
     origin = _ORIGINS[listing.kind]
-    entry = {
-        **_suppression_id(address),
+    return {
+        "id": _suppression_id(address)["id"],
         "email": address,
         "origin": origin,
         "source_id": listing.copy.ids[0] if listing.copy and origin != "manual" else None,
         "created_at": _time(listing.at),
     }
-    return httpx.Response(200, json=entry)
 
 
 def _lift(view: View, address: str) -> httpx.Response:
@@ -131,7 +145,15 @@ def _suppression_id(address: str) -> dict[str, Any]:
 
 
 def _list(view: View, params: httpx.QueryParams) -> httpx.Response:
-    copies, limit = view.listed(), int(params.get("limit", 20))
-    start = next((n for n, copy in enumerate(copies, 1) if copy.ids[0] == params.get("after")), 0)
-    rows = [_row(view, copy) for copy in copies[start : start + limit]]
-    return httpx.Response(200, json={"object": "list", "has_more": start + limit < len(copies), "data": rows})
+    return _page(view.listed(), params, lambda copy: copy.ids[0], lambda copy: _row(view, copy))
+
+
+def _page(
+    items: list[T], params: httpx.QueryParams, id_of: Callable[[T], str], show: Callable[[T], dict[str, Any]]
+) -> httpx.Response:
+    limit, after = int(params.get("limit", 20)), params.get("after")
+    start = next((n for n, item in enumerate(items, 1) if id_of(item) == after), None) if after else 0
+    if start is None:
+        return _error(422, "validation_error", "The `after` cursor is not valid")
+    rows = [show(item) for item in items[start : start + limit]]
+    return httpx.Response(200, json={"object": "list", "has_more": start + limit < len(items), "data": rows})

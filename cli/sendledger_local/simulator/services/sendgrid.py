@@ -49,6 +49,7 @@ _REFUSALS: dict[Refusal, tuple[int, str]] = {
 class SendGrid(Service):
     credentials: ClassVar = {"api_key": "SG.simulated"}
     refuses_suppressed = False
+    in_feed = ("hard_bounce", "complained")
     # SendGrid defers while it still tries, so a block is its last word. It does not report auto-replies.
     stand_ins: ClassVar = {
         "soft_then_delivered": "delayed",
@@ -66,6 +67,8 @@ class SendGrid(Service):
                 return Query("search", lambda view: _search(view, terms, body["limit"]), to=terms.get("="))
             case "GET", ["v3", "logs", full_id]:
                 return Query("read", lambda view: _details(view, full_id), [full_id])
+            case "GET", ["v3", "suppression", "bounces" | "spam_reports" as name]:
+                return Query("feed", lambda view: _feed(view, name, request.url.params))
             case "GET", ["v3", "scopes"]:
                 return Query("account", lambda view: httpx.Response(200, json={"scopes": ["mail.send"]}))
             case "GET" | "DELETE", (
@@ -161,6 +164,17 @@ def _search(view: View, terms: dict[str, str], limit: int) -> httpx.Response:
     copies = [copy for copy in view.listed(terms.get("=")) if since <= copy.accepted_at <= until][:limit]
     rows = [_row(view, copy) | {"sg_message_id_created_at": timestamp(copy.accepted_at)} for copy in copies]
     return httpx.Response(200, json={"messages": rows})
+
+
+def _feed(view: View, name: str, params: httpx.QueryParams) -> httpx.Response:
+    bounces = name == "bounces"
+    more = {"reason": "550 5.1.1 No such user", "status": "5.1.1"} if bounces else {"ip": "192.0.2.1"}
+    rows = [
+        {"created": int(listing.at), "email": address, **more}
+        for address, listing in view.feed_listings("hard_bounce" if bounces else "complained")
+        if int(params["start_time"]) <= int(listing.at) <= int(params["end_time"])
+    ]
+    return httpx.Response(200, json=rows[int(params["offset"]) :][: int(params["limit"])])
 
 
 def _details(view: View, full_id: str) -> httpx.Response:

@@ -42,7 +42,7 @@ class Twilio(Service):
                 return _draft(form(request))
             case "GET", ["2010-04-01", "Accounts", _, "Messages"]:
                 params = request.url.params
-                kind: CallKind = "feed" if "DateSent>" in params else "search"
+                kind: CallKind = "feed" if "DateSent>" in params and "DateSent<" not in params else "search"
                 return Query(kind, lambda view: _list(view, path, params), to=params.get("To"))
             case "GET", ["2010-04-01", "Accounts", _, "Messages", sid]:
                 return Query("read", lambda view: _fetch(view, sid), [sid])
@@ -141,10 +141,11 @@ def _list(view: View, path: str, params: httpx.QueryParams) -> httpx.Response:
     """Texts in both directions, newest first."""
     to, page, size = params.get("To"), int(params.get("Page", 0)), int(params["PageSize"])
     since = datetime.fromisoformat(params["DateSent>"]).timestamp() if "DateSent>" in params else 0
+    until = datetime.fromisoformat(params["DateSent<"]).timestamp() if "DateSent<" in params else view.now
     texts: list[tuple[float, Copy | InboundText]] = [(copy.accepted_at, copy) for copy in view.listed(to)]
     shown = (text for text in reversed(view.archive.inbound) if text.at + view.feed_lag <= view.now)
     texts += [(text.at, text) for text in shown if to in (None, text.to)]
-    listed = [text for at, text in sorted(texts, key=lambda pair: -pair[0]) if at >= since]
+    listed = [text for at, text in sorted(texts, key=lambda pair: -pair[0]) if since <= at <= until]
     following = f"{path}?{params.set('Page', page + 1)}" if (page + 1) * size < len(listed) else None
     rows = [
         _current(view, one) if isinstance(one, Copy) else _received(one)

@@ -12,6 +12,7 @@ from sendledger_local.simulator.records import Call, Copy, Draft
 from sendledger_local.simulator.service import Query, Refusal, Service, View, form, timestamp
 
 _STOPS_WAITING = 3 * DAY  # With no receipt by then, Vonage writes `expired` itself.
+_PAGE = 1000
 _STATES = {
     "pending": ("accepted", "0"),
     "delayed": ("buffered", "0"),
@@ -46,13 +47,13 @@ class Vonage(Service):
                     raise ValueError("At most 20 ids")
                 return Query("read", lambda view: _by_id(view, ids), ids)
             case "GET", "/v2/reports/records":
-                to = f"+{params['to']}"
+                to = f"+{params['to']}" if "to" in params else None
                 start, end = (
                     datetime.fromisoformat(params[n]).timestamp() for n in ("date_start", "date_end")
                 )
                 if not 0 <= end - start <= DAY:
                     raise ValueError("At most 24 hours")
-                return Query("search", lambda view: _by_date(view, to, start, end), to=to)
+                return Query("search", lambda view: _by_date(view, request.url, to, start, end), to=to)
             case "GET", "/account/get-balance":
                 return Query("account", lambda view: httpx.Response(200, json={"value": 10.0}))
         return None
@@ -109,7 +110,7 @@ def _record(view: View, copy: Copy, part: str) -> dict[str, Any]:
     }
 
 
-def _report(records: list[dict[str, Any]], **more: str) -> httpx.Response:
+def _report(records: list[dict[str, Any]], **more: Any) -> httpx.Response:
     return httpx.Response(200, json={"request_status": "SUCCESS", "records": records, **more})
 
 
@@ -118,6 +119,10 @@ def _by_id(view: View, ids: list[str]) -> httpx.Response:
     return _report(records, ids_not_found=",".join(part for part in ids if not view.find(part)))
 
 
-def _by_date(view: View, to: str, start: float, end: float) -> httpx.Response:
+def _by_date(view: View, url: httpx.URL, to: str | None, start: float, end: float) -> httpx.Response:
     copies = [copy for copy in view.listed(to) if start <= copy.accepted_at < end]
-    return _report([_record(view, copy, part) for copy in copies for part in copy.ids])
+    parts, skipped = [(copy, part) for copy in copies for part in copy.ids], int(url.params.get("cursor", 0))
+    records = [_record(view, copy, part) for copy, part in parts[skipped : skipped + _PAGE]]
+    if skipped + _PAGE >= len(parts):
+        return _report(records)
+    return _report(records, _links={"next": {"href": str(url.copy_set_param("cursor", skipped + _PAGE))}})

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from sendledger.delivery.feed_cover import BAD_NEWS
 from sendledger.domain.scrub import scrub_detail
 from sendledger.domain.states import CHANNELS
 from sendledger.domain.times import MINUTE
@@ -14,8 +15,10 @@ from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider
 from sendledger.store import Store
 from sendledger.store.controls import ControlsView
+from sendledger.store.cursors import CursorsView
 
 _DRAIN_SILENCE = 3 * MINUTE
+_FEED_SILENCE = 15 * MINUTE
 _CONFIGURE = "Run `sendledger configure`."
 
 
@@ -38,6 +41,7 @@ def check_health(
         *(one for found in by_provider for one in found),
         _drain(store, clock.now()),
         *_outages(providers, controls, clock.now()),
+        *_bounce_feeds(providers, store.cursors.get(), clock.now()),
         _pauses(controls),
     ]
 
@@ -92,6 +96,21 @@ def _outages(providers: Providers, controls: ControlsView, now: float) -> Iterat
             elif now < health.avoid_until:
                 detail = "It accepted a message and then failed it, for a fault of the account or its sender."
                 yield Check(name, False, detail, "The reason on a `failed` message has the provider's code.")
+
+
+def _bounce_feeds(providers: Providers, cursors: CursorsView, now: float) -> Iterator[Check]:
+    for provider in providers.by_name.values():
+        own = [one for key, one in cursors.feeds.items() if key[:2] == (BAD_NEWS, provider.name)]
+        worked = [one.worked_at for one in own if one.failures and one.worked_at is not None]
+        name = f"{provider.name} bounce feed"
+        if worked:
+            detail = f"It has failed for {round((now - min(worked)) / MINUTE)} min."
+            fix = "Check that the key may read bounces and suppressions. Late complaints wait until it can."
+            yield Check.of(name, now - min(worked) < _FEED_SILENCE, detail, fix)
+        elif any(one.failures for one in own):
+            yield Check(name, True, "The account or the key lacks it, so late checks stand in.")
+        elif own:
+            yield Check(name, True, "Its last read worked.")
 
 
 def _pauses(controls: ControlsView) -> Check:

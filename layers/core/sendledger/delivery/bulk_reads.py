@@ -1,12 +1,17 @@
-"""A run's reads of many outcomes at once, made beside its other work so that they hold none of it up."""
+"""A run's sweeps and feeds, made beside its other work so that they hold none of it up."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from sendledger.delivery.feed_cover import FeedCover
 from sendledger.delivery.feeds import FeedReader
+from sendledger.delivery.sweep import Sweeper
+from sendledger.domain.sweep_rules import SweepCursor
 from sendledger.infra.parallel import in_parallel
 from sendledger.infra.telemetry import Telemetry
-from sendledger.store.cursors import Cursors, CursorsView
+from sendledger.providers.document import Providers
+from sendledger.providers.provider import Provider
 from sendledger.store.due import DueRow
 
 ProcessRows = Callable[[Sequence[DueRow]], None]
@@ -14,21 +19,36 @@ ProcessRows = Callable[[Sequence[DueRow]], None]
 
 @dataclass(frozen=True)
 class BulkReads:
+    sweeper: Sweeper
     feeds: FeedReader
-    cursors: Cursors
+    cover: FeedCover
+    providers: Callable[[], Providers]
     telemetry: Telemetry
 
     def run(self, due: Sequence[DueRow], process: ProcessRows, *, main_run: bool) -> None:
-        """Gives `process` every row that still needs it. Only the main run, not a spread one, reads feeds."""
-        view = self._cursors() if main_run else None
-        if view is None:
+        """Gives `process` every row that no sweep settles. Only the main run reads feeds."""
+        cursors = self.cover.cursors
+        if cursors is None:
             process(due)
             return
-        self.feeds.start_new(view)
-        jobs = [lambda: process(due), lambda: self.feeds.read_due(view)]
-        in_parallel(lambda job: job(), jobs, len(jobs))
 
-    def _cursors(self) -> CursorsView | None:
-        with self.telemetry.best_effort("reading the cursors"):
-            return self.cursors.get()
-        return None
+        def sweep(provider: Provider, cursor: SweepCursor, rows: Sequence[DueRow]) -> None:
+            with self.telemetry.best_effort("sweeping", provider=provider.name):
+                rows = self.sweeper.sweep(provider, cursor, rows, main_run=main_run)
+            process(rows)
+
+        jobs: list[Callable[[], None]] = []
+        swept: set[DueRow] = set()
+        for name, provider in self.providers().by_name.items():
+            polls = [row for row in due if row.lane == "poll" and row.hint == name]
+            # A spread run has only some of the messages, so it would pay for the rows of the others.
+            allowed = main_run or not provider.abilities.bills_rows
+            if allowed and self.sweeper.has_work(provider, cursors.sweep(name), len(polls)):
+                jobs.append(partial(sweep, provider, cursors.sweep(name), polls))
+                swept.update(polls)
+        if rest := [row for row in due if row not in swept]:
+            jobs.append(partial(process, rest))
+        if main_run:
+            self.feeds.start_new(cursors)
+            jobs += self.feeds.due_reads(cursors)
+        in_parallel(lambda job: job(), jobs, len(jobs))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from sendledger.delivery.deadline import OutOfTime
@@ -72,13 +73,15 @@ class FeedReader:
             view.feeds[one.key] = cursor = self._read_page(one, cursor)
             self.cursors.put_feed(one.key, cursor)
 
-        self._each(start, [one for one in self._lists(view) if one.key not in view.feeds])
+        new = [one for one in self._lists(view) if one.key not in view.feeds]
+        in_parallel(partial(self._guarded, start), new, len(new))
 
-    def read_due(self, view: CursorsView) -> None:
+    def due_reads(self, view: CursorsView) -> list[Callable[[], None]]:
+        """A job for each feed that is due."""
         now = self.clock.now()
         known = (one for one in self._lists(view) if one.key in view.feeds)
         due = [one for one in known if view.feeds[one.key].due_at <= now]
-        self._each(lambda one: self._read(one, view.feeds[one.key]), due)
+        return [partial(self._guarded, partial(self._read, view.feeds[one.key]), one) for one in due]
 
     def _lists(self, view: CursorsView) -> list[_List]:
         """A list that the document no longer leads to may still get news of what was sent before."""
@@ -91,14 +94,11 @@ class FeedReader:
                 found += [_List(feed, provider, name, name in offered) for name in names]
         return found
 
-    def _each(self, read: Callable[[_List], None], lists: list[_List]) -> None:
-        def guarded(one: _List) -> None:
-            with self.telemetry.best_effort("reading a feed", provider=one.provider.name, feed=one.name):
-                read(one)
+    def _guarded(self, read: Callable[[_List], None], one: _List) -> None:
+        with self.telemetry.best_effort("reading a feed", provider=one.provider.name, feed=one.name):
+            read(one)
 
-        in_parallel(guarded, lists, len(lists))
-
-    def _read(self, one: _List, cursor: FeedCursor) -> None:
+    def _read(self, cursor: FeedCursor, one: _List) -> None:
         began = self.clock.now()
         if one.offered:
             cursor = replace(cursor, offered_at=began)

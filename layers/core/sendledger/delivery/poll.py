@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from sendledger.delivery.deadline import OutOfTime
+from sendledger.delivery.feed_cover import FeedCover
 from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.delivery.provider_health import ProviderHealth
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.routing import ladder_for
 from sendledger.domain import poll_rules
 from sendledger.domain.message import Message
-from sendledger.domain.outcomes import PollResult
+from sendledger.domain.outcomes import PollResult, ProviderEvent
 from sendledger.domain.priority import poll_rank
 from sendledger.domain.scrub import scrub_poll
 from sendledger.domain.settings import Settings
@@ -41,6 +42,7 @@ class Poller:
     calls: ProviderCalls
     records: RecordWriter
     health: ProviderHealth
+    cover: FeedCover
     store: Store
     settings: Settings
     clock: Clock
@@ -74,17 +76,41 @@ class Poller:
             return self.record(stored, result, http.now) if poll_rules.verdict(result.events) else stored
         return None
 
-    def record(self, stored: Stored, result: PollResult, began: float) -> Stored:
-        ladder = ladder_for(self._provider_of(stored.message), self.settings)
+    def record(
+        self,
+        stored: Stored,
+        result: PollResult,
+        began: float,
+        then: Callable[[Message], Message] | None = None,
+    ) -> Stored:
+        """`then` makes a further change in the same write."""
+        provider = self._provider_of(stored.message)
+        ladder, result = ladder_for(provider, self.settings), self._before_verdict(stored, result)
+        delivered_email = stored.message.request.channel == "email" and any(
+            event.kind == "delivered" for event in result.events
+        )
+        feed_works = delivered_email and self.cover.covers(provider)
+
+        def rule(message: Message, now: float) -> Message | None:
+            polled = poll_rules.after_poll(message, result, ladder, self.settings, began, now, feed_works)
+            return then(polled) if polled and then else polled
+
+        return self.records.change(stored, rule)
+
+    def record_news(self, stored: Stored, event: ProviderEvent) -> Stored:
+        """For a final verdict from a feed, whether or not a poll is still to come."""
+        events = self._before_verdict(stored, PollResult("found", (event,))).events
+        return self.records.change(stored, lambda m, now: poll_rules.after_news(m, events, now))
+
+    def _before_verdict(self, stored: Stored, result: PollResult) -> PollResult:
+        """Stores what must not be lost, and gives the result scrubbed."""
         result = self.scrubbed(stored.message, result)
         if any(event.account_fault for event in result.events):
             self.health.note_undeliverable(stored.message)
         # The entry goes first: a bounced message is not polled again, so a crash in between would lose it.
         if reason := poll_rules.suppression_reason(result.events):
             self.store.suppressions.add_for(stored.message, reason, self.clock.now())
-        return self.records.change(
-            stored, lambda m, now: poll_rules.after_poll(m, result, ladder, self.settings, began, now)
-        )
+        return result
 
     def scrubbed(self, message: Message, result: PollResult) -> PollResult:
         """Bad news comes with the provider's words, which may quote the message."""

@@ -119,9 +119,11 @@ class ProviderCalls:
 
         session = self.session(seconds)
         session.before_next_request = wait_for_next_turn
-        yield session
-        limit = self._read_limits(provider)[-1]
-        self.limiter.note(limit, session.feedback, save_rate=not self.pace.caller_waits)
+        try:
+            yield session
+        finally:  # A sweep or a feed that meets a 429 raises.
+            limit = self._read_limits(provider)[-1]
+            self.limiter.note(limit, session.feedback, save_rate=not self.pace.caller_waits)
 
     def _send_turn(self, limit: Limit, rank: Rank, patience: float, seconds: float) -> Turn | None:
         self.limiter.refresh(limit)  # A request has just read it, unless it failed over.

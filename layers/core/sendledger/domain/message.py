@@ -127,6 +127,7 @@ class Polling:
     due_at: float | None = None
     polls: int = 0
     failures: int = 0  # In a row.
+    prompted_at: float | None = None  # When a row of a feed last called for reads of it.
     first_event_at: float | None = None  # When we first handled an event that the provider pushed.
     receipt_at: float | None = None  # The provider's time for the latest delivery or soft bounce it pushed.
 

@@ -80,6 +80,28 @@ class SearchResult:
     retry_after: float | None = None
 
 
+@dataclass(frozen=True, repr=False)
+class Listed:
+    """A row of a sweep: one message, or one part of a text, with its latest status."""
+
+    id: str  # As its send gave it.
+    created_at: float | None
+    event: ProviderEvent
+    handle: str | None = None  # As in a `PollResult`.
+
+
+@dataclass(frozen=True, repr=False)
+class BadNews:
+    """A row of a feed of bounces and complaints."""
+
+    at: float
+    event: ProviderEvent
+    id: str = ""  # Of the message, where the feed names one.
+    to: str = ""
+    by_address: bool = False  # The list has one row for an address, so later news of it will not show.
+    conclusive: bool = False  # It says all that a single read of that message would, and nothing can undo it.
+
+
 @dataclass(frozen=True)
 class Page(Generic[Row]):
     """One reply of a sweep or a feed. It may hold other applications' rows."""

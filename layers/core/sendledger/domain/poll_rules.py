@@ -14,6 +14,7 @@ from sendledger.domain.times import MINUTE, after, elapsed
 ORPHAN_AFTER = 15 * MINUTE
 LATE_RETRY_PACE = 15 * MINUTE
 LATE_RETRIES = 3
+_ID_KNOWN_WITHIN = 5 * MINUTE  # Well inside a feed's overlap.
 
 # In order of precedence, so that a later success does not hide one of these.
 _FINAL: dict[EventKind, tuple[State, ReasonCode]] = {
@@ -42,8 +43,19 @@ def suppression_reason(events: Sequence[ProviderEvent]) -> str | None:
     return _FINAL[decisive.kind][1] if decisive and decisive.kind in _SUPPRESSING else None
 
 
+def feeds_can_follow(polling: Polling) -> bool:
+    """Not once a feed has had a row that may hide its news, nor if its id came too late for its rows."""
+    return polling.prompted_at is None and polling.accepted_at - polling.sent_at <= _ID_KNOWN_WITHIN
+
+
 def after_poll(
-    message: Message, result: PollResult, ladder: Ladder, settings: Settings, began: float, now: float
+    message: Message,
+    result: PollResult,
+    ladder: Ladder,
+    settings: Settings,
+    began: float,
+    now: float,
+    feed_works: bool = False,
 ) -> Message | None:
     """`began` is when the poll was made: an answer from before the cutoff must not count as the last one."""
     polling = message.polling
@@ -64,9 +76,19 @@ def after_poll(
     if message.state == "accepted":
         message = _without_verdict(message, result, elapsed(polling.accepted_at, began), settings, now)
     due_at = _next_poll(message, polling, ladder, settings, began)
+    if message.state == "delivered" and feed_works and not failed and feeds_can_follow(polling):
+        due_at = None  # The feed brings what a late check would.
     if message.ended and polling.failures > LATE_RETRIES:
         polling = replace(polling, failures=0)
     return replace(message, polling=replace(polling, due_at=due_at))
+
+
+def after_news(message: Message, events: Sequence[ProviderEvent], now: float) -> Message | None:
+    """For a verdict that a feed brought. Each row is met several times, and changes the message once."""
+    changed = with_events(message, events, now)
+    if (changed.state, changed.reason) != (message.state, message.reason):
+        return changed.with_polling(due_at=None)
+    return None if changed == message else changed
 
 
 def with_events(message: Message, events: Sequence[ProviderEvent], now: float) -> Message:

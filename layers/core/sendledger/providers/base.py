@@ -10,9 +10,12 @@ import httpx
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 from sendledger.domain.content import Content
+from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
+    BadNews,
     KeywordText,
     LiftResult,
+    Listed,
     Page,
     PollResult,
     ProviderEvent,
@@ -46,6 +49,8 @@ class ProviderConfig(BaseModel):
     base_url: str | None = None
     sender: str | dict[str, str] | None = Field(None, alias="from")  # Or by country, "*" and "email".
     trust_idempotency: bool = True
+    sweeps: bool = True
+    bounce_feed: bool = True
     ladder: Rungs | None = Field(None, min_length=1)
     send_rate: float | None = Field(None, gt=0)  # Requests a second.
     read_rate: float | None = Field(None, gt=0)
@@ -84,6 +89,9 @@ class Abilities:
     idempotency_window: int = 0  # Seconds for which it honours a key; 0 if it has none.
     searchable: frozenset[Channel] = frozenset()
     poll_batch: int = 1  # Ids in one read.
+    sweeps: frozenset[Channel] = frozenset()  # Those that `Adapter.sweep` lists.
+    bills_rows: bool = False  # Each row that a read returns is charged for.
+    feed_is_whole_list: bool = False  # It has no list of bad news alone, so its feed walks all that was sent.
     scarce_reads: bool = False  # No read is spent on anything but the ladder.
     pushes_events: bool = False  # Its events reach this stack, so polls are only a backstop.
     lists_inbound_texts: bool = False
@@ -212,6 +220,18 @@ class Adapter(ABC, Generic[ConfigT]):
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         """Every message to the recipient in the window. Called only for `abilities.searchable`."""
         return SearchResult("failed", detail="This provider has no archive to search")
+
+    def sweep(self, http: Session, span: Span) -> Page[Listed]:
+        """Messages sent in the span, newest first, and maybe others. Called only for `abilities.sweeps`."""
+        raise NotImplementedError
+
+    def feed_names(self) -> tuple[str, ...]:
+        """Its lists of bounces and complaints."""
+        return ()
+
+    def feed(self, http: Session, name: str, span: Span) -> Page[BadNews]:
+        """The pages together must hold every row in the span. If they cannot, it raises."""
+        raise NotImplementedError
 
     def archive(self, http: Session, cursor: str | None) -> tuple[list[ArchivedMessage], str | None] | None:
         """One page of everything sent, and the next cursor; None where the provider has no such list."""

@@ -7,11 +7,15 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
+from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
+    BadNews,
     Candidate,
     EventKind,
     LiftResult,
+    Listed,
     Outcome,
+    Page,
     PollResult,
     ProviderEvent,
     SearchResult,
@@ -34,7 +38,7 @@ from sendledger.providers.base import (
     SearchQuery,
 )
 from sendledger.providers.http import NoAnswer, NotSent, Session
-from sendledger.providers.search import SMALLEST_PAGE, has_passed
+from sendledger.providers.search import SMALLEST_PAGE, has_passed, reaches_back_to
 from sendledger.providers.wire import (
     Api,
     Json,
@@ -88,6 +92,8 @@ class Infrai(Adapter[InfraiConfig]):
         read_rate=20,
         idempotency_window=DAY,
         searchable=frozenset({"email"}),
+        sweeps=frozenset({"email"}),
+        feed_is_whole_list=True,
         features=frozenset({"attachments"}),
         needs_sender=False,
         email_price_usd=0.000115,
@@ -160,6 +166,27 @@ class Infrai(Adapter[InfraiConfig]):
         if following and following == cursor:
             raise ProviderError("The list gave the same page again")
         return [row for row in map(_archived, data["items"]) if row], following
+
+    def sweep(self, http: Session, span: Span) -> Page[Listed]:
+        data = self._list(http, span.page)
+        rows = [Listed(row.id, row.created_at, row.state) for row in map(_archived, data["items"]) if row]
+        return Page(rows, data.get("next_cursor") or None)
+
+    def feed_names(self) -> tuple[str, ...]:
+        return ("emails",)
+
+    def feed(self, http: Session, name: str, span: Span) -> Page[BadNews]:
+        data = self._list(http, span.page)
+        rows = [row for row in map(_archived, data["items"]) if row]
+        bad = (row for row in rows if row.state.kind not in ("pending", "delivered"))
+        news = [
+            BadNews(row.created_at, row.state, row.id, row.to) for row in bad if row.created_at >= span.since
+        ]
+        if _is_last_page(data) or reaches_back_to([row.created_at for row in rows], span.since):
+            return Page(news)
+        if data.get("next_cursor") in (None, "", span.page):
+            raise ProviderError("The list gives no way to its next page")
+        return Page(news, data["next_cursor"])
 
     def _list(self, http: Session, cursor: str | None) -> Json:
         reply = self._api.get(http, "/v1/email/list", present({"limit": _PAGE, "cursor": cursor}))

@@ -1,16 +1,22 @@
 """Postmark: email. Nearly every refusal is a 422, told apart by its `ErrorCode`."""
 
+import math
 import re
 from collections.abc import Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
 from sendledger.domain.addresses import format_mailbox
+from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
+    BadNews,
     Candidate,
     EventKind,
     LiftResult,
     Outcome,
+    Page,
     PollResult,
     ProviderEvent,
     SearchResult,
@@ -46,6 +52,8 @@ from sendledger.providers.wire import (
 _DEFAULT_STREAM = "outbound"
 _NOT_FOUND = 701
 _PAGE = 50
+_BOUNCE_PAGE = 500
+_MOST_BOUNCES = 10_000  # That one query can page through.
 _LATE = 6 * HOUR  # Reads this long after a send are few, so each can afford to ask for a complaint.
 # Any other code is about the account or the stream. For None, the HTTP status and the words decide.
 _OUTCOMES: dict[int, Outcome | None] = {
@@ -193,6 +201,25 @@ class Postmark(Adapter[PostmarkConfig]):
             return LiftResult("refused", "Only Postmark's support can lift a spam complaint.")
         return LiftResult("refused", result.get("Message") or "")
 
+    def feed_names(self) -> tuple[str, ...]:
+        return (self.config.message_stream,)
+
+    def feed(self, http: Session, name: str, span: Span) -> Page[BadNews]:
+        """A page's token is the start and end of the part of the span being read, and the offset in it."""
+        last = math.ceil(span.until)
+        start, end, offset = map(int, span.page.split()) if span.page else (int(span.since), last, 0)
+        params = {"messagestream": name, "fromdate": _eastern(start), "todate": _eastern(end)}
+        reply = self._api.get(http, "/bounces", params | {"count": _BOUNCE_PAGE, "offset": offset})
+        bounces, total = reply.need("Bounces"), int(reply.need("TotalCount"))
+        offset += len(bounces)
+        if total > _MOST_BOUNCES and end - start > 1:
+            return Page([], f"{start} {(start + end) // 2} 0")
+        news = [_news(bounce, span.until) for bounce in bounces if bounce.get("MessageID")]
+        news = [one for one in news if one.event.kind != "pending"]
+        if bounces and offset < min(total, _MOST_BOUNCES):
+            return Page(news, f"{start} {end} {offset}")
+        return Page(news, f"{end} {last} 0" if end < last else None)
+
     def check(self, http: Session) -> list[Check]:
         reply = self._api.get(http, "/server")
         reply.need("ID")
@@ -242,3 +269,17 @@ def _bounce(bounce: Json) -> ProviderEvent:
             kind = "hard_bounce"
     at = parse_time(bounce.get("BouncedAt"))
     return ProviderEvent(kind, word, at, without_content(bounce), str(bounce.get("TypeCode") or ""))
+
+
+def _news(bounce: Json, latest: float) -> BadNews:
+    # Whether a bounce that leaves the address alive stands depends on the message's other events.
+    event = _bounce(bounce)
+    conclusive = event.kind in ("hard_bounce", "complained", "blocked")
+    return BadNews(
+        event.at or latest, event, bounce["MessageID"], bounce.get("Email") or "", conclusive=conclusive
+    )
+
+
+def _eastern(seconds: int) -> str:
+    """Postmark reads a date in a query as US Eastern time."""
+    return datetime.fromtimestamp(seconds, ZoneInfo("America/New_York")).strftime("%Y-%m-%dT%H:%M:%S")

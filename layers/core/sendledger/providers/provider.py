@@ -39,7 +39,9 @@ class Provider:
             if getattr(config, option) is not None
         }
         window = declared.idempotency_window if config.trust_idempotency else 0
-        self.abilities = replace(declared, idempotency_window=window, **chosen)
+        sweeps = declared.sweeps if config.sweeps else frozenset()
+        self.abilities = replace(declared, idempotency_window=window, sweeps=sweeps, **chosen)
+        self.feed_names = adapter.feed_names() if config.bounce_feed else ()
 
     @property
     def identity(self) -> str:

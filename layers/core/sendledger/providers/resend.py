@@ -4,10 +4,14 @@ import re
 from collections.abc import Sequence
 
 from sendledger.domain.addresses import format_mailbox
+from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
+    BadNews,
     Candidate,
     EventKind,
     LiftResult,
+    Listed,
+    Page,
     PollResult,
     ProviderEvent,
     SearchResult,
@@ -27,7 +31,7 @@ from sendledger.providers.base import (
     SearchQuery,
 )
 from sendledger.providers.http import Session
-from sendledger.providers.search import has_passed, is_near, with_references
+from sendledger.providers.search import has_passed, is_near, reaches_back_to, with_references
 from sendledger.providers.wire import (
     REFERENCE_FIELD,
     Api,
@@ -55,6 +59,11 @@ _KINDS: dict[str, EventKind] = {
     "complained": "complained",
     "suppressed": "blocked",
 }
+# Why an address is on Resend's list, and that email's last event. A `manual` entry is about no email.
+_ORIGINS: dict[str, tuple[EventKind, str]] = {
+    "bounce": ("hard_bounce", "bounced"),
+    "complaint": ("complained", "complained"),
+}
 
 
 class Resend(Adapter[KeyConfig]):
@@ -67,6 +76,7 @@ class Resend(Adapter[KeyConfig]):
         reads_share_send_rate=True,
         idempotency_window=DAY,
         searchable=frozenset({"email"}),
+        sweeps=frozenset({"email"}),
         features=frozenset({"reply_to", "headers", "attachments"}),
         email_price_usd=0.0004,
     )
@@ -122,6 +132,26 @@ class Resend(Adapter[KeyConfig]):
             whole = not reply.body.get("has_more", len(emails) >= _PAGE) or has_passed(pages, query)
         return with_references(query, rows, whole, lambda row: self._reference(http, row.ids[0]))
 
+    def sweep(self, http: Session, span: Span) -> Page[Listed]:
+        emails, following = self._page(http, "/emails", span.page)
+        return Page([_listed(email) for email in emails], following)
+
+    def feed_names(self) -> tuple[str, ...]:
+        return ("suppressions",)
+
+    def feed(self, http: Session, name: str, span: Span) -> Page[BadNews]:
+        entries, following = self._page(http, "/suppressions", span.page)
+        times = [parse_time(entry.get("created_at")) or span.until for entry in entries]
+        dated = zip(entries, times, strict=True)
+        news = [_news(entry, at) for entry, at in dated if at >= span.since and entry["origin"] in _ORIGINS]
+        return Page(news, None if reaches_back_to(times, span.since) else following)
+
+    def _page(self, http: Session, path: str, after: str | None) -> tuple[list[Json], str | None]:
+        """Neither list can be asked for a span of time."""
+        reply = self._get(http, path, present({"limit": _PAGE, "after": after}))
+        rows = reply.need("data")
+        return rows, rows[-1]["id"] if rows and reply.body.get("has_more", len(rows) >= _PAGE) else None
+
     def _reference(self, http: Session, email_id: str) -> str | None:
         reply = self._get(http, f"/emails/{segment(email_id)}")
         reply.need("id")
@@ -165,6 +195,17 @@ def _payload(envelope: Envelope) -> Json:
             "tags": [{"name": REFERENCE_FIELD, "value": envelope.reference}],
         }
     )
+
+
+def _listed(email: Json) -> Listed:
+    word = email.get("last_event") or "unknown"
+    event = ProviderEvent(_KINDS.get(word, "pending"), word, raw=without_content(email))
+    return Listed(email["id"], parse_time(email.get("created_at")), event)
+
+
+def _news(entry: Json, at: float) -> BadNews:
+    event, email_id = ProviderEvent(*_ORIGINS[entry["origin"]], at, entry), entry.get("source_id") or ""
+    return BadNews(at, event, email_id, entry["email"], by_address=True, conclusive=bool(email_id))
 
 
 def _explain(body: Json) -> str:

@@ -24,6 +24,11 @@ def has_passed(pages: list[list[float]], query: SearchQuery) -> bool:
     return in_order and len(last) >= SMALLEST_PAGE and query.since - CLOCK_SLACK > last[0] > last[-1]
 
 
+def reaches_back_to(times: list[float], since: float) -> bool:
+    """For a feed with no promised order: whether this page shows itself newest first, and ends too old."""
+    return len(times) > 1 and times == sorted(times, reverse=True) and times[0] > times[-1] < since
+
+
 def with_references(
     query: SearchQuery, rows: list[Candidate], whole: bool, reference_of: Callable[[Candidate], str | None]
 ) -> SearchResult:

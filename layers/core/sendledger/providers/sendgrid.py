@@ -1,15 +1,20 @@
 """SendGrid: email, read back from Email Logs. A send gives only a prefix of the id that a read wants."""
 
+import math
 import re
 from collections.abc import Sequence
 from email.utils import parseaddr
 from typing import Literal
 
 from sendledger.domain.content import Content
+from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
+    BadNews,
     Candidate,
     EventKind,
     LiftResult,
+    Listed,
+    Page,
     PollResult,
     ProviderEvent,
     SearchResult,
@@ -45,6 +50,8 @@ from sendledger.providers.wire import (
 )
 
 _MAX_ROWS = 1000  # There is no paging.
+_FEED_PAGE = 500
+_FEEDS: dict[str, EventKind] = {"bounces": "hard_bounce", "spam_reports": "complained"}
 _RESERVED_HEADERS = frozenset({"x-sg-id", "x-sg-eid", "received", "dkim-signature"})
 _ON_A_LIST = frozenset({"Bounced Address", "Spam Reporting Address", "Unsubscribed Address", "Invalid"})
 _LISTS = {
@@ -78,6 +85,7 @@ class SendGrid(Adapter[KeyConfig]):
         send_rate=50,
         read_rate=5,
         searchable=frozenset({"email"}),
+        sweeps=frozenset({"email"}),
         features=frozenset({"reply_to", "headers", "attachments"}),
         email_price_usd=0.0004,
     )
@@ -133,18 +141,42 @@ class SendGrid(Adapter[KeyConfig]):
 
         return with_references(query, list(full_ids), whole, reference_of)
 
+    def sweep(self, http: Session, span: Span) -> Page[Listed]:
+        """There is no paging, so a full answer is followed by one that ends at its oldest row."""
+        until = int(span.page) if span.page else math.ceil(span.until)
+        rows = [_listed(row) for row in self._logs(http, [_created(">=", span.since), _created("<=", until)])]
+        oldest = math.ceil(min((row.created_at or until for row in rows), default=until))
+        return Page(rows, str(min(oldest, until - 1)) if len(rows) >= _MAX_ROWS else None)
+
+    def feed_names(self) -> tuple[str, ...]:
+        return tuple(_FEEDS)
+
+    def feed(self, http: Session, name: str, span: Span) -> Page[BadNews]:
+        """These lists name an address, and no message."""
+        offset = int(span.page or 0)
+        times = {"start_time": int(span.since), "end_time": math.ceil(span.until)}
+        reply = self._api.get(
+            http, f"/v3/suppression/{name}", times | {"limit": _FEED_PAGE, "offset": offset}
+        )
+        event = ProviderEvent(_FEEDS[name], name)
+        news = [BadNews(row["created"], event, to=row["email"], by_address=True) for row in reply.need_rows()]
+        return Page(news, str(offset + len(news)) if len(news) >= _FEED_PAGE else None)
+
+    def _logs(self, http: Session, terms: list[str]) -> list[Json]:
+        reply = self._api.post(http, "/v3/logs", {"query": " AND ".join(terms), "limit": _MAX_ROWS})
+        return list(reply.need("messages"))
+
     def _rows(
         self, http: Session, to: str | None, since: float, until: float | None
     ) -> tuple[dict[str, float | None], bool]:
         """When each message was created, by its full id; and whether those are all."""
-        terms = [f'sg_message_id_created_at >= TIMESTAMP "{format_time(since - CLOCK_SLACK)}"']
+        terms = [_created(">=", since - CLOCK_SLACK)]
         if until is not None:
-            terms.append(f'sg_message_id_created_at <= TIMESTAMP "{format_time(until + CLOCK_SLACK)}"')
+            terms.append(_created("<=", until + CLOCK_SLACK))
         # The query language documents no escapes, so an address like o'hara@ is matched only here.
         if to and not re.search(r"""['"\\]""", to):
             terms.append(f"to_email = '{to.lower()}'")
-        reply = self._api.post(http, "/v3/logs", {"query": " AND ".join(terms), "limit": _MAX_ROWS})
-        rows = reply.need("messages")
+        rows = self._logs(http, terms)
         theirs = [row for row in rows if to is None or row["to_email"].lower() == to.lower()]
         created = {row["sg_message_id"]: parse_time(row["sg_message_id_created_at"]) for row in theirs}
         return created, len(rows) < _MAX_ROWS
@@ -199,6 +231,16 @@ def _is_listed(reply: Reply) -> bool:
     if not reply.ok:
         raise reply.error()
     return bool(reply.rows or reply.body.get("recipient_email"))
+
+
+def _created(operator: str, at: float) -> str:
+    return f'sg_message_id_created_at {operator} TIMESTAMP "{format_time(at)}"'
+
+
+def _listed(row: Json) -> Listed:
+    full_id, word = row["sg_message_id"], row.get("status") or "unknown"
+    event = ProviderEvent(_STATUSES.get(word, "pending"), word, raw=without_content(row))
+    return Listed(full_id.partition(".")[0], parse_time(row.get("sg_message_id_created_at")), event, full_id)
 
 
 def _mailbox(mailbox: str | None) -> Json:

@@ -10,11 +10,13 @@ from urllib.parse import urlsplit
 
 from pydantic import Field
 
+from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
     Candidate,
     EventKind,
     KeywordText,
     LiftResult,
+    Listed,
     Outcome,
     Page,
     PollResult,
@@ -109,6 +111,7 @@ class Twilio(Adapter[TwilioConfig]):
         read_rate=10,
         searchable=frozenset({"sms"}),
         lists_inbound_texts=True,
+        sweeps=frozenset({"sms"}),
     )
 
     @property
@@ -139,10 +142,17 @@ class Twilio(Adapter[TwilioConfig]):
         reply = self._api.get(http, f"/Messages/{segment(query.ids[0])}.json")
         if reply.status == 404 and reply.body.get("code") == _NOT_FOUND:
             return [PollResult("not_found", detail=reply.detail)]
-        word, code = reply.need("status"), reply.body.get("error_code")
-        kind = "opted_out" if code == _OPTED_OUT else _KINDS.get(word, "pending")
-        raw, account_fault = without_content(reply.body), code in _LATE_ACCOUNT_FAULTS
-        return [PollResult("found", (ProviderEvent(kind, word, None, raw, str(code or ""), account_fault),))]
+        reply.need("status")
+        return [PollResult("found", (_event(reply.body),))]
+
+    def sweep(self, http: Session, span: Span) -> Page[Listed]:
+        # The filter goes by when a text left Twilio's queue. One that is still there needs a single read.
+        since, until = format_time(span.since), format_time(span.until + _MAX_VALIDITY)
+        first = {"DateSent>": since, "DateSent<": until, "PageSize": 1000}
+        reply = self._api.get(http, "/Messages.json", link_params(span.page) if span.page else first)
+        sent = (row for row in reply.need("messages") if row.get("direction") != "inbound")
+        rows = [Listed(row["sid"], _created_at(row), _event(row)) for row in sent]
+        return Page(rows, reply.body.get("next_page_uri"))
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         # No date filter: it goes by `date_sent`, which is null while a message is queued.
@@ -209,6 +219,13 @@ def _check_recent_texts(rows: list[Json], since: float) -> Check:
 
 def _explain(body: Json) -> str:
     return joined(body.get("code"), body.get("message") or body.get("detail"))
+
+
+def _event(message: Json) -> ProviderEvent:
+    word, code = message["status"], message.get("error_code")
+    kind = "opted_out" if code == _OPTED_OUT else _KINDS.get(word, "pending")
+    raw, account_fault = without_content(message), code in _LATE_ACCOUNT_FAULTS
+    return ProviderEvent(kind, word, None, raw, str(code or ""), account_fault)
 
 
 def _created_at(row: Json) -> float | None:

@@ -76,6 +76,12 @@ class Reply:
         account = account or self.status in (401, 402, 403)
         return ProviderError(self.detail, account=account, retry_after=self.retry_after)
 
+    def need_rows(self) -> list[Json]:
+        """For a read whose good answer is a bare list."""
+        if not self.ok or self.rows is None:
+            raise self.error()
+        return self.rows
+
     def need(self, key: str) -> Any:
         """A field that every good answer to this read has."""
         if not self.ok or self.body.get(key) is None:

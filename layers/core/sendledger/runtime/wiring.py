@@ -5,13 +5,16 @@ from typing import Any
 
 from sendledger.delivery.attempt import Attempts
 from sendledger.delivery.backlog import Backlog
+from sendledger.delivery.bad_news import BadNewsFeed
 from sendledger.delivery.bounce_check import BounceCheck
 from sendledger.delivery.bulk_reads import BulkReads
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.drain import Drain
 from sendledger.delivery.due_work import Counts, DueWork
 from sendledger.delivery.evidence import Evidence
+from sendledger.delivery.feed_cover import FeedCover
 from sendledger.delivery.feeds import Feed, FeedReader
+from sendledger.delivery.list_walk import ListWalker
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.prepare import Preparer
 from sendledger.delivery.process import Processor
@@ -24,6 +27,7 @@ from sendledger.delivery.send import Sender
 from sendledger.delivery.ses_events import SesEvents
 from sendledger.delivery.stop_and_start import StopAndStart
 from sendledger.delivery.submit import Submitter
+from sendledger.delivery.sweep import Sweeper
 from sendledger.delivery.trials import Trials
 from sendledger.delivery.wake_ups import WakeUps
 from sendledger.domain.unsubscribe_links import UnsubscribeLinks
@@ -50,18 +54,20 @@ class Delivery:
 def wire_request(runtime: Runtime, seconds_left: float) -> Delivery:
     clock = MillisecondClock(runtime.clock)
     wake_ups = WakeUps(runtime.send_queue, runtime.run_queue, clock, runtime.telemetry)
-    return _wire(runtime, clock, Deadline(clock, seconds_left), wake_ups, Pace.for_request(clock.monotonic()))
+    cover = FeedCover(runtime.store.cursors, runtime.settings, clock, runtime.telemetry)
+    return _wire(
+        runtime, clock, Deadline(clock, seconds_left), wake_ups, cover, Pace.for_request(clock.monotonic())
+    )
 
 
 def wire_drain(runtime: Runtime, seconds_left: float, hop: int = 0) -> Drain:
     clock, settings, telemetry = MillisecondClock(runtime.clock), runtime.settings, runtime.telemetry
-    deadline, wake_ups = (
-        Deadline(clock, seconds_left),
-        WakeUps(runtime.send_queue, runtime.run_queue, clock, telemetry, hop),
-    )
+    deadline = Deadline(clock, seconds_left)
+    wake_ups = WakeUps(runtime.send_queue, runtime.run_queue, clock, telemetry, hop)
+    cover = FeedCover(runtime.store.cursors, settings, clock, telemetry)
 
     def due_work(pace: Pace, counts: Counts) -> DueWork:
-        delivery = _wire(runtime, clock, deadline, wake_ups, pace)
+        delivery = _wire(runtime, clock, deadline, wake_ups, cover, pace)
         return DueWork(
             delivery.processor,
             delivery.poller,
@@ -76,7 +82,7 @@ def wire_drain(runtime: Runtime, seconds_left: float, hop: int = 0) -> Drain:
         )
 
     def bulk_reads(pace: Pace, counts: Counts) -> BulkReads:
-        return _wire_bulk_reads(runtime, _wire(runtime, clock, deadline, wake_ups, pace), pace, counts)
+        return _wire_bulk_reads(runtime, _wire(runtime, clock, deadline, wake_ups, cover, pace), pace, counts)
 
     trials = Trials(runtime.store, RecordWriter(runtime.store.messages, wake_ups, settings, clock), clock)
     return Drain(
@@ -95,11 +101,15 @@ def wire_drain(runtime: Runtime, seconds_left: float, hop: int = 0) -> Drain:
 
 def _wire_bulk_reads(runtime: Runtime, delivery: Delivery, pace: Pace, counts: Counts) -> BulkReads:
     store, common = runtime.store, (runtime.settings, delivery.clock, runtime.telemetry)
+    poller, records, cover = delivery.poller, delivery.records, delivery.poller.cover
     feeds: list[Feed[Any]] = [
+        BadNewsFeed(cover, poller, records, store, runtime.hasher, runtime.settings, delivery.clock),
         StopAndStart(runtime.providers, store, runtime.hasher, delivery.clock),
     ]
     reader = FeedReader(feeds, runtime.providers, delivery.calls, store.cursors, pace.stop_at, *common)
-    return BulkReads(reader, store.cursors, runtime.telemetry)
+    walker = ListWalker(delivery.calls, *common)
+    sweeper = Sweeper(walker, poller, records, store, pace.stop_at, counts, *common)
+    return BulkReads(sweeper, reader, cover, runtime.providers, runtime.telemetry)
 
 
 def wire_ses_events(runtime: Runtime) -> SesEvents:
@@ -113,13 +123,15 @@ def wire_ses_events(runtime: Runtime) -> SesEvents:
     return SesEvents(runtime.providers, records, runtime.store, settings, clock, telemetry)
 
 
-def _wire(runtime: Runtime, clock: Clock, deadline: Deadline, wake_ups: WakeUps, pace: Pace) -> Delivery:
+def _wire(
+    runtime: Runtime, clock: Clock, deadline: Deadline, wake_ups: WakeUps, cover: FeedCover, pace: Pace
+) -> Delivery:
     store, providers, hasher = runtime.store, runtime.providers, runtime.hasher
     common = (runtime.settings, clock, runtime.telemetry)
     records = RecordWriter(store.messages, wake_ups, runtime.settings, clock)
     calls = ProviderCalls(runtime.http, runtime.limiter, hasher, pace, deadline, clock)
     health = ProviderHealth(store.controls, clock, runtime.telemetry)
-    poller = Poller(providers, calls, records, health, store, *common)
+    poller = Poller(providers, calls, records, health, cover, store, *common)
     bounce_check = BounceCheck(store.recipients, poller, deadline, *common)
     attempts = Attempts(store, records, calls, health, bounce_check, wake_ups, *common)
     sender = Sender(attempts, providers, calls, records, store, hasher, *common)

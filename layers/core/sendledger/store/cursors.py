@@ -1,4 +1,4 @@
-"""Where the reading of each feed stands. Only the holder of the run lease writes these."""
+"""Where the reading of each feed and each sweep stands. Only the holder of the run lease writes these."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -6,10 +6,11 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 
 from sendledger.domain.feed_cursor import FeedCursor
+from sendledger.domain.sweep_rules import SweepCursor
 from sendledger.store.table import Table, new_item
 
 _PARTITION = "CURSORS"
-_FEED = TypeAdapter(FeedCursor)
+_FEED, _SWEEP = TypeAdapter(FeedCursor), TypeAdapter(SweepCursor)
 
 
 class FeedKey(NamedTuple):
@@ -21,6 +22,10 @@ class FeedKey(NamedTuple):
 @dataclass(frozen=True)
 class CursorsView:
     feeds: dict[FeedKey, FeedCursor] = field(default_factory=dict)
+    sweeps: dict[str, SweepCursor] = field(default_factory=dict)
+
+    def sweep(self, provider: str) -> SweepCursor:
+        return self.sweeps.get(provider) or SweepCursor()
 
 
 def _feed_key(key: FeedKey) -> tuple[str, str]:
@@ -34,8 +39,11 @@ class Cursors:
     def get(self) -> CursorsView:
         view = CursorsView()
         for item in self._table.query("pk = :partition", {"partition": _PARTITION}):
-            _, *names = item["sk"]["S"].split("#", 3)
-            view.feeds[FeedKey(*names)] = _FEED.validate_json(item["cursor"]["S"])
+            what, *names = item["sk"]["S"].split("#", 3)
+            if what == "FEED":
+                view.feeds[FeedKey(*names)] = _FEED.validate_json(item["cursor"]["S"])
+            else:
+                view.sweeps[names[0]] = _SWEEP.validate_json(item["cursor"]["S"])
         return view
 
     def put_feed(self, key: FeedKey, cursor: FeedCursor) -> None:
@@ -44,3 +52,7 @@ class Cursors:
 
     def delete_feed(self, key: FeedKey) -> None:
         self._table.delete(_feed_key(key))
+
+    def put_sweep(self, provider: str, cursor: SweepCursor) -> None:
+        stored = _SWEEP.dump_json(cursor, exclude_defaults=True).decode()
+        self._table.put(new_item((_PARTITION, f"SWEEP#{provider}"), cursor=stored))

@@ -240,6 +240,7 @@ def _polling_row(polling: Polling) -> Row:
         poll_at=polling.due_at,
         polls=polling.polls,
         failed_reads=polling.failures,
+        prompted_at=polling.prompted_at,
         event_at=polling.first_event_at,
         receipt_at=polling.receipt_at,
     )
@@ -257,6 +258,7 @@ def _polling(row: Row) -> Polling:
         due_at=row.get("poll_at"),
         polls=row.get("polls", 0),
         failures=row.get("failed_reads", 0),
+        prompted_at=row.get("prompted_at"),
         first_event_at=row.get("event_at"),
         receipt_at=row.get("receipt_at"),
     )

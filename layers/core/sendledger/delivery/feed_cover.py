@@ -1,0 +1,43 @@
+"""Which feeds of bad news a provider has, and whether they can stand in for its late checks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from sendledger.domain.settings import Settings
+from sendledger.domain.times import DAY
+from sendledger.infra.clock import Clock
+from sendledger.infra.telemetry import Telemetry
+from sendledger.providers.provider import Provider
+from sendledger.store.cursors import Cursors, CursorsView, FeedKey
+
+BAD_NEWS = "bad_news"
+
+
+@dataclass(frozen=True)
+class FeedCover:
+    """One for each invocation, which reads the cursors once at most."""
+
+    store: Cursors
+    settings: Settings
+    clock: Clock
+    telemetry: Telemetry
+
+    @cached_property
+    def cursors(self) -> CursorsView | None:
+        with self.telemetry.best_effort("reading the cursors"):
+            return self.store.get()
+        return None
+
+    def lists(self, provider: Provider, cursors: CursorsView) -> tuple[str, ...]:
+        if provider.abilities.feed_is_whole_list:
+            busy_at = cursors.sweep(provider.name).busy_at
+            if busy_at is None or self.clock.now() > busy_at + DAY or not self.settings.late_check_seconds:
+                return ()
+        return provider.feed_names
+
+    def covers(self, provider: Provider | None) -> bool:
+        if provider is None or not provider.feed_names or (cursors := self.cursors) is None:
+            return False
+        names = self.lists(provider, cursors)
+        found = [cursors.feeds.get(FeedKey(BAD_NEWS, provider.name, name)) for name in names]
+        return bool(found) and all(cursor and cursor.working for cursor in found)

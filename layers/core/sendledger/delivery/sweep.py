@@ -1,0 +1,192 @@
+"""Settling many of one provider's open messages from its list, in place of a read of each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sendledger.delivery.due_work import Counts
+from sendledger.delivery.list_walk import ListWalker, Walk
+from sendledger.delivery.poll import Poller
+from sendledger.delivery.records import RecordWriter
+from sendledger.delivery.routing import ladder_for
+from sendledger.domain import poll_rules, sweep_rules
+from sendledger.domain.message import Message
+from sendledger.domain.next_action import due_action
+from sendledger.domain.outcomes import PollResult
+from sendledger.domain.settings import Settings
+from sendledger.domain.sweep_rules import Rest, SweepCursor, polling_of
+from sendledger.infra.clock import Clock
+from sendledger.infra.parallel import in_parallel
+from sendledger.infra.telemetry import Telemetry
+from sendledger.providers.provider import Provider
+from sendledger.store import Store
+from sendledger.store.due import DueRow
+from sendledger.store.records import DUE_SHARDS, Stored
+
+_MOST_DUE = 4000  # About as many as one run can write.
+_SAMPLE = 25  # Records that show whether reading the rest is worth it: they may all be unlisted texts.
+
+
+@dataclass(frozen=True)
+class _Open:
+    row: DueRow
+    stored: Stored
+    parked: bool
+
+    @property
+    def sent_at(self) -> float:
+        return polling_of(self.stored.message).sent_at
+
+    @property
+    def provider_id(self) -> str:
+        return polling_of(self.stored.message).ids[0]
+
+
+_Result = tuple[_Open, PollResult | None]
+
+
+@dataclass(frozen=True)
+class Sweeper:
+    walker: ListWalker
+    poller: Poller
+    records: RecordWriter
+    store: Store
+    stop_at: float  # No work starts after this, on the monotonic clock.
+    counts: Counts
+    settings: Settings
+    clock: Clock
+    telemetry: Telemetry
+
+    def has_work(self, provider: Provider, cursor: SweepCursor, due: int) -> bool:
+        look_is_due = cursor.due_at is not None and cursor.due_at <= self.clock.now()
+        return look_is_due or (self._may_start(provider, cursor) and due >= _fewest(provider))
+
+    def sweep(
+        self, provider: Provider, cursor: SweepCursor, due: Sequence[DueRow], *, main_run: bool
+    ) -> list[DueRow]:
+        """Gives the rows that need a single read. Only the main run looks for parked messages, or parks."""
+        now, cutoff = self.clock.now(), self.settings.poll_cutoff_seconds
+        ladder = ladder_for(provider, self.settings)
+        age = sweep_rules.oldest_age_to_look_at(cursor, ladder, cutoff, now) if main_run else 0
+        parked = self._parked(provider, age)
+        fresh = self._fresh(provider, due) if self._may_start(provider, cursor) else []
+        wanted = [*parked, *fresh] if parked or len(fresh) >= _fewest(provider) else []
+        walk, rest = self._walk(provider, cursor, wanted, None), cursor.rest if main_run else None
+        if walk.rest and parked and not rest:  # With two left over, sweeps are not keeping up.
+            wanted, cursor = _met(wanted, walk), replace(cursor, rest=walk.rest)
+        elif rest:
+            in_hand = {one.row.id for one in wanted}
+            older = [one for one in self._parked(provider, cutoff) if one.row.id not in in_hand]
+            older = [one for one in older if one.sent_at <= rest.reached]
+            further = self._walk(provider, cursor, older, rest)
+            walk = Walk(walk.rows | further.rows, pause=walk.pause or further.pause)
+            wanted, cursor = [*wanted, *_met(older, further)], replace(cursor, rest=further.rest)
+        results = [(one, self._result(one, walk, now)) for one in wanted]
+        may_park = main_run and not provider.abilities.bills_rows
+        if main_run and (wanted or cursor.due_at):
+            # Before any message is parked, so that a crash cannot leave one with no look to come.
+            pending = [one for one, result in results if may_park and result and _is_pending(result)]
+            accepted = [polling_of(one.stored.message).accepted_at for one in pending]
+            self._save(provider, sweep_rules.after_look(cursor, accepted, ladder, cutoff, now), walk)
+        settled = self._settle_all(results, now, may_park)
+        rows = {row.id: row for row in (*(one.row._replace(at=now) for one in wanted), *due)}
+        return [row for id, row in rows.items() if id not in settled]
+
+    def _may_start(self, provider: Provider, cursor: SweepCursor) -> bool:
+        return bool(provider.abilities.sweeps) and self.clock.now() >= cursor.paused_until
+
+    def _parked(self, provider: Provider, age: int) -> list[_Open]:
+        """A parked message is due at the cutoff, so its due time tells its age."""
+        if not age:
+            return []
+        now, cutoff = self.clock.now(), self.settings.poll_cutoff_seconds
+        since, horizon = now + cutoff - age, now + cutoff
+        shards = in_parallel(lambda n: self.store.due.until("poll", n, horizon, since), range(DUE_SHARDS), 4)
+        rows = [row for shard in shards for row in shard if row.hint == provider.name]
+        found = self._read(rows, parked=True)
+        return [one for one in found if sweep_rules.is_parked(one.stored.message, cutoff)]
+
+    def _fresh(self, provider: Provider, due: Sequence[DueRow]) -> list[_Open]:
+        def listed(rows: Sequence[DueRow]) -> list[_Open]:
+            return [
+                one for one in self._read(rows, parked=False) if self._is_due(provider, one.stored.message)
+            ]
+
+        newest_first = sorted(due, key=lambda row: -row.at)[:_MOST_DUE]  # They are nearest the list's top.
+        sample = listed(newest_first[:: len(due) // _SAMPLE + 1]) if len(due) > 4 * _SAMPLE else None
+        return [] if sample == [] else listed(newest_first)
+
+    def _is_due(self, provider: Provider, message: Message) -> bool:
+        now, abilities = self.clock.now(), provider.abilities
+        action = due_action(message, now)
+        return (
+            action is not None
+            and action.kind == "poll"
+            and message.sending.provider == provider.name
+            and message.request.channel in abilities.sweeps
+            and sweep_rules.may_sweep(message, self.settings.poll_cutoff_seconds, now)
+            # Only first polls lie so close together that their stretch of the list holds no settled rows.
+            and not (abilities.bills_rows and polling_of(message).polls)
+        )
+
+    def _read(self, rows: Sequence[DueRow], *, parked: bool) -> list[_Open]:
+        found = self.store.messages.get_many(row.id for row in rows)
+        return [_Open(row, found[row.id], parked) for row in rows if row.id in found]
+
+    def _walk(
+        self, provider: Provider, cursor: SweepCursor, wanted: Sequence[_Open], rest: Rest | None
+    ) -> Walk:
+        if not wanted or not self._may_start(provider, cursor):
+            return Walk()
+        halfway = (self.clock.monotonic() + self.stop_at) / 2  # The rest is for writes and single reads.
+        return self.walker.walk(provider, [polling_of(one.stored.message) for one in wanted], halfway, rest)
+
+    def _result(self, one: _Open, walk: Walk, now: float) -> PollResult | None:
+        message = one.stored.message
+        may_sweep = sweep_rules.may_sweep(message, self.settings.poll_cutoff_seconds, now)
+        return sweep_rules.result_from(message, walk.rows) if may_sweep else None
+
+    def _save(self, provider: Provider, new: SweepCursor, walk: Walk) -> None:
+        if walk.pause:
+            new = replace(new, paused_until=self.clock.now() + walk.pause)
+        if len(walk.rows) >= sweep_rules.BUSY:
+            new = replace(new, busy_at=new.looked_at)
+        self.store.cursors.put_sweep(provider.name, new)
+
+    def _settle_all(self, results: Sequence[_Result], began: float, may_park: bool) -> set[str]:
+        def settle(result: _Result) -> bool:
+            with self.telemetry.best_effort("recording a sweep", message_id=result[0].row.id):
+                return self._settle(*result, began, may_park)
+            return False
+
+        done = in_parallel(settle, results, self.settings.drain_concurrency)
+        self.counts.add("swept", sum(done))
+        return {one.row.id for (one, _), settled in zip(results, done, strict=True) if settled}
+
+    def _settle(self, one: _Open, result: PollResult | None, began: float, may_park: bool) -> bool:
+        """Says whether the message needs no single read."""
+        cutoff = self.settings.poll_cutoff_seconds
+        if result and one.parked and _is_pending(result):
+            return True
+        if self.clock.monotonic() >= self.stop_at:
+            return False
+        if result is None:
+            if one.parked:
+                self.records.change(one.stored, lambda m, now: sweep_rules.unpark(m, cutoff, now))
+            return False
+        then = (lambda message: sweep_rules.park(message, cutoff)) if may_park else None
+        self.poller.record(one.stored, result, began, then)
+        return True
+
+
+def _fewest(provider: Provider) -> int:
+    return sweep_rules.FEWEST_DUE_IF_BILLED if provider.abilities.bills_rows else sweep_rules.FEWEST_DUE
+
+
+def _met(wanted: Sequence[_Open], walk: Walk) -> list[_Open]:
+    """Leaves out the parked messages that the rest of the walk will come to."""
+    reached = walk.rest.reached if walk.rest else 0
+    return [one for one in wanted if not one.parked or one.sent_at > reached or one.provider_id in walk.rows]
+
+
+def _is_pending(result: PollResult) -> bool:
+    return poll_rules.verdict(result.events) is None
