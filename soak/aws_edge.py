@@ -23,6 +23,7 @@ _WRITES = ("PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem", "TransactWri
 _MESSAGE_ID = re.compile(r'[#"](msg_[a-z2-7]{22})"')
 _THROTTLED = Reply.of({"__type": "ThrottlingException", "message": "Slow down"}, 400)
 _BOTO3_TRIES = 4
+_INDEX_LAG = 60
 _ONE_WAY_SECONDS = 0.004
 
 
@@ -99,13 +100,19 @@ class AwsEdge:
 
     def _index(self, body: bytes, fault: TableFault | None) -> Reply:
         request = json.loads(body)
+        index, values = request["IndexName"], request["ExpressionAttributeValues"]
         # The due index is asked up to a horizon that moves, so its last page is kept by partition alone.
-        due = request["IndexName"] == "due"
-        question = request["ExpressionAttributeValues"][":partition"]["S"] if due else body.decode()
-        if fault == "stale_index":
+        question = values[":partition"]["S"] if index == "due" else body.decode()
+        if fault == "stale_index" and (index != "provider_id" or self._just_accepted(values[":id"]["S"])):
             return self._index_pages.get(question) or Reply.of({"Items": []})
         self._index_pages[question] = self._emulator.dynamodb("Query", body)
         return self._index_pages[question]
+
+    def _just_accepted(self, provider_id: str) -> bool:
+        """An id's entry in its index is written once, so only a new one can be missing."""
+        holders = (one for one in self._journal.by_id.values() if provider_id in one.held_ids)
+        earlier = self._steps.loop.now() - _INDEX_LAG
+        return any(one.state_at(earlier) in ("sending", "unresolved", "queued", None) for one in holders)
 
     def _table(self, operation: str, body: bytes, fault: TableFault | None, trail: Trail) -> Reply:
         if fault == "half_done":

@@ -148,6 +148,10 @@ class Journal:
         self.histories = {intent: History(intent) for intent in scenario.messages}
         self.by_id: dict[str, History] = {}
         self.due: dict[str, DueRow] = {}
+        self.cursors: dict[str, Json] = {}  # Of sweeps and feeds, as last stored.
+        self.feeds_read_to: list[tuple[str, float]] = []  # Every stored value, by cursor.
+        self.news: list[float] = []  # When a feed gains a row.
+        self.strangers: list[str] = []  # The ids of another application's messages.
         self.lookups: list[Exchange] = []  # Every read and search.
         self.ticks_withheld: list[Span] = []  # When the schedule left work that may have been due.
         self.listed_at: dict[str, float] = {}  # When a recipient's partition first held a suppression.
@@ -178,6 +182,9 @@ class Journal:
             if item and "record" in item:
                 self.unpublished.append(change)
                 self._note_record(item, trail, now)
+            elif item and item["pk"]["S"] == "CURSORS":
+                self.cursors[item["sk"]["S"]] = cursor = json.loads(item["cursor"]["S"])
+                self.feeds_read_to.append((item["sk"]["S"], cursor.get("read_to", 0)))
             elif item and holds_suppression(item):
                 self.listed_at.setdefault(item["pk"]["S"], now)
 

@@ -45,6 +45,7 @@ class Trail:
     cleared: SuppressionRead | None = None  # Made since its last provider call.
     looked_up: set[str | None] = field(default_factory=set)  # Recipients read about since the claim.
     chosen_fault: str | None = None  # For the request that botocore is about to make.
+    sweeping: bool = False
     throttled: int = 0  # How many of its next requests DynamoDB will refuse.
 
 

@@ -1,5 +1,7 @@
 """The HTTP transport between the adapters and the provider simulator."""
 
+import math
+
 import httpx
 
 from sendledger.providers import http
@@ -52,10 +54,23 @@ class ProviderEdge(httpx.BaseTransport):
     def _meet(self, exchange: Exchange) -> Fault | None:
         """Files the call under its messages, and chooses its fault."""
         call = exchange.call
+        if call.kind == "feed" or current_task().trail.sweeping:
+            return self._bulk_read(call)
         histories, fault = self._send(exchange) if call.kind == "send" else self._look_up(exchange)
         if fault:
             self._journal.note_fault(fault.kind, (id for history in histories for id in history.ids))
         self._journal.tally[f"{call.provider} {call.kind}"] += 1
+        return fault
+
+    def _bulk_read(self, call: Call) -> Fault | None:
+        scenario, elapsed = self._journal.scenario, self._steps.loop.monotonic()
+        fault = scenario.outage(call.provider, elapsed, sending=False)
+        if scenario.bulk.failing.holds(elapsed):
+            fault = Fault("no_plan" if scenario.bulk.failing.seconds == math.inf else "error_before")
+        elif not fault and (kind := self._steps.faults.at_read(may_mislead=call.kind != "feed")):
+            fault = Fault(kind)
+        what = "feed" if call.kind == "feed" else "sweep"
+        self._journal.tally[f"{call.provider} {what}{' failed' if fault else ''}"] += 1
         return fault
 
     def _send(self, exchange: Exchange) -> tuple[list[History], Fault | None]:

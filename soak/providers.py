@@ -28,6 +28,7 @@ def new_simulator(scenario: Scenario, clock: Clock) -> Simulator:
     simulator = Simulator(clock)
     simulator.lists_block = False  # Else a provider would hide a send that our own list should have stopped.
     simulator.magic, simulator.search_lag = False, scenario.search_lag
+    simulator.feed_lag = scenario.bulk.feed_lag
     simulator.ses_insights = scenario.ses_insights
     simulator.ignores_keys = set() if scenario.keys else {*scenario.email, *scenario.sms}
     for new in scenario.new_credentials:
@@ -67,6 +68,7 @@ def has_new_credential(call: Call) -> bool:
 def _entry(scenario: Scenario, name: str) -> dict[str, Any]:
     rate = scenario.rate or _NO_LIMIT
     entry: dict[str, Any] = {"trust_idempotency": scenario.keys, "send_rate": rate, "read_rate": rate}
+    entry |= {"sweeps": scenario.bulk.on, "bounce_feed": scenario.bulk.on}
     if name == "ses" and scenario.ses_events:
         own_keys = {"configuration_set": SIMULATED_DEPLOYMENT.ses_configuration_set}
         entry |= own_keys if scenario.new_credential(name) else UNDER_THE_ROLE

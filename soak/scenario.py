@@ -114,6 +114,17 @@ class NewCredential:
     swapped: bool
 
 
+@dataclass(frozen=True)
+class Bulk:
+    """How sweeps and feeds behave. The lists that sweeps read lag as searches do."""
+
+    on: bool = True
+    failing: Span = Span(0, 0)  # Every sweep and feed fails then. With no end, the plan lacks them.
+    feed_lag: float = 0
+    strangers: int = 0  # Messages that another application sends on the same accounts.
+    fewest_due: int = 5  # Polls that make a sweep. A run is small, so most are given a lower number.
+
+
 @dataclass
 class Scenario:
     intents: list[Intent]
@@ -123,6 +134,7 @@ class Scenario:
     keys: bool = True  # If not, no provider honours idempotency keys, and the providers document says so.
     rate: float | None = None  # Calls a second to one provider.
     search_lag: float = 0
+    bulk: Bulk = Bulk()
     ses_events: bool = True  # They reach the stack, unless they are of another account.
     ses_insights: bool = True  # An SES message can be read by its id.
     settings: Settings = field(default_factory=Settings)

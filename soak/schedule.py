@@ -7,6 +7,7 @@ from typing import Any
 
 from sendledger_local import template
 from sendledger_local.function import Function, InvocationFailed
+from soak import bulk_reads
 from soak.journal import DueRow, Journal
 from soak.loop import START
 from soak.scenario import DAY, HOUR, MINUTE, Scenario, Span
@@ -26,7 +27,8 @@ def run_schedule(steps: Steps, drain: Function, publish: Function) -> None:
     polls_from = last_tick = START
 
     def first_need() -> float:
-        return min((_needed_at(row, polls_from) for row in journal.due.values()), default=math.inf)
+        for_bulk_reads = max(bulk_reads.needed_at(journal), polls_from)
+        return min([for_bulk_reads, *(_needed_at(row, polls_from) for row in journal.due.values())])
 
     while (upcoming := min(first_need(), loop.next_event() or math.inf)) < START + _LAST_TICK:
         loop.sleep_until(math.ceil(max(upcoming, loop.now() + 1) / MINUTE) * MINUTE)

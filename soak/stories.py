@@ -3,13 +3,13 @@
 import math
 import random
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, cycle
 from typing import Any
 
 from sendledger.domain.settings import Settings
 from sendledger_local.simulator import Fate, FateKind, Fault, FaultKind
-from soak.scenario import DAY, HOUR, MINUTE, Errand, Intent, NewCredential, Outage, Scenario, Span
+from soak.scenario import DAY, HOUR, MINUTE, Bulk, Errand, Intent, NewCredential, Outage, Scenario, Span
 
 
 @dataclass(frozen=True)
@@ -283,6 +283,21 @@ def _new_credential(rng: random.Random, line_up: LineUp, outages: list[Outage]) 
     return NewCredential(provider, rng.uniform(0.4, 2) * _ARRIVALS, swapped)
 
 
+def _bulk(seed: int, size: int) -> Bulk:
+    """On, off, failing or lagging. Over fifty seeds in a row, each line-up meets each."""
+    rng = random.Random(f"bulk {seed}")
+    usual = Bulk(strangers=rng.choice((0, size // 3, size // 3)), fewest_due=rng.choice((1, 1, 2, 5)))
+    for_a_time = Span(rng.uniform(0, 2 * _ARRIVALS), rng.choice((3 * MINUTE, HOUR, 30 * HOUR)))
+    ways = (
+        usual,
+        replace(usual, feed_lag=rng.choice((45, 8 * MINUTE, 90 * MINUTE))),
+        replace(usual, failing=rng.choice((for_a_time, for_a_time, Span(0, math.inf)))),
+        replace(usual, on=False),
+        usual,
+    )
+    return ways[(seed + seed // len(LINE_UPS)) % len(ways)]
+
+
 def draw(seed: int, size: int) -> Scenario:
     """About `size` messages. Ten seeds in a row meet every line-up."""
     author, line_up = _Author(seed), LINE_UPS[seed % len(LINE_UPS)]
@@ -318,6 +333,7 @@ def draw(seed: int, size: int) -> Scenario:
         line_up.keys,
         rate=rng.choice((None, None, None, 4)),
         search_lag=pick(rng, SEARCH_LAGS),
+        bulk=_bulk(seed, size),
         ses_events=ses_events,
         ses_insights=not ses_events or rng.random() < 0.5,
         settings=settings,

@@ -24,6 +24,7 @@ from sendledger_local.gateway import IAM_API_ID, Gateway
 from sendledger_local.isolation import isolate_environment
 from sendledger_local.stack import HASH_KEY
 from soak.aws_edge import AwsEdge, hookable_aws
+from soak.bulk_reads import start_other_application, sweeps_marked
 from soak.callers import Callers
 from soak.cloud import MortalFunction, UnreliableBus, UnreliableQueue, unreliable_ses_rule
 from soak.emulator import Emulator
@@ -113,6 +114,8 @@ def _deploy(steps: Steps, name: str, log: io.StringIO) -> None:
     )
     ses_queue = UnreliableQueue("SesEventQueue", steps, functions["DrainFunction"])
     simulator.on_accept.append(unreliable_ses_rule(steps, ses_queue).publish)
+    simulator.on_news.append(steps.journal.news.append)
+    start_other_application(steps, simulator)
     gateway = Gateway({route: functions[function] for route, function in template.routes().items()}, loop)
     loop.spawn(Callers(steps, gateway).start)
     loop.spawn(partial(run_schedule, steps, functions["DrainFunction"], functions["PublishFunction"]))
@@ -122,7 +125,7 @@ def run(scenario: Scenario, faults: Faults) -> Journal:
     isolate_environment()
     emulator, journal, log = Emulator(), Journal(scenario), io.StringIO()
     steps = Steps(Loop(), faults, journal, random.Random(f"steps {scenario.seed}"))
-    with _repeatable(steps.loop, scenario.seed), _hooked(AwsEdge(steps, emulator)):
+    with _repeatable(steps.loop, scenario.seed), _hooked(AwsEdge(steps, emulator)), sweeps_marked(scenario):
         _deploy(steps, emulator.name, log)
         steps.loop.run()
     journal.credit_copies()

@@ -22,6 +22,7 @@ _CHECKS = (
     limits.budget,
     limits.recipient_limit,
     privacy.leaks,
+    privacy.strangers,
     privacy.erasure,
 )
 

@@ -28,6 +28,15 @@ def leaks(journal: Journal) -> Iterator[Violation]:
             yield Violation("leak", line)
 
 
+def strangers(journal: Journal) -> Iterator[Violation]:
+    """Nothing of another application's is stored or told."""
+    written = (json.dumps(write.record) for one in facts.recorded(journal) for write in one.writes)
+    kept = "\n".join([*map(_plain, journal.table), *written, *journal.told])
+    for trace in ("stranger", "+1202556", *journal.strangers):
+        if trace in kept:
+            yield Violation("leak", f"Another application's {trace} was kept")
+
+
 def erasure(journal: Journal) -> Iterator[Violation]:
     table = "\n".join([*map(_plain, journal.table), *map(bytes.decode, journal.files)])
     for history in facts.recorded(journal):

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from sendledger_local.simulator import Copy, Receipt
 from soak.journal import Exchange, History, Journal, Write
+from soak.loop import START
 from soak.oracle import facts
 from soak.oracle.violation import Violation
-from soak.scenario import HOUR
+from soak.scenario import HOUR, MINUTE
 
 SOFT_BOUNCE = "bounced (soft)"
 
@@ -69,7 +70,19 @@ def _out_of_reach(journal: Journal, history: History, copy: Copy, receipt: Recei
     if events and not any(read.call.at >= receipt.at for read in history.polls):
         # Reads are only a backstop to events: they are owed to a message that has no verdict in 6 hours.
         return history.state in facts.VERDICTS or receipt.at > copy.accepted_at + _LAST_READ
-    return _last_read_failed(history.polls, copy)
+    return _last_read_failed(history.polls, copy) or _account_was_left(journal, history, copy, receipt)
+
+
+def _account_was_left(journal: Journal, history: History, copy: Copy, receipt: Receipt) -> bool:
+    """A feed stood in for its late checks, and no longer reads its account."""
+    new = journal.scenario.new_credential(copy.provider)
+    if not (new and new.swapped and copy in facts.sent_with_old_credential(journal, copy.provider)):
+        return False
+    name = f"FEED#bad_news#{copy.provider}#"
+    reads = (at for cursor, at in journal.feeds_read_to if cursor.startswith(name) and at < START + new.at)
+    shown_at = receipt.at + journal.scenario.bulk.feed_lag
+    has_feed = any(cursor.startswith(name) for cursor in journal.cursors)
+    return has_feed and history.state == "delivered" and max(reads, default=0) < shown_at + MINUTE
 
 
 def _last_read_failed(polls: list[Exchange], copy: Copy) -> bool:

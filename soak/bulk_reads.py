@@ -1,0 +1,94 @@
+"""Sweeps and feeds in a run: when the schedule must tick for them, and the other application's rows."""
+
+import math
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+from sendledger.delivery.list_walk import ListWalker, Walk
+from sendledger.domain.content import Content
+from sendledger.domain.states import Channel
+from sendledger.providers.base import Envelope
+from sendledger.providers.http import Session, new_client
+from sendledger_local.simulator import Fate, FateKind, Simulator
+from soak.journal import Journal
+from soak.loop import current_task
+from soak.providers import documents
+from soak.scenario import HOUR, MINUTE, Scenario
+from soak.steps import Steps
+
+_FOUND_BY_OVERLAP = 10 * MINUTE  # A row that lags longer waits for the hourly recheck.
+_STRANGERS_FATES: tuple[FateKind, ...] = (
+    "delivered",
+    "complained",
+    "hard_bounce",
+    "late_bounce",
+    "soft_bounce",
+    "no_receipt",
+)
+_NAMES_ITS_MESSAGES = ("postmark", "sendgrid")  # Here a stranger's mail to our recipients can be told apart.
+
+
+def needed_at(journal: Journal) -> float:
+    """The next look for parked messages, or the next read of a feed that has news waiting."""
+    times = []
+    for name, cursor in journal.cursors.items():
+        if name.startswith("SWEEP#"):
+            times.append(cursor.get("due_at") or math.inf)
+        elif "worked_at" in cursor or journal.scenario.bulk.failing.seconds < math.inf:
+            read_to, due_at = cursor["read_to"], cursor["due_at"]
+            if journal.scenario.bulk.feed_lag > _FOUND_BY_OVERLAP:
+                read_to, due_at = cursor["rechecked_to"], max(due_at, cursor["rechecked_to"] + HOUR)
+            waiting = (at for at in journal.news if at > read_to or "span" in cursor)
+            times.append(max(due_at, min(waiting, default=math.inf)))
+    return min(times, default=math.inf)
+
+
+@contextmanager
+def sweeps_marked(scenario: Scenario) -> Iterator[None]:
+    """A sweep asks what a search does, but is no evidence about a send in doubt, so the trail says which."""
+    walk = ListWalker.walk
+
+    def marked(*arguments: Any) -> Walk:
+        trail = current_task().trail
+        trail.sweeping = True
+        try:
+            return walk(*arguments)
+        finally:
+            trail.sweeping = False
+
+    rules, bulk = "sendledger.domain.sweep_rules", scenario.bulk
+    with (
+        patch.object(ListWalker, "walk", marked),
+        patch.multiple(rules, FEWEST_DUE=bulk.fewest_due, FEWEST_DUE_IF_BILLED=bulk.fewest_due),
+    ):
+        yield
+
+
+def start_other_application(steps: Steps, simulator: Simulator) -> None:
+    """It sends on the same accounts, among our own messages."""
+    scenario = steps.journal.scenario
+    rng, providers = random.Random(f"strangers {scenario.seed}"), documents(scenario, steps.loop)
+    http = new_client(simulator.transport())
+
+    def send(number: int, name: str, to: str, fate: Fate) -> None:
+        provider, text = providers().by_name[name], f"stranger{number}"
+        channel: Channel = "email" if "@" in to else "sms"
+        sender = providers().sender(provider, channel, None)
+        content = Content(subject=text if "@" in to else None, text=text)
+        envelope = Envelope(channel, to, sender, content, text, text, 600)
+        simulator.choose_fault, simulator.choose_fate = lambda call: None, lambda copy: fate
+        steps.journal.strangers += provider.send(Session(http, 10, steps.loop.now()), envelope).ids
+
+    for number in range(scenario.bulk.strangers):
+        beside = rng.choice(scenario.intents)
+        name = rng.choice(scenario.email if beside.channel == "email" else scenario.sms)
+        to = f"stranger{number}@example.com" if beside.channel == "email" else f"+1202556{number:04d}"
+        if name in _NAMES_ITS_MESSAGES and rng.random() < 0.5:
+            to = beside.to
+        fate = Fate(rng.choice(_STRANGERS_FATES), then_after=rng.choice((1, 10 * MINUTE)))
+        if name != "ses":  # It has neither a sweep nor a feed.
+            steps.loop.spawn(partial(send, number, name, to, fate), beside.at + rng.uniform(0, 20))
