@@ -42,6 +42,15 @@ def test_only_the_person_who_left_is_suppressed(column, stays, left):
     ("columns", "cells", "reason"),
     [
         ("status,unsubscribed_at", f"subscribed,{WHEN}", None),
+        ("status,unsubscribed_at", f"archived,{WHEN}", "opt_out"),
+        ("status,reason", "delivered,unsubscribed", "opt_out"),
+        ("status,bounced_at", f"sent,{WHEN}", "hard_bounce"),
+        ("opted_in,unsubscribed_at", f"yes,{WHEN}", "opt_out"),
+        ("opted_in,unsubscribed_at", "yes,", None),
+        ("type,reason", "transactional,unsubscribed", "opt_out"),
+        ("type,note", "transactional,", "transactional"),
+        ("status,note", "transactional,", None),
+        ("event,reason", "delivered,250 OK", None),
         ("status,reason", "subscribed,signed up at checkout", None),
         ("status,reason", "active,asked by phone", "asked by phone"),
         ("status,unsubscribed", "active,true", "opt_out"),
@@ -132,3 +141,16 @@ def test_a_status_that_could_mean_either_is_a_bad_row():
 def test_two_kinds_for_one_address_are_two_entries():
     content = f"email,reason\n{ADA},bounce\n{ADA},complaint\n"
     assert entries(content) == {(ADA, "hard_bounce", None), (ADA, "complaint", None)}
+
+
+@pytest.mark.parametrize(
+    ("column", "stays", "left"), [("SMS Status", "subscribed", "Stopped"), ("SMS Opt Out", "no", "yes")]
+)
+def test_a_reason_for_the_file_does_not_suppress_a_number_that_takes_texts(column, stays, left):
+    content = f"phone,{column}\n{PHONE},{stays}\n{OTHER_PHONE},{left}\n"
+    assert entries(content) == entries(content, "--reason", "opt_out") == {(OTHER_PHONE, "opt_out", None)}
+
+
+def test_an_sms_status_that_is_not_known_is_a_bad_row():
+    read = dry_run(f"phone,SMS Status\n{PHONE},abgemeldet\n", "--skip-bad-rows")
+    assert (read.json["items"], len(read.json["bad_rows"])) == ([], 1)

@@ -60,18 +60,28 @@ class RowReader:
 
     def read(self, cells: Cells) -> list[Refusal] | LeftOut:
         """Raises `BadCell` where a status could mean either."""
-        main = self._main(cells)
         stopped = [_yes_or_no(cell) is not False for cell in _filled(cells, known.SMS_OPTED_OUT_COLUMNS)]
-        stopped += [known.REASONS.get(word) == "opt_out" for word in _words(cells, known.SMS_STATUS_COLUMNS)]
+        stopped += map(_refuses_texts, _filled(cells, known.SMS_STATUS_COLUMNS))
+        has_email = any("@" in cell for cell in cells.values())
+        main = self._main(cells, only_takes_texts=bool(stopped) and not any(stopped) and not has_email)
         texts = [Refusal("opt_out", "sms")] if any(stopped) else []
         return (texts or main) if isinstance(main, LeftOut) else [main, *texts]
 
-    def _main(self, cells: Cells) -> Refusal | LeftOut:
+    def _main(self, cells: Cells, *, only_takes_texts: bool) -> Refusal | LeftOut:
         statuses = _words(cells, (*known.TYPE_COLUMNS, *known.STATUS_COLUMNS))
         opted_in = [_yes_or_no(cell) for cell in _filled(cells, known.OPTED_IN_COLUMNS)]
         opted_out = [_yes_or_no(cell) for cell in _filled(cells, known.OPTED_OUT_COLUMNS)]
-        subscribed = self._all_subscribed or True in opted_in or bool(statuses & set(known.NO_REFUSAL))
-        active = False in opted_out or bool(statuses & set(known.ACTIVE))
+        subscribed = bool(
+            self._all_subscribed
+            or statuses & set(known.SUBSCRIBED)
+            or any(map(_yes_or_no, _filled(cells, known.SUBSCRIBED_COLUMNS)))
+        )
+        no_refusal = bool(
+            True in opted_in
+            or _words(cells, known.STATUS_COLUMNS) & set(known.NO_REFUSAL)
+            or _words(cells, known.TYPE_COLUMNS) & set(known.NO_REFUSAL_TYPES)
+        )
+        active = only_takes_texts or False in opted_out or bool(statuses & set(known.ACTIVE))
         temporary = self._is_temporary(cells)
 
         reasons = _stated_reasons(cells)
@@ -87,7 +97,7 @@ class RowReader:
             return _refusal(cells, min(reasons, key=_WIDEST_FIRST.index))
         if temporary:
             return LeftOut.TEMPORARY
-        if subscribed or (active and not _filled(cells, known.REASON_COLUMNS)):
+        if subscribed or no_refusal or (active and not _filled(cells, known.REASON_COLUMNS)):
             return LeftOut.SUBSCRIBED
         return self._in_other_words(cells)
 
@@ -122,6 +132,17 @@ def as_exported(cells: Cells, default_reason: str) -> list[Refusal]:
     """In our own export a reason is never read for its meaning: an operator may have written "spam"."""
     channel: Channel | None = "sms" if cells["channel"] == "sms" else None
     return [Refusal(cells["reason"] or default_reason.strip() or None, channel, _date_column(cells))]
+
+
+def _refuses_texts(status: str) -> bool:
+    word = column_name(status)
+    if known.REASONS.get(word) == "opt_out" or word in known.SMS_REFUSED:
+        return True
+    if word in known.SMS_NOT_REFUSED:
+        return False
+    raise BadCell(
+        f"The SMS status {status!r} does not say whether to suppress. Write subscribed or unsubscribed."
+    )
 
 
 def _stated_reasons(cells: Cells) -> set[str]:

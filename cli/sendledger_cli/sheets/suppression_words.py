@@ -19,9 +19,9 @@ OPTED_OUT_COLUMNS = _names(
     "unsubscribed, unsubscribe, is unsubscribed, opted out, opt out, email opt out, has opted out of email,"
     "unsubscribed from all email, do not email"
 )
-OPTED_IN_COLUMNS = _names(
-    "subscribed, is subscribed, opted in, opt in, accepts marketing, accepts email marketing"
-)
+SUBSCRIBED_COLUMNS = _names("subscribed, is subscribed, accepts marketing, accepts email marketing")
+# A yes in the last two may be from before they left.
+OPTED_IN_COLUMNS = (*SUBSCRIBED_COLUMNS, *_names("opted in, opt in"))
 SMS_OPTED_OUT_COLUMNS = _names("sms opt out, sms opted out, sms unsubscribed, do not text")
 SMS_STATUS_COLUMNS = _names("sms status, sms subscription status, sms marketing consent")
 DATE_COLUMNS = _names(
@@ -53,10 +53,13 @@ REASONS = {
 TEMPORARY = _names("soft bounce, soft bounced, soft, transient, temporary, deferred, auto responder")
 TEMPORARY_TYPES = _names("blocked, block, expired, undetermined")  # As a status, "blocked" is an operator's.
 BLOCKED_STATUSES = _names("suppressed, blocked, blacklisted, blocklisted, banned, manual, do not contact")
-NO_REFUSAL = _names(
-    "subscribed, resubscribed, opted in, opt in, non subscribed, never subscribed, transactional, archived,"
-    "processed, sent, delivered, open, opened, click, clicked"
-)
+SUBSCRIBED = _names("subscribed, resubscribed, opted in, opt in")
+# The others are no refusal, but do not take one back.
+NO_REFUSAL_TYPES = (*SUBSCRIBED, *_names("processed, sent, delivered, open, opened, click, clicked"))
+# As a type, "transactional" is the mail that an entry blocks.
+NO_REFUSAL = (*NO_REFUSAL_TYPES, *_names("non subscribed, never subscribed, transactional, archived"))
 # These may be said of a subscriber, or of an entry on a suppression list.
 ACTIVE = _names("active, enabled, confirmed, unconfirmed, pending")
+SMS_REFUSED = (*BLOCKED_STATUSES, *_names("stopped, revoked"))
+SMS_NOT_REFUSED = (*NO_REFUSAL, *ACTIVE, "notsubscribed")
 YES, NO = _names("true, yes, y, t, 1, x"), _names("false, no, n, f, 0")
