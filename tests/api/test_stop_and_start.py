@@ -149,3 +149,32 @@ def test_the_local_stack_takes_a_text(service):
     body(service.http.post("/_dev/texts", json={"from": PHONE, "text": "STOP"}))
     service.advance(5 * MINUTE)
     assert reasons(service) == ["opt_out"]
+
+
+@pytest.mark.parametrize("sender", [POOL, OTHER_SENDER])
+def test_a_yes_to_another_application_does_not_lift_a_stop(service, sender):
+    service.send(sms(**{"from": sender}))
+    service.advance(HOUR)
+    text(service, "STOP", to=OTHER_SENDER)
+    service.advance(HOUR if sender == POOL else 400 * DAY)
+    text(service, "YES", to="+12025550112")
+    assert reasons(service) == ["opt_out"]
+
+
+def test_nor_an_opt_out_at_another_provider(start_service):
+    service = start_service(sms=["vonage", "twilio"])
+    service.simulator.set_fate("opted_out")
+    service.send(sms())
+    service.advance(HOUR)
+    assert reasons(service) == ["opt_out"]
+    text(service, "YES", to=OTHER_SENDER)
+    assert reasons(service) == ["opt_out"]
+
+
+def test_start_counts_at_a_sender_whose_only_text_was_refused(service):
+    service.send(sms())
+    service.simulator.fail_next("suppressed")
+    assert service.send(sms(**{"from": OTHER_SENDER}))["state"] == "suppressed"
+    service.advance(MINUTE)
+    text(service, "START", to=OTHER_SENDER)
+    assert reasons(service) == []

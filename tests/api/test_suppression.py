@@ -238,3 +238,15 @@ def test_a_stop_that_is_read_again_does_not_undo_its_removal(service):
     service.http.delete(f"/v1/suppressions/{PHONE}")
     assert not runtime.store.suppressions.add_reported(stop, now)
     assert not service.is_suppressed(PHONE)
+
+
+def test_an_entry_added_beside_an_erased_one_does_not_bring_the_address_back(service):
+    body(service.http.put(f"/v1/suppressions/{ADA}", json={"reason": "complaint"}))
+    body(service.http.delete(f"/v1/recipients/{ADA}"))
+    service.advance(60)
+    body(service.http.post("/v1/suppressions", json={"entries": [{"address": ADA, "reason": "Ada rang"}]}))
+    assert [one["kind"] for one in service.items("/v1/suppressions", address=ADA)] == [
+        "operator",
+        "complaint",
+    ]
+    assert not [word for word in (ADA, "Ada rang") if word in str(service.table_items())]

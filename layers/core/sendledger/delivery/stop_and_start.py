@@ -57,18 +57,15 @@ class StopAndStart:
         for text in texts:
             # The account may serve other applications, and what people say to those is not about us.
             answered = [id for sender, id in used.items() if provider.adapter.may_answer(text, sender)]
-            to_us = bool(answered) or configured in text.to
-            if text.keyword == "stop" and to_us:
+            to_our_sender = any(sender in text.to for sender in (configured, *used))
+            if text.keyword == "stop" and (to_our_sender or answered):
                 cause = next(iter(answered), None)
-                entry = new_entry(key, "sms", "opt_out", text.at, address=person.value, message_id=cause)
+                entry = new_entry(
+                    key, "sms", "opt_out", text.at, address=person.value, message_id=cause, sender=text.to[0]
+                )
                 suppressions.add_reported(entry, self.clock.now())
-            elif text.keyword == "start" and (to_us or (not used and self._came_from_a_provider(key))):
-                suppressions.lift_opt_out(key, text.at, self.clock.now())
-
-    def _came_from_a_provider(self, recipient_key: str) -> bool:
-        """Such an opt-out can outlive the records that name its sender.
-
-        If the START was then meant for another application, the provider refuses our next text.
-        """
-        entries = self.store.suppressions.get(recipient_key)
-        return any(entry.kind == "opt_out" and entry.message_id for entry in entries)
+            elif text.keyword == "start":
+                # The entry outlives the records, and may name one number where they name only a pool.
+                refused = next((one.sender for one in suppressions.get(key) if one.sender), None)
+                if to_our_sender or (provider.adapter.may_answer(text, refused) if refused else answered):
+                    suppressions.lift_opt_out(key, text.at, self.clock.now())

@@ -52,6 +52,7 @@ class Suppression:
     address: str | None = None  # None once the person is erased, or until an unsubscribe has learned it.
     message_id: str | None = None
     topic: str | None = None
+    sender: str | None = None  # Of an opt-out from texts: our number, or pool of numbers, that was refused.
 
     @property
     def id(self) -> str:
@@ -90,13 +91,17 @@ def new_entry(
     address: str | None = None,
     message_id: str | None = None,
     topic: str | None = None,
+    sender: str | None = None,
 ) -> Suppression:
     """An entry of the kind that its reason and topic make it. A phone number's entry has no topic."""
     topic = topic if channel == "email" else None
     reason = reason or default_reason(topic)
     kind = kind_of(reason, topic)
     topic = topic if kind in TOPIC_KINDS else None
-    return Suppression(recipient_key, channel, kind, reason, created_at, serial, address, message_id, topic)
+    sender = sender if (channel, kind) == ("sms", "opt_out") else None
+    return Suppression(
+        recipient_key, channel, kind, reason, created_at, serial, address, message_id, topic, sender
+    )
 
 
 def scope_of(kind: Kind, channel: Channel) -> Scope:

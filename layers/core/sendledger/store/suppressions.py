@@ -62,6 +62,7 @@ class Suppressions:
     def add_for(self, message: Message, reason: str, now: float) -> None:
         """What a provider said about a message. Each message counts once for each reason."""
         request, cause = message.request, f"{message.id} {reason}"
+        called_at, sender = _last_call(message, now)
         entry = new_entry(
             request.recipient_key,
             request.channel,
@@ -71,11 +72,12 @@ class Suppressions:
             address=request.to,
             message_id=message.id,
             topic=request.topic,
+            sender=sender,
         )
         if message.rebuilt and self._stands_with_a_topic(entry):
             return
         # A START is dated in whole seconds, and one from the second of the call may have come after it.
-        refused_at = _called_at(message, now) - 1
+        refused_at = called_at - 1
 
         def added(slot: Slot, erased_at: float | None) -> Slot:
             if cause in slot.causes or message.id in slot.causes:  # Format 1 kept no reason.
@@ -112,12 +114,13 @@ class Suppressions:
     def put(self, entry: Suppression, now: float) -> Suppression:
         """An operator's request. An entry of the same kind keeps its earlier date, and any words it has.
 
-        An old export undoes no erasure.
+        An old export undoes no erasure, and nor does a new entry beside one that was erased.
         """
 
         def merged(slot: Slot, erased_at: float | None) -> Slot:
             old = slot.entry(entry.kind)
-            erased = erased_at is not None and (entry.created_at < erased_at or (old and not old.address))
+            beside_erased = any(not one.address for one in slot.entries)
+            erased = erased_at is not None and (entry.created_at < erased_at or beside_erased)
             new = entry.anonymous() if erased else entry
             if entry.kind == "opt_out":
                 slot = _reported(slot, entry.kind, entry.created_at)
@@ -220,7 +223,9 @@ def _reported(slot: Slot, kind: Kind, at: float) -> Slot:
     return replace(slot, reported_at=slot.reported_at | {kind: max(at, slot.reported_at.get(kind, at))})
 
 
-def _called_at(message: Message, now: float) -> float:
+def _last_call(message: Message, now: float) -> tuple[float, str | None]:
+    """When it was made, and from which sender."""
     if message.polling:
-        return message.polling.sent_at
-    return message.sending.lease.send.at if message.sending.lease else now
+        return message.polling.sent_at, message.polling.sender
+    lease = message.sending.lease
+    return (lease.send.at, lease.send.sender) if lease else (now, None)
