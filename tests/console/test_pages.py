@@ -103,6 +103,13 @@ def test_cancel_suppress_and_remove(web, service):
     assert f"{PHONE} is not suppressed" in removed.text
 
 
+def test_a_button_that_lifts_several_entries_says_so(service, web):
+    for query, reason in (("", "complaint"), ("", "hard_bounce"), ("?topic=digest", "opt_out")):
+        service.http.put(f"/v1/suppressions/{ADA}{query}", json={"reason": reason})
+    page = web.get("/suppressions").text
+    assert (page.count(">Remove all 2<"), page.count(">Remove<")) == (2, 1)
+
+
 def test_only_the_consoles_own_forms_can_act(web, service):
     fields = form(web.get("/suppressions"), "/suppressions") | {"address": ADA}
     for data, headers in [
