@@ -160,6 +160,15 @@ def test_a_post_unsubscribes_from_that_topic_and_an_undo_takes_it_back(service, 
     assert link.rpartition("/")[2] not in service.log.getvalue()
 
 
+@pytest.mark.parametrize("reason", [None, "opt_out", "Under 18"])
+def test_an_undo_does_not_lift_an_unsubscribe_that_no_link_made(service, reason):
+    _, link = sent_link(service)
+    body(service.http.put(f"/v1/suppressions/{ADA}?topic=digest", json={"reason": reason}))
+    pages = [service.http.get(link), *(service.http.post(link, data=form) for form in (ONE_CLICK, UNDO))]
+    assert all("You are unsubscribed" in page.text and "<button" not in page.text for page in pages)
+    assert entries(service) == [("unsubscribe", "digest")]
+
+
 def test_a_scanner_and_a_forged_cut_or_foreign_token_change_nothing(service):
     _, link = sent_link(service)
     base, _, token = link.rpartition("/")

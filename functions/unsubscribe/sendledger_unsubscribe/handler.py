@@ -32,13 +32,13 @@ def build(unsubscribes: Unsubscribes, hasher: Hasher, clock: Clock, telemetry: T
         if subscription is None:
             return page.not_valid()
         if event["requestContext"]["http"]["method"] != "POST":  # Mail scanners open every link.
-            shown = page.unsubscribed if unsubscribes.stands(subscription) else page.asking
-            return shown(subscription.topic)
-        if _asks_to_undo(event):
-            unsubscribes.undo(subscription, now())
-            return page.undone(subscription.topic)
-        unsubscribes.add(subscription, now())
-        return page.unsubscribed(subscription.topic)
+            entry, subscribed = unsubscribes.get(subscription), page.asking
+        else:
+            change = unsubscribes.undo if _asks_to_undo(event) else unsubscribes.add
+            entry, subscribed = change(subscription, now()), page.undone
+        if entry is None:
+            return subscribed(subscription.topic)
+        return page.unsubscribed(subscription.topic, may_undo=entry.came_from_a_link)
 
     def handle(event: dict[str, Any], context: Context) -> dict[str, Any]:
         try:

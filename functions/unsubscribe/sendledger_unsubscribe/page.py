@@ -61,9 +61,10 @@ def asking(topic: str) -> dict[str, Any]:
     return _page(200, "Unsubscribe", f"Stop getting {_emails(topic)}?", _form("unsubscribe", "Unsubscribe"))
 
 
-def unsubscribed(topic: str) -> dict[str, Any]:
+def unsubscribed(topic: str, *, may_undo: bool) -> dict[str, Any]:
     words = f"You will get no more {_emails(topic)}. Other emails, such as password resets, will still come."
-    return _page(200, "You are unsubscribed", words, _form(UNDO, "Undo"))
+    way_back = _form(UNDO, "Undo") if may_undo else "<p>To get them again, ask the sender.</p>"
+    return _page(200, "You are unsubscribed", words, way_back)
 
 
 def undone(topic: str) -> dict[str, Any]:

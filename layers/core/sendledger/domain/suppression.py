@@ -64,6 +64,11 @@ class Suppression:
         """The reason, but never an operator's words, which may name the person."""
         return self.reason if self.reason in _OWN_REASONS else default_reason(self.topic)
 
+    @property
+    def came_from_a_link(self) -> bool:
+        """An operator's or an imported unsubscribe has no message, and a provider's has another reason."""
+        return self.reason == UNSUBSCRIBE and self.message_id is not None
+
     def anonymous(self) -> "Suppression":
         return replace(self, address=None, reason=self.reason_code)
 
