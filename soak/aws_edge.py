@@ -2,14 +2,14 @@
 
 import json
 import re
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from functools import cache
 from typing import Any, cast
 
 from botocore import UNSIGNED
 from botocore.awsrequest import AWSResponse
-from botocore.exceptions import ConnectionClosedError
+from botocore.exceptions import ClientError, ConnectionClosedError
 
 from sendledger.infra.aws import Aws
 from sendledger_local.resources import emulator_aws
@@ -48,16 +48,20 @@ class AwsEdge:
             body = request.body.read() if request.body else b""
             return self._emulator.s3(request.method, request.url, body).for_botocore()
 
-    def read(self, operation: str, send: Callable[..., Json], **request: Any) -> Json:
-        """Stands in for a method of the client. To save time, only a read with a fault goes by botocore."""
+    def call(self, operation: str, send: Callable[..., Json], **request: Any) -> Json:
+        """Stands in for a method of the client. To save time, only a call with a fault goes by botocore."""
         if request.get("IndexName") == "due" and not self._anything_due(request["ExpressionAttributeValues"]):
             return {"Items": [], "Count": 0}
-        body, trail = json.dumps(request).encode(), current_task().trail
+        body, trail = json.dumps(request, default=_as_base64).encode(), current_task().trail
         if fault := self._choose_fault(operation, body):
             trail.chosen_fault = fault
         if fault or trail.throttled:
             return send(**request)
-        return dict(json.loads(self._answer(operation, body, None).body, object_hook=_with_bytes))
+        reply = self._answer(operation, body, None)
+        answer = json.loads(reply.body, object_hook=_with_bytes)
+        if reply.status != 200:
+            raise ClientError(answer | {"Error": {"Code": answer["__type"].rpartition("#")[2]}}, operation)
+        return dict(answer)
 
     def dynamodb(self, request: Any, event_name: str, **_: object) -> AWSResponse:
         operation, trail = event_name.rpartition(".")[2], current_task().trail
@@ -150,6 +154,10 @@ class AwsEdge:
         elif b'"SUPPRESSION"' in body:
             trail.cleared = _suppression_read(json.loads(body), json.loads(reply.body), now)
         return reply
+
+
+def _as_base64(data: bytes) -> str:
+    return b64encode(data).decode()
 
 
 def _with_bytes(fields: Json) -> Json:

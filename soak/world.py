@@ -37,7 +37,13 @@ from soak.scenario import Scenario
 from soak.schedule import run_schedule
 from soak.steps import Steps
 
-_READS = {"query": "Query", "get_item": "GetItem", "batch_get_item": "BatchGetItem"}
+_FREQUENT_CALLS = {
+    "query": "Query",
+    "get_item": "GetItem",
+    "batch_get_item": "BatchGetItem",
+    "put_item": "PutItem",
+    "update_item": "UpdateItem",
+}
 
 
 @cache
@@ -74,9 +80,9 @@ def _hooked(edge: AwsEdge) -> Iterator[None]:
             events.register("before-send", hook)
             hooks.callback(events.unregister, "before-send", hook)
         table = hookable_aws().client("dynamodb")
-        for method, operation in _READS.items():
+        for method, operation in _FREQUENT_CALLS.items():
             hooks.enter_context(
-                patch.object(table, method, partial(edge.read, operation, getattr(table, method)))
+                patch.object(table, method, partial(edge.call, operation, getattr(table, method)))
             )
         yield
 
