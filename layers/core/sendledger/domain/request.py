@@ -1,6 +1,7 @@
 """A message as a caller asks for it. Only its shape is checked here, so the checks never change with time."""
 
 import json
+import re
 from typing import Annotated, Any
 
 from pydantic import (
@@ -43,6 +44,14 @@ def _with_offset(value: Any) -> Any:
     return value.strip()
 
 
+def _topic(typed: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, typed.strip()):
+        raise ValueError(
+            "give up to 100 letters, digits, dots, dashes and underscores, such as weekly-digest"
+        )
+    return typed.strip().lower()
+
+
 def _small_json(value: dict[str, JsonValue]) -> dict[str, JsonValue]:
     if len(compact_json(value).encode()) > MAX_METADATA_BYTES:
         raise PydanticCustomError("too_large", f"At most {MAX_METADATA_BYTES} bytes as JSON")
@@ -60,9 +69,11 @@ TagName = Annotated[str, StringConstraints(min_length=1, max_length=64)]
 TagValue = Annotated[str, StringConstraints(max_length=200)]
 Topic = Annotated[
     str,
-    StringConstraints(strip_whitespace=True, pattern=NAME_PATTERN),
-    Field(description="Something that people subscribe to, such as `digest`. Case does not matter."),
-    AfterValidator(str.lower),
+    Field(
+        description="Something that people subscribe to, such as `digest`. Case does not matter.",
+        json_schema_extra={"pattern": NAME_PATTERN},
+    ),
+    AfterValidator(_topic),
 ]
 Locale = Annotated[
     str,
