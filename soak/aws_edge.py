@@ -15,7 +15,7 @@ from sendledger.infra.aws import Aws
 from sendledger_local.resources import emulator_aws
 from soak.emulator import Emulator, Json, Reply
 from soak.faults import LATEST_LANDING, Step, TableFault
-from soak.journal import holds_suppression
+from soak.journal import entries_in
 from soak.loop import SuppressionRead, Trail, current_task
 from soak.steps import Steps
 
@@ -170,5 +170,5 @@ def _suppression_read(request: Json, reply: Json, now: float) -> SuppressionRead
     else:
         request, items = request | {"Keys": [request["Key"]]}, [reply["Item"]] if "Item" in reply else []
     [partition] = (key["pk"]["S"] for key in request["Keys"] if key["sk"]["S"] == "SUPPRESSION")
-    found = any(map(holds_suppression, items))
+    found = tuple(entry for item in items for entry in entries_in(item))
     return SuppressionRead(partition, now, found) if request.get("ConsistentRead") else None

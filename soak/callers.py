@@ -4,13 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from sendledger_local.gateway import Gateway
 from soak.emulator import Json
 from soak.journal import Answer, History
 from soak.loop import START, Task
-from soak.scenario import TEMPLATE, Errand, Intent
+from soak.scenario import DIGEST, TEMPLATE, Errand, Intent
 from soak.steps import Steps
 
 _GATEWAY_TIMEOUT = 30
@@ -19,6 +19,7 @@ _BATCH_SECONDS = 30  # The application gathers what it batches for this long.
 _ROUTES = {
     "suppress": "PUT /v1/suppressions/{}",
     "unsuppress": "DELETE /v1/suppressions/{}",
+    "unsubscribe": f"PUT /v1/suppressions/{{}}?topic={DIGEST}",  # For a reader who has no link yet.
     "erase": "DELETE /v1/recipients/{}",
     "pause": "PUT /v1/pauses/{}",
     "resume": "DELETE /v1/pauses/{}",
@@ -71,6 +72,7 @@ class Callers:
         request = self._loop.spawn(lambda: replies.append(self._gateway.handle(method, path, headers, sent)))
         self._loop.join(request, _GATEWAY_TIMEOUT)
         status, _, content = replies[0] if replies else (504, {}, b"")
+        content = content if path.startswith("/v1/") else b""  # The unsubscribe page is HTML.
         return Answer(asked_at, self._loop.now(), status, json.loads(content or "{}"))
 
     def _asking(
@@ -131,7 +133,15 @@ class Callers:
             if errand.kind == "erase" and intent.to == errand.target:
                 self._recorded(intent)  # A message that came after the erasure would be new data.
         route = _ROUTES[errand.kind].format(quote(errand.target, safe=""))
+        if errand.kind == "unsubscribe" and (link := self._link_sent_to(errand.target)):
+            route = f"POST {link}"
         for answer in self._asking(
             route, _template("Dear customer") if errand.kind == "edit_template" else None
         ):
             self._journal.errands.append((errand, answer))
+
+    def _link_sent_to(self, address: str) -> str | None:
+        histories = self._journal.histories.values()
+        digests = (one for one in histories if (one.intent.to, one.intent.topic) == (address, DIGEST))
+        texts = (copy.text or "" for one in digests for copy in one.made)
+        return next((urlsplit(text.split()[-1]).path for text in texts), None)

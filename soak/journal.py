@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sendledger_local.simulator import Call, Copy, Receipt
 from sendledger_local.simulator.records import Draft
 from soak.emulator import Json
-from soak.loop import START, Invocation, SuppressionRead, Trail
+from soak.loop import START, Entry, Invocation, SuppressionRead, Trail
 from soak.scenario import Errand, Intent, Scenario, Span
 
 
@@ -154,7 +154,8 @@ class Journal:
         self.strangers: list[str] = []  # The ids of another application's messages.
         self.lookups: list[Exchange] = []  # Every read and search.
         self.ticks_withheld: list[Span] = []  # When the schedule left work that may have been due.
-        self.listed_at: dict[str, float] = {}  # When a recipient's partition first held a suppression.
+        # By a recipient's partition, when each suppression entry first stood.
+        self.entries: dict[str, dict[Entry, float]] = defaultdict(dict)
         self.errands: list[tuple[Errand, Answer]] = []
         self.unpublished: list[Json] = []
         self.events: list[Json] = []
@@ -185,8 +186,10 @@ class Journal:
             elif item and item["pk"]["S"] == "CURSORS":
                 self.cursors[item["sk"]["S"]] = cursor = json.loads(item["cursor"]["S"])
                 self.feeds_read_to.append((item["sk"]["S"], cursor.get("read_to", 0)))
-            elif item and holds_suppression(item):
-                self.listed_at.setdefault(item["pk"]["S"], now)
+            elif item and "slot" in item:
+                self.unpublished.append(change)
+                for entry in entries_in(item):
+                    self.entries[item["pk"]["S"].replace("UNSUBSCRIBE#", "TO#")].setdefault(entry, now)
 
     def sender_of(self, draft: Draft, trail: Trail) -> History:
         """Known by its text. Only between identical texts does the sender's own claim decide."""
@@ -239,5 +242,6 @@ class Journal:
             self.due.pop(id, None)
 
 
-def holds_suppression(item: Json) -> bool:
-    return item["sk"]["S"] == "SUPPRESSION" and "entries" in json.loads(item["slot"]["S"])
+def entries_in(item: Json) -> list[Entry]:
+    entries = json.loads(item["slot"]["S"]).get("entries", ()) if "slot" in item else ()
+    return [Entry(entry["kind"], entry.get("topic")) for entry in entries]

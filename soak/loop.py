@@ -28,10 +28,18 @@ class Invocation:
 
 
 @dataclass(frozen=True)
+class Entry:
+    """Of the suppression list."""
+
+    kind: str
+    topic: str | None
+
+
+@dataclass(frozen=True)
 class SuppressionRead:
     partition: str
     at: float
-    found: bool
+    found: tuple[Entry, ...]
 
 
 @dataclass

@@ -12,6 +12,7 @@ from soak.loop import START
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 TEMPLATE = "notice"
+DIGEST = "digest"  # The topic that readers unsubscribe from.
 
 
 @dataclass(eq=False)
@@ -57,8 +58,18 @@ class Intent:
     def on_unknown(self) -> str:
         return str((self.resend_of or self).options.get("on_unknown", "verify"))
 
+    @property
+    def topic(self) -> str | None:
+        return self.options.get("topic")
+
+    @property
+    def essential(self) -> bool:
+        return bool(self.options.get("essential"))
+
     def request(self) -> dict[str, Any]:
         words: dict[str, Any] = {"text": self.text} | ({"subject": self.text} if "@" in self.to else {})
+        if self.topic:
+            words["text"] += " {{ unsubscribe_url }}"
         if self.templated:
             words = {"template": TEMPLATE, "variables": {"code": self.code}}
         request = {"channel": self.channel, "to": self.to, "metadata": {"number": self.number}, **words}
@@ -75,10 +86,12 @@ class Intent:
 
 @dataclass(frozen=True)
 class Errand:
-    """An operator's request, repeated until it succeeds."""
+    """An operator's request, or a reader's unsubscribe, repeated until it succeeds."""
 
     at: float
-    kind: Literal["suppress", "unsuppress", "erase", "pause", "resume", "edit_template", "drain"]
+    kind: Literal[
+        "suppress", "unsuppress", "unsubscribe", "erase", "pause", "resume", "edit_template", "drain"
+    ]
     target: str = ""
 
 

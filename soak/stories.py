@@ -9,7 +9,19 @@ from typing import Any
 
 from sendledger.domain.settings import Settings
 from sendledger_local.simulator import Fate, FateKind, Fault, FaultKind
-from soak.scenario import DAY, HOUR, MINUTE, Bulk, Errand, Intent, NewCredential, Outage, Scenario, Span
+from soak.scenario import (
+    DAY,
+    DIGEST,
+    HOUR,
+    MINUTE,
+    Bulk,
+    Errand,
+    Intent,
+    NewCredential,
+    Outage,
+    Scenario,
+    Span,
+)
 
 
 @dataclass(frozen=True)
@@ -83,6 +95,7 @@ _SECOND_RECEIPT_DELAYS = {1: 1, 2 * MINUTE: 3, 2 * HOUR: 4, 30 * HOUR: 1}
 _AREA_CODES = (202, 212, 213, 312, 305, 404, 415, 503, 512, 602, 617, 702, 713, 801, 808, 901, 907, 919)
 _ARRIVALS = 5 * MINUTE  # Messages come in waves, each this long.
 _LATER_SHARE = 0.25  # Of the messages, those that come after the first wave.
+_MESSAGES_FOR_A_READER = 60
 _FATES_BEFORE_A_FALLBACK = (
     Fate(),
     Fate("failed"),
@@ -222,6 +235,19 @@ class _Author:
         if self.rng.random() < 0.3:
             self.errands.append(Errand(at + MINUTE, "unsuppress", intent.to))
 
+    def reader_who_has_had_enough(self, errands: list[Errand]) -> None:
+        """Unsubscribes or complains, and is then sent each kind of message."""
+        rng, to, at = self.rng, self.address(), self.moment()
+        complains = rng.random() < 0.5
+        about = rng.choice(({"topic": DIGEST}, {"topic": DIGEST}, {})) if complains else {"topic": DIGEST}
+        self.add(to, at, 0.1, options=about, fate=Fate("complained" if complains else "delivered", 3, 1))
+        if not complains:
+            errands.append(Errand(at + 40, "unsubscribe", to))
+        for options in ({"topic": DIGEST}, {"topic": "offers"}, {}, {"essential": True}):
+            later = at + rng.choice((39, 40.01, 3 * MINUTE, 3 * MINUTE))
+            fallback = self.draft(self.phone(), later) if "topic" in options and rng.random() < 0.4 else None
+            self.add(to, later, options=options, fallback=fallback)
+
     def erased(self) -> None:
         to, at = self.address(), self.moment()
         self.add(to, at, 0.7, fallback=self.rng.choice((None, self.draft(self.phone(), at))))
@@ -325,7 +351,7 @@ def draw(seed: int, size: int) -> Scenario:
         }
     )
     ses_events = rng.random() < 0.8
-    return Scenario(
+    scenario = Scenario(
         author.intents,
         seed,
         line_up.email,
@@ -343,3 +369,6 @@ def draw(seed: int, size: int) -> Scenario:
         reconfigured_at=rng.choice((math.inf, math.inf, rng.uniform(0.6, 1.2) * _ARRIVALS)),
         blackout=Span(author.moment(), pick(rng, {0: 6, 3 * HOUR: 3, 30 * HOUR: 1})),
     )
+    for _ in range(int(size / _MESSAGES_FOR_A_READER + rng.random())):
+        author.reader_who_has_had_enough(scenario.errands)
+    return scenario

@@ -13,6 +13,7 @@ import sendledger_admin.handler
 import sendledger_drain.handler
 import sendledger_publish.handler
 import sendledger_send.handler
+import sendledger_unsubscribe.handler
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.http import new_client
 from sendledger.runtime.environment import Runtime
@@ -100,6 +101,9 @@ def _deploy(steps: Steps, name: str, log: io.StringIO) -> None:
         "SendFunction": lambda: sendledger_send.handler.build(runtime.for_new_instance()),
         "AdminFunction": lambda: sendledger_admin.handler.build(runtime.for_new_instance()),
         "DrainFunction": lambda: sendledger_drain.handler.build(runtime.for_new_instance()),
+        "UnsubscribeFunction": lambda: sendledger_unsubscribe.handler.build(
+            store.unsubscribes, runtime.hasher, loop, telemetry
+        ),
         "PublishFunction": lambda: sendledger_publish.handler.build(store, bus, bus, loop, telemetry),
     }
     functions = {
@@ -116,13 +120,15 @@ def _deploy(steps: Steps, name: str, log: io.StringIO) -> None:
         run_queue=UnreliableQueue("SweepQueue", steps, functions["DrainFunction"]),
         telemetry=telemetry,
         iam_api_id=IAM_API_ID,
+        unsubscribe_base_url="https://mail.example.com",
         renderer=_renderer(),
     )
     ses_queue = UnreliableQueue("SesEventQueue", steps, functions["DrainFunction"])
     simulator.on_accept.append(unreliable_ses_rule(steps, ses_queue).publish)
     simulator.on_news.append(steps.journal.news.append)
     start_other_application(steps, simulator)
-    gateway = Gateway({route: functions[function] for route, function in template.routes().items()}, loop)
+    routes = template.routes() | template.routes("UnsubscribeApi")
+    gateway = Gateway({route: functions[function] for route, function in routes.items()}, loop)
     loop.spawn(Callers(steps, gateway).start)
     loop.spawn(partial(run_schedule, steps, functions["DrainFunction"], functions["PublishFunction"]))
 

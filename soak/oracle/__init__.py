@@ -1,7 +1,7 @@
 """Judges a run from its journal. It has its own copy of the rules, and imports none of the product's."""
 
 from soak.journal import Journal
-from soak.oracle import fallback, limits, privacy, repeats, sends, states, unsent, verdicts
+from soak.oracle import consent, fallback, limits, privacy, repeats, sends, states, unsent, verdicts
 from soak.oracle.violation import Violation
 
 _CHECKS = (
@@ -16,6 +16,8 @@ _CHECKS = (
     unsent.stranded,
     repeats.repeats,
     sends.suppression,
+    consent.unsubscribes_hold,
+    consent.entries_fit_their_causes,
     sends.withdrawn,
     sends.bounce_window,
     fallback.exactly_once,

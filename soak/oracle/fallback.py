@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 from soak.journal import History, Journal
 from soak.loop import START
-from soak.oracle import facts
+from soak.oracle import consent, facts
 from soak.oracle.violation import Violation
 from soak.scenario import MINUTE
 
@@ -21,9 +22,16 @@ def exactly_once(journal: Journal) -> Iterator[Violation]:
 
 
 def _fault(journal: Journal, first: History, second: History) -> str | None:
+    end = next((write for write in first.writes if write.state in facts.ENDS), first.writes[-1])
+    started_at = facts.fallback_started_at(journal, first)
+    refused_at = consent.blocked_at(journal, first, by_its_topic=True)
+    if refused_at <= end.at and not second.writes:
+        return None
+    for before, write in pairwise(first.writes):
+        if write.reason == "suppressed" and refused_at <= before.at < started_at:
+            return "The fallback started though its recipient had refused the topic"
     wait = second.intent.options.get("after_seconds", math.inf)
     timed_at = facts.due_at(first) + wait - facts.ROUNDING
-    end = next((write for write in first.writes if write.state in facts.ENDS), first.writes[-1])
     half_time = (facts.due_at(first) + facts.expires_at(first)) / 2 if wait == math.inf else math.inf
     if _overdue(journal, first, half_time):
         return "The fallback had not started by half the time to live"
@@ -31,11 +39,10 @@ def _fault(journal: Journal, first: History, second: History) -> str | None:
     if second.writes:
         if sum(write.record["version"] == 1 for write in second.writes) > 1:
             return "The fallback started twice"
-        started_at = second.writes[0].at
         # A first message that is still queued is cancelled by the very write that starts its fallback.
         on_time = timed_at <= started_at <= end.at and not (end.at == started_at and end.state == "delivered")
-        before = [write.state for write in first.writes if write.at < started_at][-1]
-        on_time |= started_at >= half_time - facts.ROUNDING and before in _NOT_YET_ACCEPTED
+        state = [write.state for write in first.writes if write.at < started_at][-1]
+        on_time |= started_at >= half_time - facts.ROUNDING and state in _NOT_YET_ACCEPTED
         return None if on_time or (needed and started_at >= end.at) else "The fallback started without cause"
     if facts.first_asked(facts.erasures(journal, first)) <= end.at:
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from soak.journal import Exchange, History, Journal
-from soak.oracle import facts
+from soak.oracle import consent, facts
 from soak.oracle.facts import ROUNDING, recorded
 from soak.oracle.violation import Violation
 from soak.scenario import MINUTE
@@ -24,7 +24,7 @@ def suppression(journal: Journal) -> Iterator[Violation]:
             or send.left_at - read.at > MINUTE
         ):
             yield Violation("suppression", "No consistent read of the list came right before a send", history)
-        elif read.found:
+        elif any(consent.blocks(entry, history.intent) for entry in read.found):
             yield Violation("suppression", "Sent to a suppressed recipient", history)
 
 

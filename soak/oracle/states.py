@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 from sendledger_local.simulator import Copy
 from soak.journal import Exchange, History, Journal, Write
-from soak.oracle import facts, limits, verdicts
+from soak.oracle import consent, facts, limits, verdicts
 from soak.oracle.facts import ENDS, NEVER_SENT, ROUNDING, VERDICTS, recorded
 from soak.oracle.verdicts import SOFT_BOUNCE, stage
 from soak.oracle.violation import Violation
@@ -98,9 +98,9 @@ def truth(journal: Journal) -> Iterator[Violation]:
         untrue = (_untruth(journal, history, write) for write in _changes(history))
         if why := next(filter(None, untrue), None) or verdicts.overlooked(journal, history):
             yield Violation("false_state", why, history)
-        listed_at = journal.listed_at.get(facts.partition(history.intent.to))
+        listed_at = consent.listed_at(journal, history)
         for write in _changes(history):
-            if write.state in ENDS and write.reason in _LISTING and not (listed_at and listed_at <= write.at):
+            if write.state in ENDS and write.reason in _LISTING and listed_at > write.at:
                 yield Violation("suppression", f"{write.reason} was stored before its suppression", history)
 
 
@@ -137,7 +137,8 @@ def _has_cause(journal: Journal, history: History, write: Write) -> bool:
         case "expired":
             return write.at + ROUNDING >= facts.expires_at(history)
         case "suppressed":
-            return journal.listed_at.get(facts.partition(history.intent.to), write.at + 1) <= write.at
+            by_the_provider = any(send.fault == "suppressed" for send in history.sends)
+            return by_the_provider or consent.blocked_at(journal, history) <= write.at
         case "cancelled":
             asked_at = facts.first_asked(history.cancels + facts.erasures(journal, history))
             return min(asked_at, facts.fallback_started_at(journal, history)) <= write.at
@@ -155,7 +156,8 @@ def provider_ids(journal: Journal) -> Iterator[Violation]:
 
 
 def events(journal: Journal) -> Iterator[Violation]:
-    published = {(event["message_id"], event["state"], event["sequence"]) for event in journal.events}
+    outcomes = (event for event in journal.events if "suppression_id" not in event)
+    published = {(event["message_id"], event["state"], event["sequence"]) for event in outcomes}
     owed = {
         (write.record["id"], write.state, write.record["version"])
         for history in recorded(journal)

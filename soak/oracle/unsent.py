@@ -5,7 +5,7 @@ from typing import Literal
 
 from soak.journal import History, Journal
 from soak.loop import START
-from soak.oracle import facts, limits
+from soak.oracle import consent, facts, limits
 from soak.oracle.facts import KEY_LIFE, RESEND_REPEATS, SPARE_TIME, WITNESS_WAIT, Claim
 from soak.oracle.violation import Violation
 from soak.scenario import DAY, MINUTE
@@ -41,7 +41,6 @@ def _why_unwanted(journal: Journal, history: History) -> Unwanted | None:
     ended = next((write for write in history.writes if write.state in facts.ENDS), history.writes[-1])
     by = min(ended.at, facts.expires_at(history))
     fallback_at = facts.fallback_started_at(journal, history)
-    listed_at = journal.listed_at.get(facts.partition(history.intent.to))
     if facts.first_asked(history.cancels) <= by:
         return "cancelled"
     if facts.first_asked(facts.erasures(journal, history)) <= by:
@@ -50,7 +49,7 @@ def _why_unwanted(journal: Journal, history: History) -> Unwanted | None:
         return "refused"
     lifted = facts.errand_answers(journal, "unsuppress", history.intent.to)
     blocked = any(write.reason == "suppressed" for write in history.writes)
-    if listed_at is not None and listed_at <= by and (blocked or not lifted):
+    if consent.blocked_at(journal, history) <= by and (blocked or not lifted):
         return "suppressed"
     if any(w.reason in facts.GUARDS and limits.within_reach(journal, history, w) for w in history.writes):
         return "guard"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sendledger_local.simulator import Copy, Receipt
 from soak.journal import Exchange, History, Journal, Write
 from soak.loop import START
-from soak.oracle import facts
+from soak.oracle import consent, facts
 from soak.oracle.violation import Violation
 from soak.scenario import HOUR, MINUTE
 
@@ -99,13 +99,14 @@ def _copies_to(journal: Journal, address: str) -> list[Copy]:
 
 
 def suppressions(journal: Journal) -> Iterator[Violation]:
-    """An address is listed only by an operator, or after a provider said that it is dead or refuses mail."""
+    """An address is listed only on request, or after a provider said that it is dead or refuses mail."""
     for to, history in {history.intent.to: history for history in facts.recorded(journal)}.items():
-        if (listed_at := journal.listed_at.get(facts.partition(to))) is None:
+        if (listed_at := consent.listed_at(journal, history)) == math.inf:
             continue
         sends = [send for one in journal.histories.values() if one.intent.to == to for send in one.sends]
         causes = [
             facts.first_asked(facts.errand_answers(journal, "suppress", to)),
+            facts.first_asked(facts.errand_answers(journal, "unsubscribe", to)),
             *(send.call.at for send in sends if send.fault == "suppressed"),
             *(
                 one.at

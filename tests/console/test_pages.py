@@ -145,3 +145,12 @@ def test_the_command_serves_until_it_is_interrupted(service):
         finally:
             process.send_signal(signal.SIGINT)
     assert process.returncode == 0
+
+
+def test_an_address_shows_each_of_its_entries_and_an_unsubscribe_is_removed_alone(web, service):
+    for topic in ("digest", "offers"):
+        service.http.put(f"/v1/suppressions/{ADA}?topic={topic}")
+    page = web.get("/suppressions", params={"address": ADA})
+    assert "(digest)" in page.text
+    left = web.post("/suppressions/remove", data=form(page, "/suppressions/remove"))
+    assert ("(digest)" in left.text, "(offers)" in left.text) == (False, True)

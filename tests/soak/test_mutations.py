@@ -1,5 +1,6 @@
 """Proof that the soak can fail: each test breaks the product, and the ordinary soak must say so."""
 
+import math
 from dataclasses import replace
 from itertools import count, islice
 
@@ -16,6 +17,7 @@ from sendledger.domain import (
     resolve_rules,
     send_rules,
     stops,
+    suppression,
 )
 from sendledger.domain.message import Polling
 from sendledger.providers.provider import Provider
@@ -23,7 +25,7 @@ from sendledger.store import PreSendRead, Store, controls, records, spend
 from sendledger.store.table import Table
 from soak import stories
 from soak.figures import run_seed
-from soak.scenario import MINUTE
+from soak.scenario import DIGEST, MINUTE
 
 pytestmark = pytest.mark.usefixtures("one_shard")
 
@@ -315,3 +317,31 @@ def test_a_send_during_a_pause_is_caught(wrap):
     )
 
     assert caught("sent_when_withdrawn", seed=7, where=has_errand("pause"))
+
+
+def a_reader_unsubscribes(scenario):
+    """Well before the next digest."""
+    left_at = {errand.target: errand.at for errand in scenario.errands if errand.kind == "unsubscribe"}
+    return has(lambda one: one.topic == DIGEST and one.at > left_at.get(one.to, math.inf) + MINUTE)(scenario)
+
+
+def a_reader_complains(scenario):
+    return has(lambda one: one.topic and one.fate.kind == "complained")(scenario)
+
+
+def test_an_unsubscribe_that_is_ignored_is_caught(wrap):
+    wrap(suppression, "blocks", lambda blocks, entry, request: blocks(entry, replace(request, topic=None)))
+
+    assert caught("suppression: Sent after", seed=0, where=a_reader_unsubscribes)
+
+
+def test_a_complaint_that_blocks_everything_is_caught(monkeypatch):
+    monkeypatch.setattr(suppression, "blocks", lambda *_: True)
+
+    assert caught("false_state: Called suppressed", seed=0, where=a_reader_complains)
+
+
+def test_a_complaint_that_forgets_its_topic_is_caught(wrap):
+    wrap(suppression, "kind_of", lambda kind_of, reason, topic: kind_of(reason, None))
+
+    assert caught("wrongly_suppressed", seed=0, where=a_reader_complains)

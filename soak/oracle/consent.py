@@ -1,0 +1,73 @@
+"""What each kind of suppression entry blocks, and whether each is as narrow as its cause."""
+
+import math
+from collections.abc import Iterator
+
+from soak.journal import History, Journal
+from soak.loop import Entry
+from soak.oracle import facts
+from soak.oracle.violation import Violation
+from soak.scenario import DIGEST, Intent
+
+_ABOUT_A_TOPIC = ("topic_complaint", "unsubscribe")
+_RECEIPT_BEHIND = {
+    "complaint": "complained",
+    "topic_complaint": "complained",
+    "opt_out": "opted_out",
+    "unsubscribe": "opted_out",
+}
+
+
+def blocks(entry: Entry, intent: Intent) -> bool:
+    if intent.channel == "sms" or entry.kind in ("hard_bounce", "operator"):
+        return True
+    if entry.kind == "unsubscribe":
+        return intent.topic == entry.topic
+    return intent.topic is not None if entry.kind == "topic_complaint" else not intent.essential
+
+
+def _entries(journal: Journal, history: History) -> dict[Entry, float]:
+    return journal.entries.get(facts.partition(history.intent.to), {})
+
+
+def listed_at(journal: Journal, history: History) -> float:
+    """When its recipient first had an entry of any kind."""
+    return min(_entries(journal, history).values(), default=math.inf)
+
+
+def blocked_at(journal: Journal, history: History, *, by_its_topic: bool = False) -> float:
+    """When its recipient first had an entry that blocks it."""
+    times = (
+        at
+        for entry, at in _entries(journal, history).items()
+        if blocks(entry, history.intent) and (entry.kind in _ABOUT_A_TOPIC or not by_its_topic)
+    )
+    return min(times, default=math.inf)
+
+
+def unsubscribes_hold(journal: Journal) -> Iterator[Violation]:
+    """Judged by what the reader was told, whatever was stored."""
+    for history in facts.recorded(journal):
+        left_at = facts.first_success(facts.errand_answers(journal, "unsubscribe", history.intent.to))
+        if history.intent.topic == DIGEST and any(left_at < send.claimed_at for send in history.sends):
+            yield Violation("suppression", "Sent after its recipient had unsubscribed", history)
+
+
+def entries_fit_their_causes(journal: Journal) -> Iterator[Violation]:
+    emails = [history for history in facts.recorded(journal) if history.intent.channel == "email"]
+    for to, history in {history.intent.to: history for history in emails}.items():
+        for entry, at in _entries(journal, history).items():
+            if entry.kind not in _RECEIPT_BEHIND:
+                continue
+            causes = [
+                receipt.at
+                for one in emails
+                if (one.intent.to, one.intent.topic) == (to, entry.topic)
+                for copy in one.made
+                for receipt in copy.receipts
+                if receipt.kind == _RECEIPT_BEHIND[entry.kind]
+            ]
+            if entry == Entry("unsubscribe", DIGEST):
+                causes.append(facts.first_asked(facts.errand_answers(journal, "unsubscribe", to)))
+            if min(causes, default=math.inf) > at:
+                yield Violation("wrongly_suppressed", f"Its recipient did not refuse that: {entry}", history)
