@@ -143,10 +143,10 @@ def test_a_timeout_taken_for_a_reason_to_retry_is_caught(wrap):
 
 
 def test_a_retry_without_a_suppression_read_is_caught(wrap):
-    def read_before_send(read, store, stored, *others):
+    def read_before_send(read, store, stored, *others, **options):
         if stored.message.sending.attempts > 1:
-            return PreSendRead(None, controls.ControlsView(None), stored, [])
-        return read(store, stored, *others)
+            return PreSendRead([], controls.ControlsView(None), stored, [], None)
+        return read(store, stored, *others, **options)
 
     wrap(Store, "read_before_send", read_before_send)
 
