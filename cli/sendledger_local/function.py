@@ -41,6 +41,9 @@ class Instances:
         self._idle.append(instance)
         return result
 
+    def retire(self) -> None:
+        self._idle.clear()
+
 
 @dataclass
 class Function:

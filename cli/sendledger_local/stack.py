@@ -132,6 +132,13 @@ class Stack:
             for name, handler in handlers.items()
         }
 
+    def use_unsubscribe_base_url(self, url: str) -> None:
+        """As a deploy would, so on new instances. An empty one is a stack without EnableUnsubscribe."""
+        self.runtime.unsubscribe_base_url = url
+        for function in self.functions.values():
+            if isinstance(function.handler, Instances):
+                function.handler.retire()
+
     def __enter__(self) -> Self:
         self.scheduler.start()
         return self

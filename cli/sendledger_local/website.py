@@ -109,7 +109,7 @@ def serving(
         raise StartError(
             f"Cannot listen on port {port}: {error.strerror}. Choose another with --port."
         ) from None
-    stack.runtime.unsubscribe_base_url = server.url
+    stack.use_unsubscribe_base_url(server.url)
     with Client(url=server.url) as client:
         site = Site(stack, simulator, client, console)
         with server:

@@ -93,7 +93,7 @@ def test_the_callers_own_header_stands_and_is_needed_where_the_route_is_off(star
     first = service.send(digest())
     service.send(digest(headers=OWN))
     service.advance(60)
-    service.stack.runtime.unsubscribe_base_url = ""
+    service.stack.use_unsubscribe_base_url("")
     service.send(digest(headers=OWN, text="News"))
     assert [copy.headers for copy in service.copies()[1:]] == [OWN, OWN]
     assert service.send(sms(topic="digest"))["state"] == "accepted"

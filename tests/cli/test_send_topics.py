@@ -45,5 +45,5 @@ def test_a_dry_run_finds_that_people_could_not_unsubscribe(service, send):
 
     assert "--topic" in refusal()
     assert "unsubscribe_url" in refusal("--topic", "digest", template="bill")
-    service.stack.runtime.unsubscribe_base_url = ""
+    service.stack.use_unsubscribe_base_url("")
     assert "EnableUnsubscribe" in refusal("--topic", "digest")
