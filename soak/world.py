@@ -64,6 +64,8 @@ def _repeatable(loop: Loop, seed: int) -> Iterator[None]:
         "sendledger.providers.http.time": loop,
         "sendledger.store.table.time": loop,
         "botocore.endpoint.time": loop,
+        # Successes refill boto3's allowance of retries, and here most of them skip botocore.
+        "botocore.retries.quota.RetryQuota.acquire": lambda *_: True,
     }
     with ExitStack() as patches:
         for target, stand_in in stand_ins.items():
