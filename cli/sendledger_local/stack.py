@@ -4,6 +4,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, Self, TextIO
 
 import httpx
@@ -30,6 +31,7 @@ from sendledger_local.function import Function, Instances
 from sendledger_local.gateway import IAM_API_ID, Gateway
 from sendledger_local.queues import LocalQueue
 from sendledger_local.resources import emulator_aws, ensure_resources, housekeeping_aws
+from sendledger_local.roles import RoleAws
 from sendledger_local.scheduler import Scheduler
 from sendledger_local.ses_rule import SesRule
 from sendledger_local.stream import StreamPump
@@ -74,6 +76,7 @@ class Stack:
         self.event_dead_letters = LocalQueue(template.QueueSpec("EventDeadLetters", 1, 0, 1), clock)
         self.bus = LocalBus(clock)
         self._log = log or sys.stdout
+        self.denied: set[str] = set()  # What a function asked for and its role does not allow.
         self._open = ExitStack()
         if renderer is None:
             renderer = Renderer()
@@ -113,18 +116,21 @@ class Stack:
     def _build_functions(self) -> dict[str, Function]:
         runtime = self.runtime
 
-        def on_instances(build: Callable[[Runtime], Handler]) -> Instances:
-            return Instances(lambda: build(runtime.for_new_instance()))
+        def store(function: str) -> Store:
+            return Store(RoleAws(self.aws, function, self.denied.add), self.name, self.name)
+
+        def on_instances(function: str, build: Callable[[Runtime], Handler]) -> Instances:
+            return Instances(lambda: build(replace(runtime.for_new_instance(), store=store(function))))
 
         handlers: dict[str, Callable[[Any, Any], Any]] = {
             "UnsubscribeFunction": sendledger_unsubscribe.handler.build(
-                runtime.store.unsubscribes, runtime.hasher, self.clock, runtime.telemetry
+                store("UnsubscribeFunction").unsubscribes, runtime.hasher, self.clock, runtime.telemetry
             ),
-            "SendFunction": on_instances(sendledger_send.handler.build),
-            "AdminFunction": on_instances(sendledger_admin.handler.build),
-            "DrainFunction": on_instances(sendledger_drain.handler.build),
+            "SendFunction": on_instances("SendFunction", sendledger_send.handler.build),
+            "AdminFunction": on_instances("AdminFunction", sendledger_admin.handler.build),
+            "DrainFunction": on_instances("DrainFunction", sendledger_drain.handler.build),
             "PublishFunction": sendledger_publish.handler.build(
-                runtime.store, self.bus, self.event_dead_letters, self.clock, runtime.telemetry
+                store("PublishFunction"), self.bus, self.event_dead_letters, self.clock, runtime.telemetry
             ),
         }
         return {

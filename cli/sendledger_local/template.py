@@ -76,6 +76,14 @@ def timeout_seconds(function: str) -> int:
     return int(_properties(function)["Timeout"])
 
 
+def role_statements(function: str) -> list[dict[str, Any]]:
+    """What its role allows on every stack. A statement under `!If` is left out."""
+    role = _properties(_properties(function)["Role"])
+    policies = [*map(_properties, role.get("ManagedPolicyArns", ())), *role["Policies"]]
+    statements = (one for policy in policies for one in policy["PolicyDocument"]["Statement"])
+    return [one for one in statements if isinstance(one, dict) and one["Effect"] == "Allow"]
+
+
 def _event_sources(function: str, kind: str) -> list[dict[str, Any]]:
     events = _properties(function)["Events"].values()
     return [event["Properties"] for event in events if event["Type"] == kind]

@@ -229,3 +229,4 @@ def running_service(
         yield service
         assert service.may_crash or "Traceback (most recent call last)" not in service.log.getvalue()
         assert not service.aws_calls["Scan"]
+        assert not service.stack.denied
