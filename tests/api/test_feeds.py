@@ -176,6 +176,20 @@ def test_postmarks_old_stream_is_read_for_as_long_as_its_records_live(start_serv
     ]
 
 
+def test_one_failure_does_not_end_a_feed_whose_last_read_is_still_to_make(service, monkeypatch):
+    monkeypatch.setattr("sendledger.domain.sweep_rules.BUSY", 5)
+    for number in range(5):
+        service.send(email(f"first{number}@example.com"))
+    service.advance(2 * MINUTE)
+    service.simulator.set_fate("complained", to=ADA, then_after=70 * HOUR)
+    message = service.send(email())
+    service.advance(MINUTE)
+    service.advance(5 * DAY, drain=False)
+    service.simulator.fail_next("error_before", kind="search")  # Its feed is its list.
+    service.run_as_deployed(5 * MINUTE)
+    assert service.outcome(message) == COMPLAINED
+
+
 def test_it_can_be_turned_off(start_service):
     service = start_service(email=["resend"], options={"resend": {"bounce_feed": False}})
     service.send(email())

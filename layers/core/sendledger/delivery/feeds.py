@@ -108,7 +108,7 @@ class FeedReader:
                 break
         # The last read reaches past the life of anything that was sent while it was offered.
         last_news_at = cursor.offered_at + one.feed.timing(one.provider).look_back
-        if not one.offered and (began if cursor.failures else cursor.read_to) > last_news_at:
+        if not one.offered and (began if cursor.given_up else cursor.read_to) > last_news_at:
             self.cursors.delete_feed(one.key)
         else:
             self.cursors.put_feed(one.key, cursor)

@@ -5,7 +5,7 @@ A feed is a provider's list of things that happened, such as bounces, read again
 
 from dataclasses import dataclass, replace
 
-from sendledger.domain.times import HOUR, MINUTE, after
+from sendledger.domain.times import DAY, HOUR, MINUTE, after
 
 FEED_EVERY = 2 * MINUTE
 # A row can show later than its own time. Each read overlaps the last, and an hourly one goes further back.
@@ -13,6 +13,7 @@ _OVERLAP = 15 * MINUTE
 _RECHECK_EVERY = HOUR
 _RECHECK_OVERLAP = 2 * HOUR
 _FAILURES_ON_ONE_PAGE = 3  # Then its token may have gone bad, so the span is begun again.
+_FAILURES_TO_GIVE_UP = DAY // FEED_EVERY
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class FeedCursor:
     def working(self) -> bool:
         """However long ago its last read was: the next one catches up."""
         return self.worked_at is not None and not self.failures
+
+    @property
+    def given_up(self) -> bool:
+        """A feed that is no longer offered need not wait for its last read after this."""
+        return self.failures >= _FAILURES_TO_GIVE_UP
 
 
 def new_cursor(timing: FeedTiming, now: float) -> FeedCursor:
