@@ -157,6 +157,28 @@ def test_a_direct_send_with_no_turn_near_is_queued_and_goes_soon():
     assert len(stack.simulator.inbox) == 10
 
 
+def test_at_a_very_low_rate_a_direct_send_is_queued_and_does_not_outwait_its_function():
+    answered = []
+    with virtual_stack(["postmark"], ["twilio"], postmark={"send_rate": 0.02}) as stack:
+
+        def post(message):
+            answered.append((stack.post("/v1/messages", message)["state"], stack.loop.now() - START))
+
+        run(stack, 20, *((1 + n, partial(post, message)) for n, message in enumerate(emails(2))))
+    assert [state for state, _ in answered] == ["accepted", "queued"]
+    assert answered[1][1] < 5
+
+
+def test_a_rate_that_one_stray_answer_stated_does_not_stand(start_service):
+    service = start_service(email=["postmark"])
+    stray = iter([httpx.Response(429, headers={"ratelimit-limit": "1", "ratelimit-policy": "1;w=60"})])
+    service.override = lambda request: next(stray, None) if request.method == "POST" else None
+    message = service.send_async(emails(1)[0])
+    service.advance(600)
+    assert service.state(message) == "delivered"
+    assert [item["stated_rate"]["N"] for item in service.table_items() if "stated_rate" in item] == ["0"]
+
+
 def test_a_batch_that_cannot_finish_in_time_says_which_messages():
     answers = []
     with virtual_stack(["postmark"], ["twilio"], postmark={"send_rate": 1}) as stack:
@@ -193,6 +215,10 @@ def test_a_direct_send_on_a_quiet_stack_takes_no_further_round_trip(start_servic
         ({"x-ratelimit-limit": "600", "x-ratelimit-remaining": "0", "x-ratelimit-reset": "1040"}, (None, 40)),
         ({"ratelimit-limit": "nan", "x-ratelimit-remaining": "0", "x-ratelimit-reset": "soon"}, (None, None)),
         ({"ratelimit-limit": "-1"}, (None, None)),
+        ({"ratelimit-limit": "10", "ratelimit-policy": "5000;w=86400, 10;w=1"}, (10, None)),
+        ({"ratelimit-limit": "5000", "ratelimit-policy": "10;w=1, 5000;w=86400"}, (None, None)),
+        ({"ratelimit-limit": "120, 120;w=60"}, (2, None)),
+        ({"ratelimit-limit": "0.001"}, (None, None)),
     ],
 )
 def test_rate_limit_headers(headers, expected):

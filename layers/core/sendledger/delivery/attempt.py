@@ -83,7 +83,7 @@ class Attempts:
         result = self._call(http, claim, stored.message, lease)
         stored = self._record(claim, stored, lease, result)
         self.health.note(controls, stored.message, lease.send, result.outcome)
-        self.calls.note_send(self._limit(claim), http, throttled=result.outcome == "throttled")
+        self.calls.note_send(self._limit(claim), http, result.outcome)
         return stored
 
     @contextmanager

@@ -56,7 +56,7 @@ class _Known:
 
     state: LimitState = field(default_factory=LimitState)
     read_at: float = float("-inf")
-    unsaved_rate: float = 0  # Stated by the provider, and not yet in the table.
+    unsaved_rate: float | None = None  # Stated by the provider, and not yet in the table.
     free_used_until: float = 0  # Calls made without booking, spaced out at the free share.
     lines: dict[float, _Line] = field(default_factory=lambda: defaultdict(_Line))  # By `Ask.ahead`.
 
@@ -127,7 +127,8 @@ class Limiter:
             old, known.state = known.state, rate_limit.after_feedback(limit, known.state, feedback, now)
             if known.state.stated_rate != old.stated_rate:
                 known.unsaved_rate = known.state.stated_rate
-            must_save = known.state.held_until != old.held_until or (save_rate and known.unsaved_rate)
+            has_rate = known.unsaved_rate is not None
+            must_save = known.state.held_until != old.held_until or (save_rate and has_rate)
             if not must_save or now < self._alone_until:
                 return
             changes = {name: new for name, new in asdict(known.state).items() if new != getattr(old, name)}
@@ -139,7 +140,8 @@ class Limiter:
         with self._lock:
             known = self._of(limit)
             if self.now() >= self._alone_until:
-                known.state = replace(state, stated_rate=known.unsaved_rate or state.stated_rate)
+                rate = known.unsaved_rate
+                known.state = state if rate is None else replace(state, stated_rate=rate)
                 known.read_at = self.now()
 
     def _move_up(self, limit: Limit, line: _Line, waiter: _Waiter) -> bool:
@@ -149,7 +151,8 @@ class Limiter:
                 return True
             state, now, interval = self._of(limit).state, self.now(), self._interval(limit)
             place, held_until = line.waiters.index(waiter), state.held_until if waiter.ask.obeys_hold else 0
-            if max(now, state.free_at, held_until) + place * interval > waiter.give_up_at:
+            soonest = max(self._after_free_calls(limit, now), state.free_at, held_until)
+            if soonest + place * interval > waiter.give_up_at:
                 return False
             wait = max(state.free_at - waiter.ask.ahead, held_until) - now
             books = place == 0 and wait <= 0 and not line.booking
@@ -173,8 +176,7 @@ class Limiter:
         """When the booked time starts. None if others have booked past `latest`, or got in between."""
         with self._lock:
             known, now = self._of(limit), self.now()
-            # Calls that went without booking have used part of the limit too.
-            start = now + max(0, known.free_used_until - now) * _FREE_SHARE / HEADROOM
+            start = self._after_free_calls(limit, now)
             state, busy = known.state, {"busy_until": max(known.state.busy_until, now + BUSY_SECONDS)}
             if now < self._alone_until:
                 start = max(start, state.free_at)
@@ -191,6 +193,10 @@ class Limiter:
             return state.free_at - seconds if booked else None
         return None
 
+    def _after_free_calls(self, limit: Limit, now: float) -> float:
+        """Calls that went without booking have used part of the limit too."""
+        return now + max(0, self._of(limit).free_used_until - now) * _FREE_SHARE / HEADROOM
+
     def _is_busy(self, limit: Limit) -> bool:
         return self.now() < self._of(limit).state.busy_until
 
@@ -204,8 +210,8 @@ class Limiter:
     @staticmethod
     def _take_unsaved(known: _Known) -> dict[str, float]:
         """If the write fails, the provider's next answer states the rate again."""
-        rate, known.unsaved_rate = known.unsaved_rate, 0
-        return {"stated_rate": rate} if rate else {}
+        rate, known.unsaved_rate = known.unsaved_rate, None
+        return {} if rate is None else {"stated_rate": rate}
 
     @contextmanager
     def _table_may_fail(self) -> Iterator[None]:

@@ -10,6 +10,7 @@ import httpx
 from sendledger.delivery.deadline import Deadline, OutOfTime
 from sendledger.delivery.limiter import Ask, Limiter
 from sendledger.domain.hashing import Hasher
+from sendledger.domain.outcomes import Outcome
 from sendledger.domain.priority import Priority, Rank
 from sendledger.domain.rate_limit import Limit
 from sendledger.infra.clock import Clock
@@ -90,11 +91,13 @@ class ProviderCalls:
         rank = rank._replace(priority=min(rank.priority, Priority.SINGLE))
         return self._send_turn(limit, rank, _SEND_AHEAD[rank.priority], seconds)
 
-    def note_send(self, limit: Limit, session: Session, *, throttled: bool) -> None:
+    def note_send(self, limit: Limit, session: Session, outcome: Outcome) -> None:
         """Not every 429 is about the rate, nor every refusal a 429, so the adapter's outcome decides."""
-        feedback = replace(session.feedback, refused=throttled)
-        if session.feedback.refused and not throttled:
+        feedback = replace(session.feedback, refused=outcome == "throttled")
+        if session.feedback.refused and not feedback.refused:
             feedback = replace(feedback, wait=None)
+        if outcome == "accepted" and feedback.rate is None:  # Else one stray header would stand for good.
+            feedback = replace(feedback, rate=0)
         self.limiter.note(limit, feedback, save_rate=not self.pace.caller_waits)
 
     @contextmanager

@@ -38,7 +38,7 @@ class Feedback:
     """What one answer says about the limit."""
 
     refused: bool = False
-    rate: float | None = None
+    rate: float | None = None  # 0 if the provider states none any more.
     wait: float | None = None  # Seconds until there is room again, if there is none now.
 
 
@@ -57,8 +57,10 @@ def current_rate(limit: Limit, state: LimitState, now: float) -> float:
 
 
 def after_feedback(limit: Limit, state: LimitState, feedback: Feedback, now: float) -> LimitState:
-    if feedback.rate and feedback.rate != state.stated_rate:  # The new figure explains a refusal.
-        state = replace(state, stated_rate=feedback.rate, slowed_to=0, slowed_at=now)
+    if feedback.rate is not None and feedback.rate != state.stated_rate:
+        # A new figure explains a refusal. With none, the rate grows back from the last one.
+        slowed_to = 0 if feedback.rate else state.stated_rate
+        state = replace(state, stated_rate=feedback.rate, slowed_to=slowed_to, slowed_at=now)
     if feedback.refused and now >= state.slowed_at + _SECONDS_BETWEEN_CUTS:
         # Only calls that took turns show that the rate is too high.
         cut = current_rate(limit, state, now) * (_CUT if now < state.busy_until else 1)
