@@ -342,6 +342,8 @@ Resources:
       RedrivePolicy: {deadLetterTargetArn: !GetAtt WakeUpDeadLetters.Arn, maxReceiveCount: 5}
 
   # Apart from the send queue, so that a backlog of polls never delays a send.
+  # It carries the drain's own runs and batches' wake-ups, not sweeps of a provider's list. Another name would
+  # replace the queue, and drop what is on it.
   SweepQueue:
     Type: AWS::SQS::Queue
     Properties:

@@ -129,7 +129,8 @@ class Sweeper:
         )
 
     def _read(self, rows: Sequence[DueRow], *, parked: bool) -> list[_Open]:
-        found = self.store.messages.get_many(row.id for row in rows)
+        # Parked records are read at every look and seldom change, so the read at half the price will do.
+        found = self.store.messages.get_many((row.id for row in rows), consistent=not parked)
         return [_Open(row, found[row.id], parked) for row in rows if row.id in found]
 
     def _walk(

@@ -148,11 +148,14 @@ class Twilio(Adapter[TwilioConfig]):
     def sweep(self, http: Session, span: Span) -> Page[Listed]:
         # The filter goes by when a text left Twilio's queue. One that is still there needs a single read.
         since, until = format_time(span.since), format_time(span.until + _MAX_VALIDITY)
-        first = {"DateSent>": since, "DateSent<": until, "PageSize": 1000}
-        reply = self._api.get(http, "/Messages.json", link_params(span.page) if span.page else first)
-        sent = (row for row in reply.need("messages") if row.get("direction") != "inbound")
-        rows = [Listed(row["sid"], _created_at(row), _event(row)) for row in sent]
-        return Page(rows, reply.body.get("next_page_uri"))
+        page = self._texts(http, {"DateSent>": since, "DateSent<": until}, span.page)
+        sent = (row for row in page.rows if row.get("direction") != "inbound")
+        return Page([Listed(row["sid"], _created_at(row), _event(row)) for row in sent], page.next)
+
+    def _texts(self, http: Session, filters: Json, token: str | None) -> Page[Json]:
+        params = link_params(f"?{token}") if token else filters | {"PageSize": 1000}
+        reply = self._api.get(http, "/Messages.json", params)
+        return Page(reply.need("messages"), urlsplit(reply.body.get("next_page_uri") or "").query or None)
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         # No date filter: it goes by `date_sent`, which is null while a message is queued.
@@ -170,15 +173,13 @@ class Twilio(Adapter[TwilioConfig]):
 
     def keyword_texts(self, http: Session, since: float, page: str | None) -> Page[KeywordText]:
         # There is no filter for direction, and one for `To` would miss a Messaging Service's numbers.
-        params = link_params(f"?{page}") if page else {"DateSent>": format_time(since), "PageSize": 1000}
-        reply = self._api.get(http, "/Messages.json", params)
-        texts = []
-        for row in (row for row in reply.need("messages") if row.get("direction") == "inbound"):
+        listed, texts = self._texts(http, {"DateSent>": format_time(since)}, page), []
+        for row in (row for row in listed.rows if row.get("direction") == "inbound"):
             word = keyword(row.get("body") or "", row["to"], self.config.stop_words, self.config.start_words)
             if word and row.get("from") and (at := _created_at(row)):
                 to = tuple(filter(None, (row["to"], row.get("messaging_service_sid"))))
                 texts.append(KeywordText(word, row["from"], to, at))
-        return Page(texts, urlsplit(reply.body.get("next_page_uri") or "").query or None)
+        return Page(texts, listed.next)
 
     def may_answer(self, text: KeywordText, sender: str) -> bool:
         # A row need not name the Messaging Service that its number is in.

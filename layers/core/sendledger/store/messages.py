@@ -39,9 +39,9 @@ class Messages:
         stored = item and from_item(item)
         return stored if stored and is_live(stored.message, now) else None
 
-    def get_many(self, ids: Iterable[str]) -> dict[str, Stored]:
+    def get_many(self, ids: Iterable[str], *, consistent: bool = True) -> dict[str, Stored]:
         """Includes lapsed records that the table still holds."""
-        items = self._table.get_many([record_key(id) for id in ids])
+        items = self._table.get_many([record_key(id) for id in ids], consistent=consistent)
         return {id_of(key): from_item(item) for key, item in items.items()}
 
     def create(self, message: Message, now: float) -> Stored:

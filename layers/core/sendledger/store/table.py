@@ -90,7 +90,7 @@ def _expressions(
 
 
 class Table:
-    """Every read of the table itself is strongly consistent."""
+    """Every read of the table itself is strongly consistent, unless it asks not to be."""
 
     def __init__(self, aws: Aws, name: str) -> None:
         self._aws = aws
@@ -113,12 +113,15 @@ class Table:
         item = self._client.get_item(TableName=self._name, Key=_keyed(key), ConsistentRead=True).get("Item")
         return readable(item) if item else None
 
-    def get_many(self, keys: Sequence[Key]) -> dict[Key, Item]:
+    def get_many(self, keys: Sequence[Key], *, consistent: bool = True) -> dict[Key, Item]:
         found: dict[Key, Item] = {}
         keys = list(dict.fromkeys(keys))
         for start in range(0, len(keys), 100):
             wanted = {
-                self._name: {"Keys": [_keyed(k) for k in keys[start : start + 100]], "ConsistentRead": True}
+                self._name: {
+                    "Keys": [_keyed(k) for k in keys[start : start + 100]],
+                    "ConsistentRead": consistent,
+                }
             }
             for reply in self._until_done(self._client.batch_get_item, wanted, "UnprocessedKeys"):
                 found |= {key_of(item): readable(item) for item in reply["Responses"].get(self._name, ())}
