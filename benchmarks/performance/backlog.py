@@ -66,7 +66,7 @@ def clear(cloud: Cloud, drain: Instance, polls: int) -> list[Invocation]:
     invocations: list[Invocation] = []
     while len(invocations) < _MAX_RUNS:
         invocations.append(drain.invoke({}))
-        invocations += map(drain.invoke, cloud.take_sweeps())
+        invocations += map(drain.invoke, cloud.take_runs())
         if not _any_due(cloud):
             assert _delivered(cloud) >= polls
             return invocations

@@ -2,14 +2,18 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from benchmarks.performance import prices
 from benchmarks.performance.cloud import PROVIDER_SECONDS
+from benchmarks.performance.follow_up import FollowUp, cpu_for_a_listed_row, follow_up
 from benchmarks.performance.functions import Build
+from benchmarks.performance.meter import Tally
 from benchmarks.performance.report import Row
-from benchmarks.performance.usage import READ_RATE, TEXTS, Usage, Used, measure
+from benchmarks.performance.traffic import MIX, NEVER, QUICK
+from benchmarks.performance.usage import TEXTS, Usage, Used, measure
 from sendledger.domain.times import DAY, HOUR, MINUTE
 
 _MONTH = 730 * HOUR
@@ -24,6 +28,7 @@ _SECRET_READS_A_DAY = 10 * DAY / (4 * MINUTE)  # Ten warm instances.
 @dataclass(frozen=True)
 class Assumed:
     aws_call_seconds: float = 0.005
+    page_seconds: float = PROVIDER_SECONDS  # For a page of a provider's list.
     cpu_slowdown: float = 1  # Of a Lambda core against this machine's, TLS included.
 
 
@@ -87,12 +92,22 @@ def idle_month(build: Build, usage: Usage, assumed: Assumed) -> Bill:
     return bill
 
 
-def million_texts(build: Build, usage: Usage, assumed: Assumed) -> Bill:
-    """A day of them, with that day's standing costs and all the storage that they will ever use."""
+def million_texts(
+    build: Build, usage: Usage, assumed: Assumed, shares: Sequence[tuple[FollowUp, float]]
+) -> Bill:
+    """A day of them through Twilio, with that day's standing costs and all the storage they will ever use."""
     bill, times = Bill(build, assumed), prices.MILLION / TEXTS
     bill.lines["API Gateway"] = prices.MILLION * prices.API_REQUEST
     bill.add("send", usage.send, times, TEXTS * PROVIDER_SECONDS)
-    bill.add("drain", usage.drain, times, TEXTS / READ_RATE)  # It waits on the rate cap.
+    bill.add("drain", usage.idle, DAY / MINUTE / usage.idle_minutes)
+    bill.add("drain", Used([], Tally(), 0, 0, 0, usage.drain.byte_seconds), times)
+    cpu_a_request = sum(one.cpu for one in usage.drain.invocations) / usage.drain.table.requests
+    for kind, share in shares:
+        cpu = kind.table.requests * cpu_a_request + kind.listed_rows * cpu_for_a_listed_row()
+        seconds = cpu * assumed.cpu_slowdown / build.core_share("drain")
+        seconds += kind.pages * assumed.page_seconds + kind.single_reads * PROVIDER_SECONDS
+        used = Used([], kind.table, 0, 0, 0)
+        bill.add("drain", used, share * prices.MILLION / kind.texts, seconds)
     bill.add("publish", usage.publish, times)
     bill.add_standing(DAY, usage.send, usage.drain, usage.publish)
     bill.lines["Logs"] += _log_usd(prices.MILLION * _ACCESS_LOG_BYTES)
@@ -114,7 +129,17 @@ def rows(build: Build) -> Iterator[Row]:
     usage, assumed = measure(build), Assumed()
     yield from _usage_rows(build, usage)
     slower = replace(assumed, aws_call_seconds=2 * assumed.aws_call_seconds, cpu_slowdown=2)
-    for what, price in {"a million delivered SMS": million_texts, "an idle month": idle_month}.items():
+    kinds = {fate: follow_up(fate) for fate in MIX}
+    mix = [(kinds[fate], share / 100) for fate, share in MIX.items()]
+    for what, ours in {"": assumed, ", if a page takes 1 s": replace(assumed, page_seconds=1)}.items():
+        quick, never = (million_texts(build, usage, ours, [(kinds[one], 1)]).total for one in (QUICK, NEVER))
+        figures = f"${never:.2f} against ${quick:.2f} a million, {never / quick:.2f} x"
+        yield Row(f"A text with no receipt, against a delivered one{what}", figures)
+    bills: dict[str, Callable[[Build, Usage, Assumed], Bill]] = {
+        "a million texts, 5% late and 1% with no receipt": partial(million_texts, shares=mix),
+        "an idle month": idle_month,
+    }
+    for what, price in bills.items():
         bill = price(build, usage, assumed)
         yield Row(f"The bill for {what}", f"${bill.total:.2f}")
         yield from (Row(f"  {name}", f"${usd:.2f}") for name, usd in bill.lines.items() if usd)

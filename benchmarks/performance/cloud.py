@@ -72,7 +72,7 @@ class Cloud:
             finally:
                 self._provider_url = plain
 
-    def take_sweeps(self) -> list[dict[str, Any]]:
+    def take_runs(self) -> list[dict[str, Any]]:
         """The events for the queue messages that have no delay."""
         entries, self.queued = self.queued, []
         return [queue_event(entry["MessageBody"]) for entry in entries if not entry["DelaySeconds"]]

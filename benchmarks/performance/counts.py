@@ -114,11 +114,9 @@ def write_unit_rows(emulator: str) -> Iterator[Row]:
             if channel in adapter_class(provider).abilities.channels
         }
         gap = max(abs(tally.writes - tally.emulator_write_units) for tally in tallies.values())
-        infrai = tallies.pop("infrai")
-        parts = ", ".join(f"{kind} {units}" for kind, units in sorted(infrai.write_units.items()))
-        yield Row(f"Write units, {channel}: through Infrai", f"{infrai.writes}: {parts}")
-        others = [tally.writes for tally in tallies.values()]
-        yield Row(f"Write units, {channel}: through the others", f"{min(others)} to {max(others)}")
+        for provider, tally in tallies.items():
+            parts = ", ".join(f"{kind} {units}" for kind, units in sorted(tally.write_units.items()))
+            yield Row(f"Write units, {channel}: through {provider}", f"{tally.writes}: {parts}")
         yield Row(f"Write units, {channel}: the emulator's differ by at most", f"{gap:g}")
         units, record = empty_poll(emulator, request)
         yield Row(f"Write units, {channel}: a poll that learns nothing", f"{units}, for a record of {record}")

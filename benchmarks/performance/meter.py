@@ -108,5 +108,12 @@ def _kind(key: Key) -> str:
     partition, sort = (part.partition("#")[0] for part in key)
     if partition == "SPEND" or sort == "RECENT":
         return "guards"
-    kinds = {"MSG": "record", "TO": "pointer", "USAGE": "counters", "RUNS": "runs", "RUNLEASE": "runs"}
+    kinds = {
+        "MSG": "record",
+        "TO": "pointer",
+        "USAGE": "counters",
+        "RUNS": "runs",
+        "RUNLEASE": "runs",
+        "CURSORS": "runs",
+    }
     return kinds.get(partition, partition.lower())

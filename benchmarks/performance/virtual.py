@@ -5,7 +5,7 @@ import io
 import json
 import random
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from types import SimpleNamespace
@@ -32,6 +32,7 @@ from sendledger_local.simulator import Simulator
 from soak.emulator import Emulator, Json
 from soak.loop import Loop, TaskPool
 
+_IN_DUE_INDEX = ("pk", "sk", "due_pk", "due_at", "due_hint")
 _AWS_SECONDS = (0.003, 0.012)  # A call to the table takes between these.
 _PROVIDER_SECONDS = 0.1
 _QUEUE_SECONDS = 0.1  # How often an idle consumer looks at its queue.
@@ -46,6 +47,7 @@ class _DynamoDb:
 
     def __init__(self, emulator: Emulator, loop: Loop) -> None:
         self.refused_partition: str | None = None  # Calls that name only rows with this prefix fail.
+        self.on_call: Callable[[str, Json, Json], None] = lambda operation, request, reply: None
         self._emulator = emulator
         self._loop = loop
         self._due: dict[str, dict[Key, Item]] = defaultdict(dict)
@@ -53,14 +55,21 @@ class _DynamoDb:
     def __getattr__(self, operation: str) -> Any:
         return partial(self._call, operation.title().replace("_", ""))
 
+    def first_due_at(self) -> float | None:
+        times = (int(row["due_at"]["N"]) / 1000 for rows in self._due.values() for row in rows.values())
+        return min(times, default=None)
+
     def _call(self, operation: str, **request: Any) -> Json:
         self._loop.sleep(random.uniform(*_AWS_SECONDS))
         if "Key" in request and key_of(request["Key"])[0].partition("#")[0] == self.refused_partition:
             raise ConnectionError
         if request.get("IndexName") == "due" and "Select" not in request:
-            return {"Items": self._due_rows(request["ExpressionAttributeValues"])}
+            page = {"Items": self._due_rows(request["ExpressionAttributeValues"])}
+            self.on_call(operation, request, page)
+            return page
         body = json.dumps(request, default=lambda data: base64.b64encode(data).decode())
         reply = self._emulator.dynamodb(operation, body.encode())
+        self.on_call(operation, json.loads(body), json.loads(reply.body))
         answer: Any = json.loads(reply.body, object_hook=_with_bytes)
         if reply.status != 200:
             raise ClientError(answer | {"Error": {"Code": answer["__type"].rpartition("#")[2]}}, operation)
@@ -69,7 +78,7 @@ class _DynamoDb:
             if "due_pk" in old:
                 del self._due[old["due_pk"]["S"]][key_of(old)]
             if "due_pk" in new:
-                self._due[new["due_pk"]["S"]][key_of(new)] = new
+                self._due[new["due_pk"]["S"]][key_of(new)] = {name: new[name] for name in _IN_DUE_INDEX}
         return dict(answer)
 
     def _due_rows(self, values: Item) -> list[Item]:
@@ -115,6 +124,10 @@ class VirtualStack:
         answer = self._send.invoke(event)
         assert answer["statusCode"] == 202, answer
         return dict(json.loads(answer["body"]))
+
+    def run_drain(self) -> None:
+        """For a script that keeps its own schedule."""
+        self._drain.invoke({})
 
     def run(self, script: Any) -> None:
         """Runs the schedule and the queues for as long as the script, a function, takes."""

@@ -32,6 +32,11 @@ def test_a_poll_that_learns_nothing_writes_only_the_record_and_its_due_entry(emu
     assert 0 < units <= record_size + 2
 
 
+@pytest.mark.parametrize("provider", ["resend", "postmark", "sendgrid"])
+def test_an_email_through_a_provider_with_a_feed_takes_at_most_22_write_units(emulator, provider):
+    assert 0 < counts.delivery(emulator, samples.html_email(0), provider).writes <= 22
+
+
 def test_a_run_does_not_read_sends_that_are_scheduled_for_later(emulator):
     with counts.metered(emulator) as service:
         later = datetime.fromtimestamp(service.stack.clock.now() + 600, UTC).isoformat()

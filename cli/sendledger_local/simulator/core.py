@@ -69,6 +69,7 @@ class Simulator:
         self.lists_block = True  # Whether a provider's own suppression list stops later sends.
         self.on_accept: list[Callable[[Copy], object]] = []  # Told of each new copy, under the lock.
         self.on_news: list[Callable[[float], object]] = []  # Told when a feed will gain a row.
+        self.on_reply: list[Callable[[Call, httpx.Response], object]] = []
         # `choose_fault` and `before_reply` run outside the lock, so they may hold a call up.
         self.choose_fault: Callable[[Call], Fault | FaultKind | None] = lambda call: None
         self.choose_fate: Callable[[Copy], Fate | FateKind | None] = lambda copy: None
@@ -137,6 +138,14 @@ class Simulator:
             archive.inbound.append(text)
             twilio_inbound.obey(text, archive.own_list)
         self.announce(text.at)
+
+    def add_to_list(self, provider: str, draft: Draft, at: float) -> None:
+        """A delivered copy that only the provider's lists show. Add them in order of time."""
+        with self._lock:
+            archive, service = self._archives[provider, DEFAULT_ACCOUNT], SERVICES[provider]
+            digits = hashlib.sha256(f"listed {len(archive.copies)}".encode()).hexdigest()[:32]
+            copy = Copy(**vars(draft), provider=provider, ids=service.new_ids(draft, digits), accepted_at=at)
+            archive.add(copy, service.aliases(copy))
 
     def copies(self, to: str) -> list[Copy]:
         with self._lock:
@@ -209,6 +218,8 @@ class Simulator:
         response.headers.update(headers)
         if call.fault and call.fault.retry_after is not None:
             response.headers["Retry-After"] = str(call.fault.retry_after)
+        for listener in self.on_reply:
+            listener(call, response)
         return response
 
     def _account(self, call: Call) -> str:
