@@ -7,6 +7,7 @@ from sendledger.domain.content import Content
 from sendledger.providers.base import Envelope
 from sendledger.providers.document import Providers
 from sendledger.providers.http import Session, new_client
+from sendledger_local.isolation import isolate_environment
 from sendledger_local.simulator import Fault, Simulator
 from soak.figures import Result
 from soak.loop import START
@@ -47,6 +48,7 @@ class _MessageClock:
 
 
 def measure(scenario: Scenario, policy: Policy) -> Result:
+    isolate_environment()  # The SES adapter looks for credentials, and keeps what it finds.
     total, clock = Result(), _MessageClock()
     providers = documents(scenario, clock)
     for intent in scenario.intents:
