@@ -104,8 +104,11 @@ def test_a_file_that_is_no_workbook_names_the_mend(send):
 
 def test_suppressions_are_imported_from_a_workbook():
     content = workbook(
-        ["Email", "Phone", "Status", "Date"], [ADA, int(PHONE), "Unsubscribed", date(2024, 3, 4)]
+        ["Email", "Phone", "Status", "Date"],
+        [ADA, 12025550143, "Unsubscribed", date(2024, 3, 4)],
+        [None, int(PHONE), "Unsubscribed", date(2024, 3, 4)],
     )
     read = sendledger("suppressions", "import", "-", "--dry-run", "--json", "--assume-plus", input=content)
-    entry = {"reason": "opt_out", "created_at": "2024-03-04T00:00:00Z"}
-    assert read.json["items"] == [{"address": PHONE, **entry}, {"address": ADA, **entry}]
+    entry = {"reason": "opt_out", "created_at": "2024-03-04T00:00:00Z", "topic": None}
+    # An opt-out from email does not block the number beside it.
+    assert read.json["items"] == [{"address": ADA, **entry}, {"address": PHONE, **entry}]

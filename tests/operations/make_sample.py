@@ -9,6 +9,7 @@ from sendledger_local.emulator import embedded_emulator
 from sendledger_local.isolation import isolate_environment
 from tests.operations.stored_fields import stored_fields
 from tests.support.service import at, body, email, running_service, sms
+from tests.support.topics import ONE_CLICK, digest, sent_link
 
 SAMPLES = Path(__file__).with_name("samples")
 FIELDS = SAMPLES / f"format-{FORMAT}-fields.txt"
@@ -19,6 +20,8 @@ FILE = {"filename": "terms.txt", "content": base64.b64encode(b"The terms").decod
 
 def fill(service):
     """Gives the messages that later tests follow up, by name."""
+    service.put_template("footer", text="The shop")
+    service.put_template("receipt", subject="Receipt", text='Thank you. {% include "footer" %}')
     service.put_template("welcome", subject="Hi", text="First {{ name }}")
     service.put_template("welcome", subject="Hi", text="Second {{ name }}")
     for to in (
@@ -29,7 +32,9 @@ def fill(service):
     ):
         service.send(email(to))
     named = {"keyed": service.send(KEYED_REQUEST, "order-17")}
-    service.send(sms(sensitive=True))
+    service.send(sms(sensitive=True, essential=True))
+    _, link = sent_link(service, digest("reader@example.com"))
+    service.http.post(link, data=ONE_CLICK).raise_for_status()
     service.advance(30)
     service.http.delete("/v1/recipients/bounce+erased@example.com")
     named["scheduled"] = service.send(
@@ -59,6 +64,7 @@ def main():
         key = service.stack.runtime.store.keys.create("shop", "sender", service.clock.now())
         paths = ["/v1/messages", "/v1/suppressions", "/v1/templates", "/v1/templates/welcome?version=1"]
         paths += ["/v1/usage?by=tag:kind", "/v1/usage?by=provider", "/v1/drain/runs", "/v1/pauses"]
+        paths += ["/v1/templates/receipt"]
         paths += [f"/v1/messages/{id}/content" for id in named.values()]
         sample = {
             "now": service.clock.now(),
