@@ -212,3 +212,15 @@ def test_a_busy_stack_keeps_to_one_witness_as_newer_ones_come(start_service, mon
         service.send(email(f"person{number}@example.com"))
         service.advance(10 * MINUTE)
     assert (service.state(lost), len(service.copies())) == ("delivered", 1)
+
+
+def test_a_message_that_ses_took_before_the_doubtful_send_is_no_witness_however_late_we_hear(start_service):
+    service = start_service(email=["ses"], options={"ses": ses_rule.UNDER_THE_ROLE})
+    service.stack.ses_rule.delays = lambda event: [2 * MINUTE]
+    service.simulator.fail_next("timeout_after")
+    earlier = service.send(email(BOB))
+    service.advance(5)
+    service.simulator.fail_next("timeout_before")
+    lost = service.send(email())
+    service.advance(HOUR)
+    assert (service.state(earlier), service.state(lost), service.copies()) == ("delivered", "unresolved", [])

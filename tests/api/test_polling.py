@@ -221,8 +221,9 @@ def test_raw_events_are_capped_and_lose_the_words_that_the_provider_echoes(servi
     assert "2342108" not in json.dumps(message)
 
 
-def test_a_throttled_read_is_made_again_at_the_next_rung_whatever_its_retry_after(service):
+def test_a_throttled_read_is_made_again_within_a_minute_whatever_its_retry_after(service):
     service.simulator.fail_next("rate_limit", kind="read", retry_after=3600)
     message = service.send(sms())
-    service.advance(60)
-    assert (service.call_times("read"), service.state(message)) == ([30, 60], "delivered")
+    service.run_as_deployed(120)
+    refused, made = service.call_times("read")
+    assert (round(made - refused), service.state(message)) == (60, "delivered")

@@ -69,11 +69,12 @@ class Evidence:
         return "lagging" if tried else "none", next(recent, None)
 
     def witness_with_event(self, provider: Provider, message: Message, doubt: Doubt) -> Message | None:
-        """For a provider that pushes events."""
-        witnesses = self._witnesses(
-            provider, message, doubt, _MANY_RECORDS, lambda one: one.first_event_at is not None
-        )
-        return next(witnesses, None)
+        """For a provider that pushes events, which also tell us exactly when it took each message."""
+
+        def has_event(polling: Polling) -> bool:
+            return polling.first_event_at is not None and polling.sent_at >= doubt.last_at
+
+        return next(self._witnesses(provider, message, doubt, _MANY_RECORDS, has_event), None)
 
     def _witnesses(
         self,

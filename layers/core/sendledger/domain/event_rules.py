@@ -41,7 +41,9 @@ def with_proof(
         message = send_rules.accept(message, send, (pushed.provider_id,), ladder, now) or message
     polling = message.polling
     if polling and pushed.provider_id in polling.ids and polling.first_event_at is None:
-        return message.with_polling(first_event_at=now)
+        # The provider's own time shows whether this copy can be a witness for another message's send.
+        sent_at = max(polling.sent_at, min(round(pushed.sent_at or 0, 3), now))
+        return message.with_polling(first_event_at=now, sent_at=sent_at)
     return message
 
 
