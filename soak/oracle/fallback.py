@@ -60,6 +60,8 @@ def _overdue(journal: Journal, first: History, half_time: float) -> bool:
     while ticks < _TICKS_ALLOWED:
         deadline += MINUTE
         ticks += not any(span.holds(deadline - START) for span in journal.ticks_withheld)
+    if deadline >= facts.expires_at(first):
+        return False  # The schedule was stopped until both had expired.
     erased_at = facts.first_asked(facts.erasures(journal, first))
     waiting = first.state_at(deadline) in _NOT_YET_ACCEPTED
     return waiting and min(facts.fallback_started_at(journal, first), erased_at) > deadline
