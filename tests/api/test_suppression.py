@@ -250,3 +250,13 @@ def test_an_entry_added_beside_an_erased_one_does_not_bring_the_address_back(ser
         "complaint",
     ]
     assert not [word for word in (ADA, "Ada rang") if word in str(service.table_items())]
+
+
+def test_the_look_for_a_bounce_is_made_while_the_provider_asks_us_to_slow_down(start_service):
+    service = start_service(email=["resend"])
+    service.simulator.fail_next("rate_limit", to=BOB, retry_after=300)
+    service.send(email(BOB))
+    service.simulator.set_fate("hard_bounce", to=ADA)
+    service.send(email())
+    service.advance(10, drain=False)
+    assert service.send(email())["state"] == "suppressed"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import httpx
@@ -112,12 +113,14 @@ class ProviderCalls:
         if not self.deadline.fits(seconds):
             raise OutOfTime
         stop_at = self.pace.stop_for(rank) if max_wait is None else began + max_wait
-        if not self._read_turn(provider, rank, stop_at, seconds, awaited=max_wait is not None):
+        # A single message tries even while the provider asks us to wait, and so does the read before it.
+        turn = partial(self._read_turn, provider, rank, seconds=seconds, obeys_hold=max_wait is None)
+        if not turn(stop_at, awaited=max_wait is not None):
             raise OutOfTime
 
         def wait_for_next_turn() -> None:
             latest = float("inf") if max_wait is None else stop_at
-            if not self._read_turn(provider, rank, latest, seconds, awaited=True):
+            if not turn(latest, awaited=True):
                 raise NotSent("The rate limit left no time for it")
 
         session = self.session(seconds)
@@ -142,7 +145,14 @@ class ProviderCalls:
         return Turn(limit, booked=True) if self.limiter.wait_for_turn(limit, ask) else None
 
     def _read_turn(
-        self, provider: Provider, rank: Rank, stop_at: float, seconds: float, *, awaited: bool
+        self,
+        provider: Provider,
+        rank: Rank,
+        stop_at: float,
+        *,
+        seconds: float,
+        awaited: bool,
+        obeys_hold: bool,
     ) -> bool:
         for limit in self._read_limits(provider):
             if not self.pace.caller_waits:
@@ -153,7 +163,7 @@ class ProviderCalls:
             if limit.kind == "send":
                 ahead = _SHARED_READ_AHEAD
             patience = min(stop_at - self.clock.monotonic(), self.deadline.spare(seconds))
-            ask = Ask(ahead, patience, obeys_hold=True, rank=rank)
+            ask = Ask(ahead, patience, obeys_hold=obeys_hold, rank=rank)
             if not self.limiter.wait_for_turn(limit, ask):
                 return False
         return True
