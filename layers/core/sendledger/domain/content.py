@@ -1,4 +1,4 @@
-"""What a message says. It is stored apart from the record, and for a shorter time."""
+"""A message's subject, body and files. They are stored apart from the record, and for a shorter time."""
 
 from dataclasses import dataclass, field
 

@@ -9,7 +9,7 @@ from sendledger.domain.outcomes import Candidate
 from sendledger.domain.times import MINUTE
 
 CLOCK_SKEW = 2  # Providers' times may be cut to whole seconds.
-GREY_ZONE = 30  # A row this little older than our send is neither ours nor certainly not.
+GREY_ZONE = 30  # A row up to this much older than our send may be ours, if the clocks differ.
 LATE_ARRIVAL = 10 * MINUTE  # How long after we gave up a provider might still record a request.
 
 

@@ -1,4 +1,4 @@
-"""AWS clients, made on first use, and the ports that stand on them."""
+"""AWS clients, made on first use, and the queue and the event bus that use them."""
 
 import json
 import threading

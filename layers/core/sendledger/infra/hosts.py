@@ -1,4 +1,4 @@
-"""The one exception to HTTPS, for providers and for the client alike."""
+"""Plain HTTP is allowed only to this machine, for providers and for the client alike."""
 
 import ipaddress
 

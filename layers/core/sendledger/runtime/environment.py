@@ -1,4 +1,4 @@
-"""Everything that a function stands on. Lambda builds it from the environment; the local stack by hand."""
+"""Everything that a function is given. Lambda builds it from the environment; the local stack by hand."""
 
 import os
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Every line of DynamoDB and S3 syntax."""
+"""All reads and writes of DynamoDB and S3."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

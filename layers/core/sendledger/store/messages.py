@@ -1,4 +1,4 @@
-"""Message records. Every write is conditional on the write before it."""
+"""Message records. A write succeeds only if nobody else has written since we read."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice

@@ -20,7 +20,7 @@ class Run:
     trigger: str
     started_at: float
     serial: int
-    deadline: float  # Past this its function is dead.
+    deadline: float  # Lambda has ended its function by then.
     status: Literal["running", "ok", "skipped", "failed"] = "running"
     duration_ms: int | None = None
     counts: dict[str, int] = field(default_factory=dict)

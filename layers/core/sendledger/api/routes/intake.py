@@ -84,7 +84,7 @@ def send_batch(call: Call) -> Answer:
     batch_key = _key(call)
 
     def take(index: int) -> Submitted | Problem:
-        # The header's key stands in, with the item's place, for an item that has none of its own.
+        # An item with no key of its own uses the header's key and its place in the batch.
         return _take(call, items[index], batch_key and f"{batch_key}\0{index}")
 
     # Items that share a key go in order, so that the first of them is the one recorded.
