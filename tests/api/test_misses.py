@@ -224,3 +224,14 @@ def test_a_message_that_ses_took_before_the_doubtful_send_is_no_witness_however_
     lost = service.send(email())
     service.advance(HOUR)
     assert (service.state(earlier), service.state(lost), service.copies()) == ("delivered", "unresolved", [])
+
+
+def test_a_message_whose_recipient_was_erased_is_still_a_witness_at_ses(start_service):
+    service = start_service(email=["ses"], options={"ses": ses_rule.UNDER_THE_ROLE})
+    service.simulator.fail_next("timeout_before")
+    lost = service.send(email())
+    service.advance(5)
+    service.send(email(BOB))
+    service.http.delete(f"/v1/recipients/{BOB}")
+    service.advance(33 * MINUTE)
+    assert (service.state(lost), len(service.copies())) == ("delivered", 1)

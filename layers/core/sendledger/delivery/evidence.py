@@ -8,7 +8,7 @@ from sendledger.delivery.poll import poll_query
 from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.matching import GREY_ZONE, LATE_ARRIVAL
-from sendledger.domain.message import Doubt, Message, Polling, Send
+from sendledger.domain.message import Doubt, Message, Send
 from sendledger.domain.resolve_rules import Witness, is_witness, listed_witness
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import DAY, HOUR
@@ -55,8 +55,12 @@ class Evidence:
         self, provider: Provider, message: Message, doubt: Doubt
     ) -> tuple[Witness, Message | None]:
         """Also gives the witness to try first next time. On a busy stack the newest is never listed yet."""
+
+        def can_be_searched(other: Message) -> bool:
+            return other.request.to is not None
+
         tried: list[Message] = []
-        for other in self._witnesses(provider, message, doubt, _FEW_RECORDS, lambda _: True):
+        for other in self._witnesses(provider, message, doubt, _FEW_RECORDS, can_be_searched):
             assert other.polling is not None
             if self._is_listed(provider, other, doubt.send):
                 return listed_witness(other.polling, doubt), other
@@ -71,8 +75,9 @@ class Evidence:
     def witness_with_event(self, provider: Provider, message: Message, doubt: Doubt) -> Message | None:
         """For a provider that pushes events, which also tell us exactly when it took each message."""
 
-        def has_event(polling: Polling) -> bool:
-            return polling.first_event_at is not None and polling.sent_at >= doubt.last_at
+        def has_event(other: Message) -> bool:
+            polling = other.polling
+            return bool(polling and polling.first_event_at and polling.sent_at >= doubt.last_at)
 
         return next(self._witnesses(provider, message, doubt, _MANY_RECORDS, has_event), None)
 
@@ -82,7 +87,7 @@ class Evidence:
         message: Message,
         doubt: Doubt,
         limit: int,
-        wanted: Callable[[Polling], bool],
+        wanted: Callable[[Message], bool],
     ) -> Iterator[Message]:
         """At most three: the one kept from last time, an early one, and the newest."""
         messages, at = self.store.messages, doubt.last_at
@@ -96,7 +101,7 @@ class Evidence:
         for place in places:
             for other in place:
                 polling = other.polling
-                usable = polling and polling.account in accounts and wanted(polling)
+                usable = polling and polling.account in accounts and wanted(other)
                 if usable and _accepted_like(other, message, provider) and is_witness(other, message, doubt):
                     if other.id not in given:
                         given.add(other.id)
@@ -119,9 +124,9 @@ class Evidence:
 
 
 def _accepted_like(other: Message, message: Message, provider: Provider) -> bool:
-    """Whether this provider accepted `other` on the message's channel, and we can still ask it about that."""
+    """Whether this provider accepted `other` on the message's channel."""
     same_route = (other.sending.provider, other.request.channel) == (provider.name, message.request.channel)
-    return same_route and other.polling is not None and not other.erased
+    return same_route and other.polling is not None
 
 
 def neighbours(
