@@ -36,14 +36,12 @@ def heard(cloud, stack):
 
 @pytest.fixture
 def no_schedule(cloud, stack):
-    """Leaves only the send queue to wake the drain."""
-    events, functions = cloud.client("events"), cloud.client("lambda")
-    rule, sweeps = stack.resources["DrainFunctionTick"], stack.resources["DrainFunctionSweeps"]
+    """Leaves only wake-ups to start the drain: no tick, and no half tick that one has queued."""
+    events, rule = cloud.client("events"), stack.resources["DrainFunctionTick"]
     events.disable_rule(Name=rule)
-    functions.update_event_source_mapping(UUID=sweeps, Enabled=False)
+    cloud.client("sqs").purge_queue(QueueUrl=stack.resources["SweepQueue"])
     yield
     events.enable_rule(Name=rule)
-    functions.update_event_source_mapping(UUID=sweeps, Enabled=True)
 
 
 def test_the_schedule_finds_each_outcome_and_the_stream_announces_it(api, stack, simulator, heard):

@@ -55,7 +55,6 @@ BOUNCED = {"last_event": "bounced", "to": ["Ada <A/da+x@example.com>"]}
     ("entry", "expected"),
     [
         ({"origin": "bounce"}, HARD),
-        ({"origin": "manual"}, SOFT),
         (resend_error(404, "Suppression not found"), SOFT),
         (resend_error(403, "This API key has no access to this feature"), SOFT),
     ],
@@ -65,6 +64,23 @@ def test_resends_own_list_says_whether_a_bounce_was_hard(entry, expected):
     requests = rig.answer_with(BOUNCED, entry)
     assert verdicts(rig.poll(to=None)) == expected
     assert requests[1].url.raw_path == b"/resend/suppressions/a%2Fda%2Bx%40example.com"
+
+
+@pytest.mark.parametrize(
+    ("entry", "metrics", "expected"),
+    [
+        ({"origin": "manual"}, {"totals": {"bounced_permanent": 0}}, SOFT),
+        ({"origin": "complaint", "source_id": "another"}, {"totals": {"bounced_permanent": 1}}, HARD),
+        ({"origin": "bounce", "source_id": "another"}, {"totals": {"bounced_permanent": 0}}, SOFT),
+        ({"origin": "bounce", "source_id": "another"}, resend_error(403, "No access"), HARD),
+        ({"origin": "manual"}, resend_error(403, "No access"), SOFT),
+    ],
+)
+def test_resends_metrics_decide_where_its_entry_is_about_another_email(entry, metrics, expected):
+    rig = Rig("resend:email")
+    requests = rig.answer_with(BOUNCED, entry, metrics)
+    assert verdicts(rig.poll()) == expected
+    assert (requests[2].url.path, requests[2].url.params["email_id"]) == ("/resend/emails/metrics", "id_1")
 
 
 @pytest.mark.parametrize("entry", [resend_error(429, "Slow down"), resend_error(500, "Oops"), {}])

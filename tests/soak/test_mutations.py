@@ -283,9 +283,9 @@ def test_sms_guards_that_count_nothing_are_caught(monkeypatch):
 
 
 def test_dropped_events_and_an_address_in_the_log_are_caught(monkeypatch, wrap):
-    def call(original, self, claim, message, lease):
+    def call(original, self, http, claim, message, lease):
         self.telemetry.info("sending", to=message.request.to)
-        return original(self, claim, message, lease)
+        return original(self, http, claim, message, lease)
 
     wrap(attempt.Attempts, "_call", call)
     monkeypatch.setattr(publish.Publisher, "_put", lambda self, events: self.bus.put(events))

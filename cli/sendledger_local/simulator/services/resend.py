@@ -44,6 +44,9 @@ class Resend(Service):
                 return _draft(request)
             case "GET", ["emails"]:
                 return Query("search", lambda view: _list(view, request.url.params))
+            case "GET", ["emails", "metrics"]:
+                email_id = request.url.params["email_id"]
+                return Query("read", lambda view: _metrics(view, email_id), [email_id])
             case "GET", ["emails", email_id]:
                 return Query("read", lambda view: _get(view, email_id), [email_id])
             case "GET", ["suppressions"]:
@@ -110,6 +113,12 @@ def _get(view: View, email_id: str) -> httpx.Response:
     tags = [{"name": REFERENCE_FIELD, "value": copy.reference}]
     more = {"object": "email", "text": copy.text, "html": copy.html, "tags": tags}
     return httpx.Response(200, json=_row(view, copy) | more)
+
+
+def _metrics(view: View, email_id: str) -> httpx.Response:
+    copy = view.find(email_id)
+    hard = sum(receipt.kind == "hard_bounce" for receipt in (view.history(copy) if copy else ()))
+    return httpx.Response(200, json={"object": "metrics", "totals": {"bounced_permanent": hard}})
 
 
 def _suppression(view: View, address: str) -> httpx.Response:

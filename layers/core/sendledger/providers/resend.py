@@ -40,6 +40,7 @@ from sendledger.providers.wire import (
     bare_addresses,
     bearer,
     encoded,
+    format_time,
     joined,
     parse_time,
     present,
@@ -49,6 +50,7 @@ from sendledger.providers.wire import (
 
 _PAGE = 100
 _MAX_PAGES = 10
+_HARD_BOUNCES = "bounced_permanent"
 _ABOUT_SENDER = re.compile(
     r"invalid_from_address|`from`|domain is not verified|verify a domain|not authorized to send emails from"
 )
@@ -106,16 +108,28 @@ class Resend(Adapter[KeyConfig]):
             return [PollResult("not_found", detail=reply.detail)]
         word = reply.need("last_event")
         kind = _KINDS.get(word, "pending")
-        if word == "bounced" and self._lists_as_dead(http, query.to or bare_addresses(reply.need("to"))[0]):
+        if word == "bounced" and self._was_hard(http, query, query.to or bare_addresses(reply.need("to"))[0]):
             kind = "hard_bounce"
         return [PollResult("found", (ProviderEvent(kind, word, raw=without_content(reply.body)),))]
 
-    def _lists_as_dead(self, http: Session, address: str) -> bool:
+    def _was_hard(self, http: Session, query: PollQuery, address: str) -> bool:
         """A full mailbox is `bounced` too, but only a hard bounce puts the address on Resend's list."""
         reply = self._api.get(http, f"/suppressions/{segment(address)}")
         if reply.refused and reply.status != 429:
             return False  # Not listed, or the account has no access to the list.
-        return bool(reply.need("origin") == "bounce")
+        listed_as_dead = bool(reply.need("origin") == "bounce")
+        if listed_as_dead and reply.body.get("source_id") in (None, query.ids[0]):
+            return True
+        # An address has one entry, and this one is about another email. The metrics are for each email.
+        params = {
+            "email_id": query.ids[0],
+            "metrics": _HARD_BOUNCES,
+            "start_date": format_time(query.sent_at - DAY),
+        }
+        metrics = self._api.get(http, "/emails/metrics", params)
+        if metrics.refused and metrics.status != 429:
+            return listed_as_dead
+        return bool(metrics.need("totals").get(_HARD_BOUNCES))
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         rows: list[Candidate] = []
