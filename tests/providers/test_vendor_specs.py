@@ -175,9 +175,10 @@ def differences(value, schema):
 
 
 def typed(fields, schema):
-    """A form or a query holds only strings."""
-    numbers = {name for name, field in schema["properties"].items() if field.get("type") == "integer"}
-    return {name: int(value) if name in numbers else value for name, value in fields.items()}
+    """A form or a query holds only strings, and a list as its items with commas between."""
+    parse = {"integer": int, "array": lambda text: text.split(",")}
+    kinds = {name: str(field.get("type")) for name, field in schema["properties"].items()}
+    return {name: parse.get(kinds.get(name), str)(value) for name, value in fields.items()}
 
 
 def find_operation(spec, request):
