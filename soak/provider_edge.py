@@ -128,4 +128,9 @@ def _read_by(call: Call, in_hand: list[History], latest: list[History]) -> list[
     url = str(call.request.url)
     if named := [one for one in in_hand if any(id in url for id in one.held_ids)]:
         return named
-    return [one for one in latest if one.held_ids and one.intent.to == call.to][:1]
+    accepted = [one for one in latest if one.held_ids]
+    if (
+        call.provider == "sendgrid" and call.to is None
+    ):  # With its recipient erased, a read names only a time.
+        return [one for one in accepted if "to" not in one.writes[-1].record][:1]
+    return [one for one in accepted if one.intent.to == call.to][:1]
