@@ -98,6 +98,8 @@ class ProviderEdge(httpx.BaseTransport):
             trail.looked_up.add(history.intent.to)
             if (row := journal.due.get(history.ids[0])) and row.at <= call.at:
                 history.polls.append(exchange)
+        if call.kind == "search":  # SendGrid is read through its search, which may name only the recipient.
+            trail.looked_up.add(call.to)
         if call.kind == "account":
             read = latest[:1]  # It was asked on the way to reading this one.
         fault = journal.scenario.outage(call.provider, self._steps.loop.monotonic(), sending=False)

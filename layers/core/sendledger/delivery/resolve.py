@@ -1,7 +1,7 @@
 """The next step for a send in doubt: a replay under its key, a search, or a look at the provider's events."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sendledger.delivery.evidence import Evidence
 from sendledger.delivery.records import RecordWriter
@@ -110,9 +110,9 @@ class Resolver:
         if isinstance(found, Search):
             return self.records.change(stored, lambda m, now: resolve_rules.searched(m, doubt, found, now))
         ladder = ladder_for(provider, self.settings)
-        return self.records.change(
-            stored, lambda m, now: send_rules.accept(m, doubt.send, found.ids, ladder, now)
-        )
+        # Every send of a message has the same reference, so the row may be an earlier one's.
+        send = replace(doubt.send, at=min(doubt.send.at, found.created_at or doubt.send.at))
+        return self.records.change(stored, lambda m, now: send_rules.accept(m, send, found.ids, ladder, now))
 
     def _look_again(self, stored: Stored, doubt: Doubt, at: float | None) -> Stored:
         return self.records.change(stored, lambda m, _: resolve_rules.reschedule(m, doubt, at))
