@@ -235,3 +235,14 @@ def test_a_message_whose_recipient_was_erased_is_still_a_witness_at_ses(start_se
     service.http.delete(f"/v1/recipients/{BOB}")
     service.advance(33 * MINUTE)
     assert (service.state(lost), len(service.copies())) == ("delivered", 1)
+
+
+def test_a_copy_that_a_later_sends_search_finds_is_dated_by_its_row(start_service):
+    service = start_service(email=["sendgrid"])
+    service.simulator.search_lag = 2 * MINUTE + 30  # The third send's search is the first to see it.
+    service.simulator.fail_next("timeout_after")
+    service.simulator.fail_next("timeout_before", times=None)
+    sent = service.send(email(on_unknown="resend"))
+    service.advance(3 * MINUTE)
+    polling = service.stack.runtime.store.messages.get(sent["id"], service.clock.now()).message.polling
+    assert polling.sent_at == service.copies()[0].accepted_at
