@@ -54,10 +54,11 @@ def erasure(journal: Journal) -> Iterator[Violation]:
 
 
 def _overtook_a_write(history: History, erased_at: float) -> bool:
-    """A stated limit: a request or a write that timed out may still store content after the erasure."""
+    """A stated limit: a request that timed out, or died amid a batch write, may leave content behind."""
     first = history.first or history
     late_write = "lands_late" in first.faults and erased_at - first.writes[0].at < LATEST_LANDING
-    return late_write or any(answer.status == 504 for answer in first.answers)
+    cut_off = "half_done" in first.faults and any(answer.status == 500 for answer in first.answers)
+    return late_write or cut_off or any(answer.status == 504 for answer in first.answers)
 
 
 def _plain(item: Json) -> str:

@@ -79,8 +79,15 @@ class View:
         rows = []
         for address in self.archive.own_list.addresses():
             shown = (each for each in self.listings(address) if each.kind in kinds and self.in_feed(each.at))
-            if first := min(shown, key=lambda each: each.at, default=None):
-                rows.append((address, first))
+            listed_at: float | None = None
+            for each in sorted(shown, key=lambda each: each.at):
+                # No provider sends to a listed address. If a test lets one, it is as if the entry was lifted.
+                sent_anyway = (
+                    listed_at and each.kind != "blocked" and each.copy and each.copy.accepted_at > listed_at
+                )
+                if listed_at is None or sent_anyway:
+                    rows.append((address, each))
+                    listed_at = each.at
         return sorted(rows, key=lambda row: -row[1].at)
 
     def lift(self, address: str, scope: str | None = None, kind: ReceiptKind | None = None) -> bool:
