@@ -218,6 +218,14 @@ def test_a_message_can_be_read_after_its_recipient_is_erased(rig):
 
 
 @on(EVERY)
+def test_a_send_that_was_held_up_can_be_read_after_its_recipient_is_erased(rig):
+    rig.clock.sleep(210)
+    sent = rig.send()
+    rig.clock.sleep(30)
+    assert verdicts(rig.poll(sent.ids, to=None, accepted_at=rig.began + 211)) == ["delivered"]
+
+
+@on(EVERY)
 def test_only_the_providers_own_answer_is_not_found(rig):
     sent = rig.send()
     assert rig.poll(["no-such-id"]).status == "not_found"

@@ -32,7 +32,13 @@ def poll_query(message: Message) -> PollQuery:
     request, polling = message.request, message.polling
     assert polling is not None
     return PollQuery(
-        request.channel, polling.ids, request.to, message.reference, polling.sent_at, polling.handle
+        request.channel,
+        polling.ids,
+        request.to,
+        message.reference,
+        polling.sent_at,
+        polling.handle,
+        polling.accepted_at,
     )
 
 

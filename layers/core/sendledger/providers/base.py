@@ -132,6 +132,7 @@ class PollQuery:
     reference: str
     sent_at: float  # No later than the send that gave these ids.
     handle: str | None = None
+    accepted_at: float | None = None  # No earlier than that send. A held-up call leaves long after `sent_at`.
 
 
 @dataclass(frozen=True, repr=False)

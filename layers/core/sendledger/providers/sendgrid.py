@@ -111,9 +111,7 @@ class SendGrid(Adapter[KeyConfig]):
         (query,) = queries
         full_id = query.handle
         if full_id is None:
-            # With the recipient erased, only a narrow window keeps the list short enough.
-            rows, whole = self._rows(http, query.to, query.sent_at, None if query.to else query.sent_at)
-            full_id = next((each for each in rows if each.startswith(query.ids[0])), None)
+            full_id, whole = self._full_id(http, query)
             if full_id is None:
                 status: Literal["not_found", "failed"] = "not_found" if whole and query.to else "failed"
                 return [PollResult(status, detail="Email Logs does not list it")]
@@ -126,6 +124,15 @@ class SendGrid(Adapter[KeyConfig]):
         if word in _STATUSES and all(each.kind == "pending" for each in events):
             events.append(ProviderEvent(_STATUSES[word], str(word)))
         return [PollResult("found", tuple(events), handle=full_id)]
+
+    def _full_id(self, http: Session, query: PollQuery) -> tuple[str | None, bool]:
+        """The id that a read wants, if it is listed; and whether the list was whole."""
+        # With the recipient erased, a wide window may not fit in one list, so the narrow one comes first.
+        for until in [None] if query.to else sorted({query.sent_at, query.accepted_at or query.sent_at}):
+            rows, whole = self._rows(http, query.to, query.sent_at, until)
+            if found := next((each for each in rows if each.startswith(query.ids[0])), None):
+                return found, whole
+        return None, whole
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         rows, whole = self._rows(http, query.to, query.since, query.until)
