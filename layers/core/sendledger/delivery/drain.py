@@ -40,8 +40,13 @@ class RunRequest:
     part: int = 0  # A spread run takes the shards whose number leaves this remainder.
     parts: int = 1
 
+    @property
+    def is_main(self) -> bool:
+        """It is not a spread run, so it sees every shard."""
+        return self.parts == 1
+
     def delayed(self, seconds: int = 0) -> Delayed:
-        body: dict[str, Any] = vars(self) if self.parts > 1 else {"trigger": self.trigger}
+        body: dict[str, Any] = {"trigger": self.trigger} if self.is_main else vars(self)
         return Delayed(body, seconds)
 
 
@@ -111,14 +116,14 @@ class Drain:
         due = [row for row in rows if row.at <= now or row.id in resumed]
         waiting = [row for row in rows if row.at > now and row.id not in resumed]
         trials: set[str] = set()
-        if request.parts == 1:
+        if request.is_main:
             self.wake_ups.request_at(_to_wake(due, waiting, now))
             with self.telemetry.best_effort("picking trials"):
                 trials = self.trials.pick(waiting, controls)
         counts.add("due", len(due))
         if lags := [now - row.at for row in due if row.lane != "batch"]:  # A batch may wait for hours.
             self.telemetry.peak("PollerLag", int(max(lags)))
-        if request.parts == 1 and (left_behind or sum(map(_is_read, due)) > SPREAD_ABOVE):
+        if request.is_main and (left_behind or sum(map(_is_read, due)) > SPREAD_ABOVE):
             due = self._spread(due, counts)
         due += [DueRow("send", now, id, "trial", 0) for id in trials - {row.id for row in due}]
         work, left = self.due_work(Pace.for_run(stop_at), counts), []
@@ -128,14 +133,14 @@ class Drain:
             has_sends = not all(map(_is_read, rows))
             left.extend(work.process_rows(rows, resumed | trials, newcomers if has_sends else tuple))
 
-        self.bulk_reads(Pace.for_run(stop_at), counts).run(due, process, main_run=request.parts == 1)
+        self.bulk_reads(Pace.for_run(stop_at), counts).run(due, process, main_run=request.is_main)
         # One of those sends may have ended an outage.
         if due and any(waiting_for(row.hint) for row in waiting):
             controls = self.store.controls.get()
             freed = [row for row in waiting if row.id not in trials and controls.wait_is_over(row.hint)]
             counts.add("due", len(freed))
             work.process_rows(freed, {row.id for row in freed})
-        if request.parts == 1:
+        if request.is_main:
             self.wake_ups.request_at((row.id, now, "batch") for row in _until_next_run(left))
         return sum(map(_is_read, left))
 
@@ -145,7 +150,7 @@ class Drain:
             return self.store.due.until(lane, shard, now + look_ahead if lane in SEND_LANES else now)
 
         # Two runs that both waited to make one send would waste a turn, so a spread run makes none.
-        lanes = [lane for lane in LANES if request.parts == 1 or lane not in SEND_LANES]
+        lanes = [lane for lane in LANES if request.is_main or lane not in SEND_LANES]
         partitions = [
             (lane, shard) for lane in lanes for shard in range(request.part, DUE_SHARDS, request.parts)
         ]
