@@ -8,7 +8,7 @@ from sendledger.delivery.poll import poll_query
 from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.matching import GREY_ZONE, LATE_ARRIVAL
-from sendledger.domain.message import Doubt, Message, Send
+from sendledger.domain.message import Doubt, Message, Send, polling_of
 from sendledger.domain.resolve_rules import Witness, is_witness, listed_witness
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import DAY, HOUR
@@ -61,9 +61,8 @@ class Evidence:
 
         tried: list[Message] = []
         for other in self._witnesses(provider, message, doubt, _FEW_RECORDS, can_be_searched):
-            assert other.polling is not None
             if self._is_listed(provider, other, doubt.send):
-                return listed_witness(other.polling, doubt), other
+                return listed_witness(polling_of(other), doubt), other
             tried.append(other)
         recent = (
             one
@@ -109,8 +108,7 @@ class Evidence:
                     break
 
     def _is_listed(self, provider: Provider, witness: Message, doubtful: Send) -> bool:
-        polling, request = witness.polling, witness.request
-        assert polling is not None
+        polling, request = polling_of(witness), witness.request
         since, until = polling.sent_at - GREY_ZONE, polling.accepted_at + LATE_ARRIVAL
         # It was sent under the same options, such as a Postmark stream, unless they have changed since.
         present = provider.adapter.wire_options()

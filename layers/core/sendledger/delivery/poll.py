@@ -11,7 +11,7 @@ from sendledger.delivery.provider_health import ProviderHealth
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.routing import ladder_for
 from sendledger.domain import poll_rules
-from sendledger.domain.message import Message
+from sendledger.domain.message import Message, polling_of
 from sendledger.domain.outcomes import PollResult, ProviderEvent
 from sendledger.domain.priority import poll_rank
 from sendledger.domain.scrub import scrub_poll
@@ -29,8 +29,7 @@ _NO_PROVIDER = PollResult("account", detail="Its provider is not in the provider
 
 
 def poll_query(message: Message) -> PollQuery:
-    request, polling = message.request, message.polling
-    assert polling is not None
+    request, polling = message.request, polling_of(message)
     return PollQuery(
         request.channel,
         polling.ids,

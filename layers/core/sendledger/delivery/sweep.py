@@ -9,11 +9,11 @@ from sendledger.delivery.poll import Poller
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.routing import ladder_for
 from sendledger.domain import poll_rules, sweep_rules
-from sendledger.domain.message import Message
+from sendledger.domain.message import Message, polling_of
 from sendledger.domain.next_action import due_action
 from sendledger.domain.outcomes import PollResult
 from sendledger.domain.settings import Settings
-from sendledger.domain.sweep_rules import Rest, SweepCursor, polling_of
+from sendledger.domain.sweep_rules import Rest, SweepCursor
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
 from sendledger.infra.telemetry import Telemetry

@@ -214,8 +214,7 @@ class Message:
         return replace(self, sending=replace(self.sending, **changes))
 
     def with_polling(self, **changes: Any) -> "Message":
-        assert self.polling is not None
-        return replace(self, polling=replace(self.polling, **changes))
+        return replace(self, polling=replace(polling_of(self), **changes))
 
     def with_retention(self, **changes: Any) -> "Message":
         return replace(self, retention=replace(self.retention, **changes))
@@ -249,3 +248,9 @@ def list_position(at: float, serial: int, tiebreak: str) -> str:
 
 def serial_from(monotonic: float) -> int:
     return int(monotonic * 1_000_000) % 16**10
+
+
+def polling_of(message: Message) -> Polling:
+    """For a message that a provider is known to have accepted."""
+    assert message.polling is not None
+    return message.polling

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sendledger.domain import poll_rules
-from sendledger.domain.message import Message, Polling
+from sendledger.domain.message import Message, polling_of
 from sendledger.domain.next_action import next_action
 from sendledger.domain.outcomes import Listed, PollResult
 from sendledger.domain.schedule import Ladder
@@ -45,11 +45,6 @@ class SweepCursor:
     rest: Rest | None = None
     paused_until: float = 0
     busy_at: float | None = None
-
-
-def polling_of(message: Message) -> Polling:
-    assert message.polling is not None
-    return message.polling
 
 
 def may_sweep(message: Message, cutoff: int, now: float) -> bool:
