@@ -18,11 +18,15 @@ class Attachment(TypedDict):
     filename: str
     content: bytes
     content_type: NotRequired[str]
+    content_id: NotRequired[str]
 
 
 class _Single(TypedDict, total=False):
     channel: Required[Channel]
     to: Required[str]
+    also_to: list[str] | None
+    cc: list[str] | None
+    bcc: list[str] | None
     subject: str | None
     text: str | None
     html: str | None
@@ -32,7 +36,7 @@ class _Single(TypedDict, total=False):
     locale: str | None
     timezone: str | None
     sender: str | None
-    reply_to: str | None
+    reply_to: str | list[str] | None
     headers: dict[str, str] | None
     attachments: Sequence[Attachment] | None
     tags: dict[str, str] | None

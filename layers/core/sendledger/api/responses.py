@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from sendledger.domain.outcomes import LiftStatus
-from sendledger.domain.states import Channel, OnUnknown, State
+from sendledger.domain.states import Channel, OnUnknown, RecipientRole, State
 from sendledger.domain.suppression import Kind, Scope
 
 Item = TypeVar("Item")
@@ -49,10 +49,18 @@ class TimelineEntry(View):
     detail: dict[str, Any]
 
 
+class Recipient(View):
+    address: str | None = Field(description="Null once this recipient is erased.")
+    role: RecipientRole
+    state: State
+    reason: Reason | None = None
+
+
 class Message(View):
     id: str
     channel: Channel
     to: str | None = Field(description="Null once the recipient is erased.")
+    recipients: list[Recipient] = Field([], description="`to`, then `also_to`, `cc` and `bcc`.")
     state: State
     reason: Reason | None
     provider: str | None

@@ -19,13 +19,17 @@ def _optional(at: float | None) -> datetime | None:
 
 
 def message_view(message: Message) -> responses.Message:
-    reason, template, fallback = message.reason, message.request.template, message.fallback
+    template, fallback = message.request.template, message.fallback
+    reason = message.reason and responses.Reason(code=message.reason.code, detail=message.reason.detail)
     return responses.Message(
         id=message.id,
         channel=message.request.channel,
         to=message.request.to,
+        recipients=[
+            responses.Recipient(address=message.request.to, role="to", state=message.state, reason=reason)
+        ],
         state=message.state,
-        reason=reason and responses.Reason(code=reason.code, detail=reason.detail),
+        reason=reason,
         provider=message.sending.provider,
         provider_message_id=message.polling and message.polling.ids[0],
         attempts=message.sending.attempts,

@@ -15,7 +15,7 @@ from sendledger.domain.phone_numbers import (
     several_recipients,
     without_zero_fraction,
 )
-from sendledger.domain.states import Channel
+from sendledger.domain.states import Channel, RecipientRole
 
 _MAX_TYPED_LENGTH = 998
 _DISPLAY_NAME = re.compile(r"(?P<name>[^<>]*|\s*\".*\"\s*)<(?P<address>[^<>]*)>")
@@ -32,6 +32,19 @@ class Address:
     @property
     def mailbox(self) -> str:
         return format_mailbox(self.name, self.value)
+
+
+@dataclass(frozen=True, repr=False)
+class Addressee:
+    """One recipient as a provider is told of it."""
+
+    role: RecipientRole
+    address: str  # Bare, with the capitals that were typed before its @. Compare it without case.
+    name: str = ""
+
+    @property
+    def mailbox(self) -> str:
+        return format_mailbox(self.name, self.address)
 
 
 def format_mailbox(name: str, address: str) -> str:

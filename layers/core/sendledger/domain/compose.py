@@ -82,17 +82,18 @@ def checked_parts(channel: Channel, parts: Parts) -> Parts:
 
 def compose(request: SingleRequest, to: Address, parts: Parts) -> Content:
     if request.channel == "sms":
-        for name in ("reply_to", "headers", "attachments"):
+        for name in ("also_to", "cc", "bcc", "reply_to", "headers", "attachments"):
             if getattr(request, name):
                 raise Problem("not_for_sms", f"An SMS has no {name}.", name)
     parts = checked_parts(request.channel, parts)
+    reply_to = ", ".join(request.reply_to) if isinstance(request.reply_to, list) else request.reply_to
     return Content(
         to_name=to.name,
         sender=parse_sender(request.sender, request.channel, "from") if request.sender else None,
         subject=parts.get("subject"),
         text=parts.get("text"),
         html=parts.get("html"),
-        reply_to=parse_recipient(request.reply_to, "reply_to", "email").mailbox if request.reply_to else None,
+        reply_to=parse_recipient(reply_to, "reply_to", "email").mailbox if reply_to else None,
         headers=_headers(request.headers or {}),
         attachments=_attachments(request.attachments or []),
     )

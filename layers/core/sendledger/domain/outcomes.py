@@ -37,6 +37,7 @@ class SendResult:
     detail: str = ""  # The HTTP status, then the provider's words. Not yet scrubbed.
     retry_after: float | None = None
     opted_out: bool = False  # With `suppressed`: the person asked for that, as by texting STOP.
+    blocked: tuple[str, ...] = ()  # Of several recipients, those that the reply says it blocks. Lower case.
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class ProviderEvent:
     raw: dict[str, Any] = field(default_factory=dict)
     code: str = ""  # The provider's error code for a failure.
     account_fault: bool = False  # It failed because of the account or its sender, so others will too.
+    recipient: str = ""  # Of several, the one that the provider or its list names. Lower case.
 
 
 @dataclass(frozen=True)

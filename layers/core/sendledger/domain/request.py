@@ -23,6 +23,7 @@ from sendledger.domain.states import Channel, OnUnknown
 from sendledger.domain.times import DAY
 
 MAX_METADATA_BYTES = 16 * 1024
+MAX_RECIPIENTS = 50  # In `to`, `also_to`, `cc` and `bcc` together.
 MAX_TTL_SECONDS = 30 * DAY
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 
@@ -33,7 +34,9 @@ class Strict(BaseModel):
 
 def _one_recipient(value: Any) -> Any:
     if isinstance(value, list):
-        raise PydanticCustomError("multiple_recipients", "Give one recipient a message, as a string")
+        raise PydanticCustomError(
+            "multiple_recipients", "Give one address, as a string, and any others in `also_to`"
+        )
     return value
 
 
@@ -92,11 +95,17 @@ class AttachmentRequest(Strict):
     filename: str = Field(min_length=1, max_length=255)
     content: str = Field(description="The file, in base64.")
     content_type: str | None = Field(None, max_length=255, description="Guessed from the name if left out.")
+    content_id: str | None = Field(
+        None, max_length=255, description="Makes it inline. The HTML shows it as `cid:` and this id."
+    )
 
 
 class SingleRequest(Strict):
     channel: Channel
     to: Annotated[str, BeforeValidator(_one_recipient)]
+    also_to: list[str] | None = Field(None, description="Further To addresses of an email.")
+    cc: list[str] | None = None
+    bcc: list[str] | None = None
     subject: str | None = None
     text: str | None = None
     html: str | None = None
@@ -106,7 +115,7 @@ class SingleRequest(Strict):
     locale: Locale | None = None
     timezone: Timezone | None = None
     sender: str | None = Field(None, alias="from")
-    reply_to: str | None = None
+    reply_to: str | list[str] | None = None
     headers: dict[str, str] | None = Field(None, max_length=50)
     attachments: list[AttachmentRequest] | None = Field(None, max_length=20)
     tags: dict[TagName, TagValue] | None = Field(None, max_length=20)

@@ -4,6 +4,7 @@ from typing import Literal, get_args
 
 Channel = Literal["email", "sms"]
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
+RecipientRole = Literal["to", "cc", "bcc"]
 OnUnknown = Literal["verify", "hold", "resend"]
 
 State = Literal[

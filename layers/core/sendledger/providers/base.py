@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar, Generic, Literal, TypeVar
 import httpx
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
 
+from sendledger.domain.addresses import Addressee
 from sendledger.domain.content import Content
 from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
@@ -115,34 +116,37 @@ class Envelope:
     """One send. The same envelope must give the same bytes, or a replay would not be one."""
 
     channel: Channel
-    to: str  # A bare address or E.164; the display name is `content.to_name`.
+    to: str  # A bare address, with its capitals, or E.164. The display name is `content.to_name`.
     sender: str | None  # `Name <address>`, a bare address, a number or a name. Use this, not the content's.
     content: Content
     reference: str  # Our id, for the provider's correlation field: at most 40 of A-Za-z0-9_-.
     idempotency_key: str
     validity_seconds: int  # What is left of the message's time to live.
     options: dict[str, str] = field(default_factory=dict)  # `wire_options()` as it was at the first send.
+    others: tuple[Addressee, ...] = ()  # An email's further recipients.
 
 
 @dataclass(frozen=True, repr=False)
 class PollQuery:
     channel: Channel
     ids: tuple[str, ...]
-    to: str | None  # None once the recipient is erased.
+    to: str | None  # As it was sent, capitals included. None once the recipient is erased.
     reference: str
     sent_at: float  # No later than the send that gave these ids.
     handle: str | None = None
     accepted_at: float | None = None  # No earlier than that send. A held-up call leaves long after `sent_at`.
+    others: tuple[str | None, ...] = ()  # Each further recipient that it was sent to, in the same form.
 
 
 @dataclass(frozen=True, repr=False)
 class SearchQuery:
     channel: Channel
-    to: str
+    to: str  # As it was sent, capitals included. Of several recipients, the first To.
     reference: str
     since: float
     until: float
     options: dict[str, str] = field(default_factory=dict)  # As in the send's envelope.
+    others: tuple[str, ...] = ()  # The further recipients of that send.
 
 
 @dataclass(frozen=True, repr=False)
@@ -207,7 +211,7 @@ class Adapter(ABC, Generic[ConfigT]):
         """The settings that change a send's bytes. They are stored, so that a replay ignores later edits."""
         return {}
 
-    def cannot_carry(self, to: str, content: Content) -> str | None:
+    def cannot_carry(self, to: str, content: Content, others: Sequence[Addressee] = ()) -> str | None:
         """The request field that is past this provider's limits, beyond what `abilities.features` says."""
         return None
 

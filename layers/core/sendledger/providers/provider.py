@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from sendledger.domain.addresses import Addressee
 from sendledger.domain.content import Content
 from sendledger.domain.outcomes import LiftResult, PollResult, SearchResult, SendResult
 from sendledger.domain.states import Channel
@@ -53,9 +54,9 @@ class Provider:
             return self._senders.get("email")
         return self._senders.get(region or "*") or self._senders.get("*")
 
-    def cannot_carry(self, to: str, content: Content) -> str | None:
+    def cannot_carry(self, to: str, content: Content, others: Sequence[Addressee] = ()) -> str | None:
         missing = content.features - self.abilities.features
-        return min(missing) if missing else self.adapter.cannot_carry(to, content)
+        return min(missing) if missing else self.adapter.cannot_carry(to, content, others)
 
     def send(self, http: Session, envelope: Envelope) -> SendResult:
         try:

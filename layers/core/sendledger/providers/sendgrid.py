@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from email.utils import parseaddr
 from typing import Literal
 
+from sendledger.domain.addresses import Addressee
 from sendledger.domain.content import Content
 from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
@@ -94,7 +95,7 @@ class SendGrid(Adapter[KeyConfig]):
     def _api(self) -> Api:
         return Api(self.base_url, bearer(self.config.api_key), _explain)
 
-    def cannot_carry(self, to: str, content: Content) -> str | None:
+    def cannot_carry(self, to: str, content: Content, others: Sequence[Addressee] = ()) -> str | None:
         if any(name.lower() in _RESERVED_HEADERS for name in content.headers):
             return "headers"
         return "attachments" if any(file.size == 0 for file in content.attachments) else None

@@ -17,6 +17,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError, NoCredentialsError, NoRegionError, ParamValidationError
 from pydantic import Field, model_validator
 
+from sendledger.domain.addresses import Addressee
 from sendledger.domain.content import Content
 from sendledger.domain.outcomes import LiftResult, Outcome, PollResult, SendResult
 from sendledger.domain.schedule import Ladder
@@ -97,7 +98,7 @@ class Ses(Adapter[SesConfig]):
     def wire_options(self) -> dict[str, str]:
         return {EVENTS_OPTION: self.deployment.ses_configuration_set} if self.abilities.pushes_events else {}
 
-    def cannot_carry(self, to: str, content: Content) -> str | None:
+    def cannot_carry(self, to: str, content: Content, others: Sequence[Addressee] = ()) -> str | None:
         headers = content.headers.items()
         fits = {
             "to": to.isascii(),
