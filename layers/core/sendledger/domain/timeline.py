@@ -17,7 +17,9 @@ _MAX_EVENTS = 50
 _ROOM_FOR_VERDICTS = 10
 _MAX_RAW_BYTES = 1024
 _PLAUSIBLE_SPAN = 3650 * DAY
-_IMPERSONAL_DETAILS = frozenset({"provider", "code", "event", "result", "replay", "passed_over", "id"})
+_IMPERSONAL_DETAILS = frozenset(
+    {"provider", "code", "event", "kind", "result", "replay", "passed_over", "id"}
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ class Timeline:
             raw = event.raw if len(text) <= _MAX_RAW_BYTES else {"truncated": text[: _MAX_RAW_BYTES // 2]}
             # A time that makes no sense stays in the raw event only.
             at = event.at if event.at and abs(event.at - now) < _PLAUSIBLE_SPAN else now
-            added.append(Entry(round(at, 3), PROVIDER_EVENT, {"event": event.word[:100], "raw": raw}, key))
+            kind = {} if event.kind == "pending" else {"kind": event.kind}
+            detail = {"event": event.word[:100], **kind, "raw": raw}
+            added.append(Entry(round(at, 3), PROVIDER_EVENT, detail, key))
         return Timeline((*self.entries, *added))
 
     def without_last(self, type: str) -> "Timeline":
