@@ -1,14 +1,16 @@
-# Needs only Python 3.11+ and make. Every target does its own set-up, in .venv/ and .tools/.
+# Needs Python 3.11+ and make, and for the tests Node 20+ with npm. Every target does its own set-up.
 PYTHON ?= python3
 UV := .tools/uv/bin/uv
 BIN := .venv/bin
 PYTHON313 := .tools/python3.13
 DEPLOY_TOOLS := .tools/sam/installed .tools/emulator/installed .tools/runtime/installed
 
-.PHONY: install demo lint test test-deploy test-package test-browser test-live soak bench openapi build layer
+.PHONY: install node demo lint test test-deploy test-package test-browser test-live soak bench openapi build layer
 .DELETE_ON_ERROR:
 
 install: .venv/installed
+
+node: tests/node/node_modules/installed
 
 demo: install
 	$(BIN)/sendledger demo
@@ -19,7 +21,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/cfn-lint template.yaml
 
-test: lint
+test: lint node
 	$(BIN)/pytest -n 2
 
 test-deploy: install build $(DEPLOY_TOOLS)
@@ -57,6 +59,10 @@ $(UV):
 
 .venv/installed: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --all-extras
+	touch $@
+
+tests/node/node_modules/installed: tests/node/package.json tests/node/package-lock.json
+	npm ci --prefix tests/node --ignore-scripts --no-audit --no-fund
 	touch $@
 
 $(PYTHON313): | $(UV)

@@ -3,6 +3,7 @@
 service         A stack with a fresh table, a frozen clock and a simulated Infrai, served over HTTP.
 start_service   Makes one to order: `start_service(email=["postmark", "resend"], max_attempts=2)`.
 emulator        The URL of the one emulator that they all share.
+node            Runs an ES module that may import the packages in tests/node: `node(script, URL=service.url)`.
 browser         Headless Chromium, for tests marked `browser`.
 """
 
@@ -46,6 +47,13 @@ def start_service(emulator, renderer):
 @pytest.fixture
 def service(start_service):
     return start_service()
+
+
+@pytest.fixture
+def node():
+    from tests.support.node import output_of_script
+
+    return output_of_script
 
 
 @pytest.fixture(scope="module")

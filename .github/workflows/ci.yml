@@ -11,8 +11,8 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-latest
-    # Debian, because Ubuntu's Chromium is a snap.
-    container: python:3.13-bookworm
+    # Debian, because Ubuntu's Chromium is a snap. Trixie, because the tests need Node 20.
+    container: python:3.13-trixie
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4

@@ -27,8 +27,8 @@ def example(language):
     return code
 
 
-def output_of(service, *command, **variables):
-    variables |= {"PATH": os.environ["PATH"], "SENDLEDGER_URL": service.url}
+def output_of(service, *command):
+    variables = {"PATH": os.environ["PATH"], "SENDLEDGER_URL": service.url}
     return subprocess.run(
         command, env=variables, capture_output=True, text=True, check=True, timeout=60
     ).stdout
@@ -52,13 +52,12 @@ def test_the_curl_example_sends_once_however_often_it_is_run(service):
     assert len(service.copies(PHONE)) == 1
 
 
-@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
-def test_the_signup_route_sends_once_and_checks_the_state(service):
+def test_the_signup_route_sends_once_and_checks_the_state(service, node):
     service.suppress(BOB)
     ada = {"id": 1, "name": "Ada", "email": ADA}
     signups = [ada, ada, {"id": 2, "name": "Bob", "email": BOB}, {"id": 3, "name": "Cy", "email": "cy"}]
     script = example("js") + EXPRESS
-    printed = output_of(service, "node", "--input-type=module", "-e", script, SIGNUPS=json.dumps(signups))
+    printed = node(script, SENDLEDGER_URL=service.url, SIGNUPS=json.dumps(signups))
     answers = [json.loads(line) for line in printed.splitlines()]
     [message] = service.items(to=ADA)
     assert answers[:2] == [[201, {"id": 1, "welcome": message["id"]}]] * 2
