@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 PLATFORMS = ("aarch64-manylinux_2_28", "x86_64-manylinux_2_28")
-SOURCE = Path("layers/core/sendledger")
+SOURCES = (Path("layers/core/sendledger"), Path("clients/python/sendledger_contract"))
 
 
 def install(uv: str, requirements: str, platform: str, target: Path) -> None:
@@ -44,7 +44,8 @@ def main(uv: str, artifacts: str) -> None:
         with tempfile.TemporaryDirectory() as packages:
             install(uv, requirements, platform, Path(packages))
             merge(Path(packages), layer)
-    shutil.copytree(SOURCE, layer / SOURCE.name, ignore=shutil.ignore_patterns("__pycache__"))
+    for source in SOURCES:
+        shutil.copytree(source, layer / source.name, ignore=shutil.ignore_patterns("__pycache__"))
 
     # Lambda cannot write bytecode to a layer, and zipping loses the file times that it is usually checked by.
     unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH

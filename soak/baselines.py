@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sendledger.domain.content import Content
 from sendledger.providers.base import Envelope
 from sendledger.providers.document import Providers
 from sendledger.providers.http import Session, new_client
+from sendledger_contract.content import Content
 from sendledger_local.isolation import isolate_environment
 from sendledger_local.simulator import Fault, Simulator
 from soak.figures import Result

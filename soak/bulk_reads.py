@@ -9,10 +9,10 @@ from typing import Any
 from unittest.mock import patch
 
 from sendledger.delivery.list_walk import ListWalker, Walk
-from sendledger.domain.content import Content
-from sendledger.domain.states import Channel
 from sendledger.providers.base import Envelope
 from sendledger.providers.http import Session, new_client
+from sendledger_contract.content import Content
+from sendledger_contract.states import Channel
 from sendledger_local.simulator import Fate, FateKind, Simulator
 from soak.journal import Journal
 from soak.loop import current_task

@@ -9,8 +9,8 @@ from functools import partial
 from benchmarks.performance import samples
 from benchmarks.performance.report import Row
 from benchmarks.performance.virtual import VirtualStack, virtual_stack
-from sendledger.api.requests import MAX_BATCH
 from sendledger.domain.message import Message
+from sendledger_contract.requests import MAX_BATCH
 
 BACKLOG = 6000
 # Each provider, and the calls a second that it allows. Postmark does not say what its limit is.

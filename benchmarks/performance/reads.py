@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from benchmarks.performance.meter import Json
 from benchmarks.performance.report import Row
 from benchmarks.performance.traffic import A_DAY, QUICK, Traffic, mixed, with_traffic
-from sendledger.domain.states import Channel
 from sendledger.domain.times import DAY, MINUTE
+from sendledger_contract.states import Channel
 from sendledger_local.simulator import Fate, FateKind
 
 _ROUTES: dict[str, Channel] = {"resend": "email", "sendgrid": "email", "twilio": "sms", "infrai": "email"}

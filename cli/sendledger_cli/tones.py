@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sendledger.domain.states import END_STATES, NEVER_SENT, State
+from sendledger_contract.states import END_STATES, NEVER_SENT, State
 
 Tone = Literal["delivered", "undelivered", "unsent", "doubt", "pending"]
 

@@ -12,8 +12,8 @@ from rich.padding import Padding
 from rich.table import Table
 
 from sendledger.domain.settings import Settings
-from sendledger.domain.states import STATES
 from sendledger.domain.times import HOUR
+from sendledger_contract.states import STATES
 from sendledger_local import repository
 from sendledger_local.dev import running
 from sendledger_local.simulator import MAGIC_RECIPIENTS

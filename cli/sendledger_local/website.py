@@ -8,9 +8,9 @@ from typing import Any, Protocol, TypeVar
 
 from pydantic import Field, ValidationError
 
-from sendledger.domain.request import Strict
 from sendledger.domain.times import DAY
 from sendledger_client import Client
+from sendledger_contract.message_request import Strict
 from sendledger_local.errors import StartError
 from sendledger_local.loopback import LoopbackServer, Reply, problem
 from sendledger_local.simulator import Copy, Simulator

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sendledger.domain.addresses import parse_address, parse_recipient, parse_sender
-from sendledger.domain.errors import Problem
+from sendledger_contract.addresses import parse_address, parse_recipient, parse_sender
+from sendledger_contract.errors import Problem
 from tests.support.service import ADA, body, email, sms
 
 GERMAN = "+491711234567"

@@ -36,7 +36,7 @@ def test_the_version_is_the_packages():
 
 def test_a_bulk_command_outlasts_throttling(monkeypatch):
     waits = []
-    monkeypatch.setattr("sendledger_client.connection.sleep", waits.append)
+    monkeypatch.setattr("sendledger_client.network.sleep", waits.append)
     with LoopbackServer(lambda *request: (429, {}, b"")) as server:
         sendledger("suppressions", "import", "-", "--url", server.url, input=f"email\n{ADA}", code=5)
     assert sum(waits) > 25
@@ -80,7 +80,7 @@ def test_mistakes_get_a_message_and_send_nothing(service, run):
 
 
 def test_no_answer_gives_the_key_that_makes_a_repeat_safe(monkeypatch):
-    monkeypatch.setattr("sendledger_client.connection.sleep", lambda seconds: None)
+    monkeypatch.setattr("sendledger_client.network.sleep", lambda seconds: None)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"

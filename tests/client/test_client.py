@@ -76,7 +76,7 @@ def test_a_batch_answers_for_each_message(client):
 
 
 def test_lists_run_over_pages_up_to_their_limit(client, monkeypatch):
-    monkeypatch.setattr("sendledger_client.client._LARGEST_PAGE", 2)
+    monkeypatch.setattr("sendledger_client.routes._LARGEST_PAGE", 2)
     client.send_batch([email(BOB, send_at=datetime.fromisoformat(at(3600)))] * 5)
     assert len({message.id for message in client.messages(to=BOB)}) == 5
     assert len(list(client.messages(limit=3))) == 3

@@ -39,7 +39,7 @@ def credentials(monkeypatch):
 @pytest.fixture
 def waits(monkeypatch):
     waited = []
-    monkeypatch.setattr("sendledger_client.connection.sleep", waited.append)
+    monkeypatch.setattr("sendledger_client.network.sleep", waited.append)
     return waited
 
 

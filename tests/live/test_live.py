@@ -7,11 +7,11 @@ import uuid
 
 import pytest
 
-from sendledger.domain.addresses import parse_address
-from sendledger.domain.content import Content
 from sendledger.providers.base import Envelope, PollQuery, SearchQuery
 from sendledger.providers.document import ADAPTERS, adapter_class, parse_document
 from sendledger.providers.http import Session, new_client
+from sendledger_contract.addresses import parse_address
+from sendledger_contract.content import Content
 
 pytestmark = pytest.mark.live
 

@@ -12,11 +12,11 @@ from typing import Literal, Union, get_args, get_origin, get_type_hints
 from pydantic import TypeAdapter
 
 import sendledger.store
-from sendledger.domain.content import Content
 from sendledger.domain.health import Health
 from sendledger.domain.message import Message
 from sendledger.store.message_row import to_row
 from sendledger.store.templates import TemplateVersion
+from sendledger_contract.content import Content
 
 _numbers = count(2)
 

@@ -49,7 +49,8 @@ def test_a_pages_links_lead_somewhere(page):
 
 
 def test_every_error_code_is_in_the_api_page():
-    source = " ".join(path.read_text() for path in ROOT.glob("layers/core/sendledger/**/*.py"))
+    paths = [*ROOT.glob("layers/core/sendledger/**/*.py"), *ROOT.glob("clients/python/*_contract/*.py")]
+    source = " ".join(path.read_text() for path in paths)
     kinds = "Problem|Malformed|Unauthenticated|Forbidden|NotFound|Conflict|Gone|TooLarge|Unavailable|Refusal"
     codes = set(re.findall(rf'\b(?:{kinds})\(\s*"(\w+)"', source)) - {"key_exists"}  # No route makes keys.
     assert len(codes) > 30

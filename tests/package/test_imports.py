@@ -25,8 +25,9 @@ PACKAGE_ORDER = [
     {"scripts", "soak"},
     {"sendledger_cli"},
     {"sendledger_local"},
-    {"sendledger_client", *FUNCTIONS},
-    {"sendledger"},
+    FUNCTIONS,
+    {"sendledger", "sendledger_client"},
+    {"sendledger_contract"},
 ]
 # The same within `sendledger`. runtime/ wires up the rows below it, and api/ is handed the result.
 LAYER_ORDER = [
@@ -111,7 +112,9 @@ def test_every_module_of_the_service_is_in_a_layer():
 
 
 def test_the_lambda_layer_holds_all_that_deployed_code_imports():
-    assert undeclared(["sendledger", *FUNCTIONS], PYPROJECT["dependency-groups"]["layer"]) == []
+    deployed = {"sendledger", "sendledger_contract", *FUNCTIONS}
+    assert undeclared(deployed, PYPROJECT["dependency-groups"]["layer"]) == []
+    assert {top(imported) for each in deployed for _, imported in imports(each)} & FOLDERS.keys() <= deployed
 
 
 def test_a_plain_install_holds_all_that_is_imported_outside_the_local_stack():

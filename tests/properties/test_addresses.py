@@ -4,8 +4,8 @@ import idna
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from sendledger.domain.addresses import parse_address
-from sendledger.domain.errors import Problem
+from sendledger_contract.addresses import parse_address
+from sendledger_contract.errors import Problem
 
 local_parts = st.from_regex(r"[a-z0-9é_]{1,8}([.+][a-z0-9]{1,5}){0,2}", fullmatch=True)
 domains = st.from_regex(r"[a-zéüж]{1,10}\.example", fullmatch=True)

@@ -14,8 +14,8 @@ from sendledger.domain.outcomes import PollResult, ProviderEvent, SendResult
 from sendledger.domain.poll_rules import after_poll
 from sendledger.domain.resolve_rules import Search
 from sendledger.domain.settings import DEFAULT_LADDER, Settings
-from sendledger.domain.states import STATES, may_move
 from sendledger.domain.times import after
+from sendledger_contract.states import STATES, may_move
 from soak.oracle.facts import ENDS, NEVER_SENT
 from soak.oracle.states import MOVES
 

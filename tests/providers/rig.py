@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import httpx
 
-from sendledger.domain.content import Attachment, Content
 from sendledger.domain.feed_cursor import Span
 from sendledger.providers.base import Envelope, PollQuery, SearchQuery
 from sendledger.providers.document import parse_document
 from sendledger.providers.http import Session, new_client
+from sendledger_contract.content import Attachment, Content
 from sendledger_local.simulator import Simulator
 
 EMAIL = ["infrai:email", "resend:email", "postmark:email", "sendgrid:email", "ses:email"]

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from sendledger.domain.content import Content
 from sendledger.providers.document import ADAPTERS
+from sendledger_contract.content import Content
 from sendledger_local.simulator import Simulator
 from sendledger_local.simulator.server import serve
 from tests.providers.rig import EMAIL, EVERY, RICH, SMS, SUBJECT, TEXT, Clock, Rig, verdicts

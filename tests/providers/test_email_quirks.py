@@ -6,7 +6,7 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from sendledger.domain.content import Content
+from sendledger_contract.content import Content
 from tests.providers.rig import FILE, RICH, Rig, verdicts
 
 

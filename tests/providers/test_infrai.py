@@ -5,9 +5,9 @@ import json
 import httpx
 import pytest
 
-from sendledger.domain.content import Content
 from sendledger.providers.base import ProviderError
 from sendledger.providers.wire import format_time
+from sendledger_contract.content import Content
 from tests.providers.rig import Rig, verdicts
 
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from sendledger.domain.content import Content
 from sendledger.providers.base import Deployment
 from sendledger.providers.document import parse_document
 from sendledger.providers.ses_events import from_insights, from_queue
+from sendledger_contract.content import Content
 from tests.providers.rig import Rig
 
 STACK = Deployment("111122223333", "eu-west-1", "stack-set")

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sendledger.domain.addresses import parse_address
+from sendledger_contract.addresses import parse_address
 from sendledger_local.simulator import MAGIC_RECIPIENTS, Fate, Fault, Simulator
 from tests.providers.rig import EVERY, Clock, Rig, verdicts
 

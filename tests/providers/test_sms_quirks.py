@@ -5,7 +5,7 @@ from email.utils import formatdate
 import httpx
 import pytest
 
-from sendledger.domain.content import Content
+from sendledger_contract.content import Content
 from sendledger_local.simulator.service import form
 from tests.providers.rig import TEXT, Rig, verdicts
 

@@ -15,9 +15,9 @@ import httpx
 import pytest
 from jsonschema import Draft202012Validator
 
-from sendledger.domain.content import Content
 from sendledger.providers.base import LiftQuery
 from sendledger.providers.http import new_client
+from sendledger_contract.content import Content
 from sendledger_local.simulator import FateKind
 from sendledger_local.simulator.service import form
 from tests.providers.rig import RICH, Rig

@@ -5,11 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import ValidationError
 
-from sendledger.api.responses import Preview
 from sendledger.delivery.prepare import MAX_DAYS_AHEAD
-from sendledger.domain.compose import compose
-from sendledger.domain.errors import Problem
-from sendledger.domain.request import MessageRequest
 from sendledger.domain.unsubscribe_links import VARIABLE
 from sendledger_cli.campaign.options import CampaignOptions
 from sendledger_cli.campaign.rows import Row
@@ -19,6 +15,10 @@ from sendledger_cli.parallel import for_each
 from sendledger_cli.sheets.table import Fault
 from sendledger_client import ApiError, Client
 from sendledger_client.fields import to_request
+from sendledger_contract.compose import compose
+from sendledger_contract.errors import Problem
+from sendledger_contract.message_request import MessageRequest
+from sendledger_contract.responses import Preview
 
 
 @dataclass(frozen=True)

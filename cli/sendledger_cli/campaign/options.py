@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from sendledger.domain.states import Channel
 from sendledger_cli.sheets.source import Source
 from sendledger_client import MessageFields
+from sendledger_contract.states import Channel
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from sendledger.api.responses import Preview
 from sendledger_cli.campaign.history import History, Outcome, RowResult
 from sendledger_cli.campaign.rows import Row
 from sendledger_cli.commands.faults import list_faults
@@ -14,6 +13,7 @@ from sendledger_cli.output import Output, counted
 from sendledger_cli.sheets.table import Fault
 from sendledger_cli.tones import tone
 from sendledger_client import Message
+from sendledger_contract.responses import Preview
 
 _NOT_SENT: dict[Outcome, str] = {
     "already_sent": "already sent",

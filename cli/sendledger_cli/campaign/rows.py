@@ -3,10 +3,6 @@
 from dataclasses import dataclass
 from statistics import multimode
 
-from sendledger.api.responses import Template
-from sendledger.domain.addresses import Address
-from sendledger.domain.locales import language_tag
-from sendledger.domain.states import Channel
 from sendledger.domain.unsubscribe_links import VARIABLE
 from sendledger_cli.campaign.options import CampaignOptions
 from sendledger_cli.campaign.translations import Translations
@@ -16,6 +12,10 @@ from sendledger_cli.errors import InputError
 from sendledger_cli.sheets.addresses import EMAIL_COLUMNS, PHONE_COLUMNS, check_not_national, read_address
 from sendledger_cli.sheets.cells import BadCell, undamaged
 from sendledger_cli.sheets.table import Fault, Table
+from sendledger_contract.addresses import Address
+from sendledger_contract.locales import language_tag
+from sendledger_contract.responses import Template
+from sendledger_contract.states import Channel
 
 _INSTEAD_OF_TO: dict[Channel, tuple[str, ...]] = {"email": EMAIL_COLUMNS, "sms": PHONE_COLUMNS}
 

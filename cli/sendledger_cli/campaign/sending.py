@@ -4,15 +4,15 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 
-from sendledger.api.requests import MAX_BATCH
-from sendledger.api.responses import BatchWarning
-from sendledger.domain.states import END_STATES
 from sendledger_cli.campaign.history import OTHER_VALUES, RowResult
 from sendledger_cli.output import Output, counted
 from sendledger_cli.parallel import for_each
 from sendledger_client import BatchMessage, Client, Message, WaitTimeout
 from sendledger_client.errors import describe
 from sendledger_client.fields import to_json, to_request
+from sendledger_contract.requests import MAX_BATCH
+from sendledger_contract.responses import BatchWarning
+from sendledger_contract.states import END_STATES
 
 _BATCH_BYTES = 4_000_000  # Lambda takes 6 MB, with the body escaped inside its event.
 _NOT_TRIED = "Not tried, because an earlier row for this recipient did not go. Run again."

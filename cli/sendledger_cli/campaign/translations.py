@@ -1,10 +1,10 @@
 """The template that each locale gets, pinned to one version for the whole run."""
 
-from sendledger.api.responses import Template
-from sendledger.domain.locales import language_tag
 from sendledger_cli.campaign.options import CampaignOptions
 from sendledger_cli.errors import InputError
 from sendledger_client import Client
+from sendledger_contract.locales import language_tag
+from sendledger_contract.responses import Template
 
 
 class Translations:

@@ -6,8 +6,8 @@ from typing import Literal
 
 from jinja2 import nodes
 
-from sendledger.api.responses import Template
 from sendledger.templating.syntax import parse, variable_names
+from sendledger_contract.responses import Template
 
 Use = Literal[
     "printed",  # {{ name }}

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sendledger.domain.addresses import parse_sender
-from sendledger.domain.errors import Problem
-from sendledger.domain.request import NAME_PATTERN
-from sendledger.domain.states import Channel
 from sendledger_cli.errors import InputError
 from sendledger_cli.files import read_text
 from sendledger_cli.output import Output
 from sendledger_cli.session import Session
 from sendledger_client.stack import aws_errors
+from sendledger_contract.addresses import parse_sender
+from sendledger_contract.errors import Problem
+from sendledger_contract.message_request import NAME_PATTERN
+from sendledger_contract.states import Channel
 
 if TYPE_CHECKING:
     from sendledger.providers.document import Providers

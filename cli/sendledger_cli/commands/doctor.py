@@ -1,10 +1,10 @@
 """Finding out why nothing is being delivered. The providers are checked from inside the stack."""
 
-from sendledger.api.responses import HealthCheck
 from sendledger_cli.errors import ExitCode
 from sendledger_cli.output import plain
 from sendledger_cli.session import Session
 from sendledger_client import ApiError, Client, ConfigurationError, NoAnswer, Stack
+from sendledger_contract.responses import HealthCheck
 
 _SETTLED = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE")
 _NO_STACK = "Check --stack, --region and --profile. If it is not deployed yet, run `sam deploy`."

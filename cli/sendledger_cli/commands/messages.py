@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from sendledger.domain.states import State
 from sendledger_cli.commands import options
 from sendledger_cli.errors import CommandError, ExitCode
 from sendledger_cli.output import Output, plain
@@ -14,6 +13,7 @@ from sendledger_cli.search import find_messages
 from sendledger_cli.session import Session
 from sendledger_cli.tones import Tone, tone
 from sendledger_client import Message, NoAnswer, WaitTimeout
+from sendledger_contract.states import State
 
 _COLOURS: dict[Tone, str] = {
     "delivered": "green",

@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from sendledger.api.responses import Pauses
-from sendledger.domain.states import STATES
 from sendledger_cli.commands import options
 from sendledger_cli.errors import InputError
 from sendledger_cli.output import counted
 from sendledger_cli.session import Session
+from sendledger_contract.responses import Pauses
+from sendledger_contract.states import STATES
 
 Paused = Annotated[Literal["email", "sms", "all"], typer.Argument(case_sensitive=False, help="The channel.")]
 Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="A day in UTC.")]

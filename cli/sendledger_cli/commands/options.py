@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
-from sendledger.domain.json_numbers import read_number
 from sendledger_cli.errors import InputError
 from sendledger_cli.output import Output
+from sendledger_contract.json_numbers import read_number
 
 Item = TypeVar("Item")
 

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from sendledger.domain.states import Channel, OnUnknown
 from sendledger_cli.commands import options
 from sendledger_cli.commands.messages import conclude
 from sendledger_cli.errors import ExitCode, InputError
@@ -14,6 +13,7 @@ from sendledger_cli.files import decode, read_bytes
 from sendledger_cli.session import Session
 from sendledger_cli.sheets.source import Source
 from sendledger_client import Attachment, MessageFields
+from sendledger_contract.states import Channel, OnUnknown
 
 
 def _takes(metavar: str, help: str, *names: str) -> Any:

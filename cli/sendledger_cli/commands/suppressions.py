@@ -8,10 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sendledger.api.requests import MAX_BATCH
-from sendledger.api.responses import Suppression
-from sendledger.domain.outcomes import LiftStatus
-from sendledger.domain.suppression import Scope, scope_of
+from sendledger.domain.suppression import scope_of
 from sendledger_cli.commands import options
 from sendledger_cli.commands.faults import list_faults, refuse
 from sendledger_cli.errors import CommandError, ExitCode, InputError
@@ -26,6 +23,9 @@ from sendledger_cli.sheets.suppressions import (
     read_suppressions,
     read_topic,
 )
+from sendledger_contract.requests import MAX_BATCH
+from sendledger_contract.responses import Suppression
+from sendledger_contract.suppression_kinds import LiftStatus, Scope
 
 app = group("Read and change the list of addresses that nothing is sent to.")
 

@@ -10,11 +10,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from sendledger.api.responses import Preview, Template, TemplateSummary
-from sendledger.domain.locales import original_name
-from sendledger.domain.request import NAME_PATTERN
-from sendledger.domain.segments import count_segments
-from sendledger.domain.states import Channel
 from sendledger.domain.template_source import split_suffix
 from sendledger_cli.commands import options
 from sendledger_cli.errors import InputError
@@ -22,6 +17,11 @@ from sendledger_cli.files import read_text
 from sendledger_cli.output import Output, counted
 from sendledger_cli.session import Session, command, group
 from sendledger_client import ApiError
+from sendledger_contract.locales import original_name
+from sendledger_contract.message_request import NAME_PATTERN
+from sendledger_contract.responses import Preview, Template, TemplateSummary
+from sendledger_contract.segments import count_segments
+from sendledger_contract.states import Channel
 
 app = group("Store, preview, list and delete templates.")
 

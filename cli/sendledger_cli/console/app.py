@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode
 
-from sendledger.domain.states import STATES, State
 from sendledger_cli.console import charts, web
 from sendledger_cli.search import find_messages
 from sendledger_cli.tones import tone
 from sendledger_client import ApiError, Client, NoAnswer, SendledgerError
+from sendledger_contract.states import STATES, State
 from sendledger_local.loopback import Reply
 
 Fields = dict[str, str]  # A query, or a form.

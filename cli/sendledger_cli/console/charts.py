@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from sendledger.api.responses import Message, UsageRow
-from sendledger.domain.states import VERDICTS
 from sendledger_cli.tones import Tone, tone
+from sendledger_contract.responses import Message, UsageRow
+from sendledger_contract.states import VERDICTS
 
 TONE_NAMES: dict[Tone, str] = {
     "delivered": "Delivered",

@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sendledger.domain.states import END_STATES
 from sendledger_cli.console.charts import TONE_NAMES, span
 from sendledger_cli.output import when
 from sendledger_cli.tones import tone
+from sendledger_contract.states import END_STATES
 from sendledger_local.loopback import Reply
 
 _PAGE_POLICY = (

@@ -4,11 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from sendledger.domain.addresses import Address, parse_address, parse_recipient
-from sendledger.domain.errors import Problem
-from sendledger.domain.phone_numbers import national_mobile, parse_number, without_zero_fraction
-from sendledger.domain.states import Channel
 from sendledger_cli.sheets.cells import BadCell, undamaged
+from sendledger_contract.addresses import Address, parse_address, parse_recipient
+from sendledger_contract.errors import Problem
+from sendledger_contract.phone_numbers import national_mobile, parse_number, without_zero_fraction
+from sendledger_contract.states import Channel
 
 EMAIL_COLUMNS = ("email", "email address")
 PHONE_COLUMNS = (

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from enum import Enum
 from itertools import chain
 
-from sendledger.domain.states import Channel
 from sendledger_cli.sheets import smtp_replies
 from sendledger_cli.sheets import suppression_words as known
 from sendledger_cli.sheets.addresses import PHONE_COLUMNS
 from sendledger_cli.sheets.cells import BadCell
 from sendledger_cli.sheets.table import Table, column_name
+from sendledger_contract.states import Channel
 
 Cells = dict[str, str]
 

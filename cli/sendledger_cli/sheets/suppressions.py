@@ -8,9 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 
-from sendledger.api.responses import Suppression
-from sendledger.domain.request import NAME_PATTERN
-from sendledger.domain.suppression import TOPIC_KINDS, Kind, kind_of
+from sendledger.domain.suppression import TOPIC_KINDS, kind_of
 from sendledger_cli.errors import InputError
 from sendledger_cli.sheets.addresses import (
     EMAIL_COLUMNS,
@@ -25,6 +23,9 @@ from sendledger_cli.sheets.dates import evident_order, read_time
 from sendledger_cli.sheets.source import Source
 from sendledger_cli.sheets.suppression_rows import Cells, LeftOut, Refusal, RowReader, as_exported
 from sendledger_cli.sheets.table import Fault, Table, column_name
+from sendledger_contract.message_request import NAME_PATTERN
+from sendledger_contract.responses import Suppression
+from sendledger_contract.suppression_kinds import Kind
 
 _ADDRESS = ("address", *EMAIL_COLUMNS, "recipient", "recipient email", "to", "phone", "phone number")
 _MAY_HOLD_OTHER_THINGS = ("address", "recipient", "to")  # A street, or a person's name.

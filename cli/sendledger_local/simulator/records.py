@@ -6,8 +6,8 @@ from typing import Literal, cast, get_args
 
 import httpx
 
-from sendledger.domain.content import Attachment
-from sendledger.domain.states import Channel
+from sendledger_contract.content import Attachment
+from sendledger_contract.states import Channel
 
 DEFAULT_ACCOUNT = "default"
 

@@ -12,8 +12,8 @@ from urllib.parse import parse_qsl
 
 import httpx
 
-from sendledger.domain.content import Attachment
-from sendledger.domain.states import Channel
+from sendledger_contract.content import Attachment
+from sendledger_contract.states import Channel
 from sendledger_local.simulator.own_list import Listing, OwnList
 from sendledger_local.simulator.records import (
     Call,

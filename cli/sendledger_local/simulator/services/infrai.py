@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import httpx
 
-from sendledger.domain.segments import count_segments
+from sendledger_contract.segments import count_segments
 from sendledger_local.simulator.records import Call, Copy, Draft
 from sendledger_local.simulator.service import Query, Refusal, Service, View, attachment, timestamp
 

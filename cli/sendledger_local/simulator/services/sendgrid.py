@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import httpx
 
-from sendledger.domain.addresses import format_mailbox
 from sendledger.providers.wire import REFERENCE_FIELD
+from sendledger_contract.addresses import format_mailbox
 from sendledger_local.simulator.records import Call, Copy, Draft, Receipt, ReceiptKind
 from sendledger_local.simulator.service import Query, Refusal, Service, View, attachment, timestamp
 

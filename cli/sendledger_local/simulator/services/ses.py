@@ -6,7 +6,7 @@ from uuid import UUID
 
 import httpx
 
-from sendledger.domain.addresses import format_mailbox
+from sendledger_contract.addresses import format_mailbox
 from sendledger_local.simulator.records import Call, Copy, Draft
 from sendledger_local.simulator.service import (
     Query,

@@ -9,7 +9,7 @@ from uuid import NAMESPACE_URL, uuid5
 
 import httpx
 
-from sendledger.domain.segments import count_segments
+from sendledger_contract.segments import count_segments
 from sendledger_local.simulator.records import Call, CallKind, Copy, Draft, InboundText
 from sendledger_local.simulator.service import Query, Refusal, Service, View, form
 

@@ -6,8 +6,8 @@ from uuid import UUID
 
 import httpx
 
-from sendledger.domain.segments import count_segments, is_gsm
 from sendledger.domain.times import DAY
+from sendledger_contract.segments import count_segments, is_gsm
 from sendledger_local.simulator.records import Call, Copy, Draft
 from sendledger_local.simulator.service import Query, Refusal, Service, View, form, timestamp
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from sendledger.delivery.clean_up import clean_up
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.records import RecordWriter
-from sendledger.domain.errors import Unavailable
 from sendledger.domain.message import Message
 from sendledger.domain.stops import erase
 from sendledger.infra.clock import Clock
@@ -13,6 +12,7 @@ from sendledger.infra.parallel import in_parallel
 from sendledger.store import Store
 from sendledger.store.recipients import Pointer
 from sendledger.store.records import Stored
+from sendledger_contract.errors import Unavailable
 
 _THREADS = 16
 _BATCH = 200

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from sendledger.delivery.feed_cover import BAD_NEWS
 from sendledger.domain.scrub import scrub_detail
-from sendledger.domain.states import CHANNELS
 from sendledger.domain.times import MINUTE
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
@@ -16,6 +15,7 @@ from sendledger.providers.provider import Provider
 from sendledger.store import Store
 from sendledger.store.controls import ControlsView
 from sendledger.store.cursors import CursorsView
+from sendledger_contract.states import CHANNELS
 
 _DRAIN_SILENCE = 3 * MINUTE
 _FEED_SILENCE = 15 * MINUTE

@@ -5,7 +5,6 @@ from dataclasses import replace
 from email.utils import parseaddr
 
 from sendledger.delivery.senders_used import latest_messages, senders_used
-from sendledger.domain.addresses import Address
 from sendledger.domain.outcomes import LiftResult
 from sendledger.domain.scrub import scrub_detail
 from sendledger.infra.parallel import in_parallel
@@ -14,6 +13,7 @@ from sendledger.providers.document import Providers
 from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider
 from sendledger.store import Store
+from sendledger_contract.addresses import Address
 
 
 def lift_at_providers(

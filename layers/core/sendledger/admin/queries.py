@@ -6,9 +6,9 @@ from itertools import islice
 
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.message import Message
-from sendledger.domain.states import State
 from sendledger.store import Store
 from sendledger.store.messages import is_live
+from sendledger_contract.states import State
 
 _MAX_ROUNDS = 5  # A filter that few records pass gives a short page and a cursor, not a long wait.
 _MAX_PAGE_BYTES = 1_500_000  # Escaped twice over, a page must still fit Lambda's 6 MB answer.

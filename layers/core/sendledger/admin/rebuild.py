@@ -7,8 +7,6 @@ from typing import Literal
 from sendledger.delivery.evidence import neighbours
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.prepare import Preparer
-from sendledger.domain.addresses import parse_address
-from sendledger.domain.errors import Conflict, Problem
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.matching import held_ids, open_windows
 from sendledger.domain.message import Polling, Sending
@@ -24,6 +22,8 @@ from sendledger.providers.document import Providers
 from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider, describe
 from sendledger.store import Store
+from sendledger_contract.addresses import parse_address
+from sendledger_contract.errors import Conflict, Problem
 
 Result = Literal["restored", "known", "skipped"]
 _IN_FLIGHT = 60  # A send under way at an erasure may be dated a little after it.

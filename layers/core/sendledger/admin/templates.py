@@ -3,16 +3,16 @@
 import re
 
 from sendledger.delivery.render import source_of
-from sendledger.domain.addresses import has_line_break
-from sendledger.domain.compose import Parts, check_shape, check_size
-from sendledger.domain.content import MAX_BODY_BYTES
-from sendledger.domain.errors import Problem, TooLarge
-from sendledger.domain.locales import original_name
-from sendledger.domain.request import NAME_PATTERN
-from sendledger.domain.states import Channel
 from sendledger.domain.template_source import Source, copy_name, split_suffix, template_of
 from sendledger.store.templates import Templates, TemplateVersion
 from sendledger.templating.renderer import Renderer
+from sendledger_contract.addresses import has_line_break
+from sendledger_contract.compose import Parts, check_shape, check_size
+from sendledger_contract.content import MAX_BODY_BYTES
+from sendledger_contract.errors import Problem, TooLarge
+from sendledger_contract.locales import original_name
+from sendledger_contract.message_request import NAME_PATTERN
+from sendledger_contract.states import Channel
 
 _MAX_SUBJECT_SOURCE = 10_000
 _MAX_COPIES = 50

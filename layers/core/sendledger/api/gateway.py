@@ -10,13 +10,13 @@ from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 from pydantic import BaseModel
 
-from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operation, header_in
 from sendledger.delivery.records import RecordGone
-from sendledger.domain.errors import Forbidden, NotFound, Problem, Unauthenticated, Unavailable
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.invocation import Context, seconds_left
 from sendledger.runtime.wiring import wire_request
+from sendledger_contract import responses
+from sendledger_contract.errors import Forbidden, NotFound, Problem, Unauthenticated, Unavailable
 
 
 def problem_view(problem: Problem) -> responses.Problem:

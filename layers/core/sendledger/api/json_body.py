@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from sendledger.domain.json_numbers import read_number
+from sendledger_contract.json_numbers import read_number
 
 
 def read_json(text: str) -> Any:

@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from sendledger.api import responses
 from sendledger.api.operation import Operation
-from sendledger.api.requests import BatchItem
 from sendledger.api.routes import intake, messages, operator, recipients, templates
-from sendledger.domain.request import NAME_PATTERN
+from sendledger_contract import responses
+from sendledger_contract.message_request import NAME_PATTERN
+from sendledger_contract.requests import BatchItem
 
 OPERATIONS = [
     *intake.operations,

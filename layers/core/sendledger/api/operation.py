@@ -9,11 +9,11 @@ from urllib.parse import unquote
 from pydantic import BaseModel, ValidationError
 
 from sendledger.api.json_body import read_json
-from sendledger.domain.errors import Malformed, Problem, TooLarge
 from sendledger.domain.roles import Role
 from sendledger.providers.http import Session
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.wiring import Delivery
+from sendledger_contract.errors import Malformed, Problem, TooLarge
 
 Model = TypeVar("Model", bound=BaseModel)
 _CODES = {

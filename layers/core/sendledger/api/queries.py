@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from sendledger.domain.request import NAME_PATTERN, IdempotencyKey, Locale, Time, Topic
-from sendledger.domain.states import State
+from sendledger_contract.message_request import NAME_PATTERN, IdempotencyKey, Locale, Time, Topic
+from sendledger_contract.states import State
 
 START = "~"  # Sorts after every list position.
 MAX_PAGE = 100

@@ -3,11 +3,11 @@
 import json
 from datetime import UTC, datetime
 
-from sendledger.api import responses
 from sendledger.domain.message import Message
 from sendledger.domain.next_action import actions
-from sendledger.domain.states import Channel
 from sendledger.domain.suppression import Suppression, scope_of
+from sendledger_contract import responses
+from sendledger_contract.states import Channel
 
 
 def moment(at: float) -> datetime:

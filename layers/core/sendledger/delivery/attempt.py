@@ -13,7 +13,6 @@ from sendledger.delivery.provider_health import ProviderHealth
 from sendledger.delivery.records import RecordGone, RecordWriter
 from sendledger.delivery.wake_ups import WakeUps
 from sendledger.domain import send_rules
-from sendledger.domain.content import Content
 from sendledger.domain.failover import Offer, Wait
 from sendledger.domain.message import Lease, Message
 from sendledger.domain.outcomes import SendResult
@@ -33,6 +32,7 @@ from sendledger.providers.provider import Provider
 from sendledger.store import PreSendRead, Store
 from sendledger.store.controls import ControlsView
 from sendledger.store.records import Stored
+from sendledger_contract.content import Content
 
 _OUR_FAULT = Reason("internal_retry", "Sendledger could not make the provider call, and will try again.")
 _PAUSED = Reason("paused", "Sending is paused. Run `sendledger resume`.")

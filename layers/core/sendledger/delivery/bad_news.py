@@ -9,8 +9,6 @@ from sendledger.delivery.feed_cover import BAD_NEWS, FeedCover
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.records import RecordGone, RecordWriter, Rule
 from sendledger.domain import bad_news_rules
-from sendledger.domain.addresses import parse_address
-from sendledger.domain.errors import Problem
 from sendledger.domain.feed_cursor import FeedTiming, Span
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.outcomes import BadNews, Page
@@ -25,6 +23,8 @@ from sendledger.store import Store
 from sendledger.store.cursors import CursorsView
 from sendledger.store.messages import is_live
 from sendledger.store.records import Stored
+from sendledger_contract.addresses import parse_address
+from sendledger_contract.errors import Problem
 
 _RECENT_MESSAGES = 50  # To an address, among which a row that names no message is looked for.
 _THREADS = 8

@@ -1,11 +1,11 @@
 from sendledger.delivery.clean_up import clean_up
 from sendledger.delivery.records import RecordWriter
 from sendledger.domain import stops
-from sendledger.domain.errors import Conflict
 from sendledger.domain.message import Message
 from sendledger.infra.telemetry import Telemetry
 from sendledger.store.contents import Contents
 from sendledger.store.records import Stored
+from sendledger_contract.errors import Conflict
 
 
 def cancel(records: RecordWriter, contents: Contents, telemetry: Telemetry, stored: Stored) -> Message:

@@ -1,12 +1,12 @@
 """Finding a message or its content for a caller, or saying why it cannot be had."""
 
-from sendledger.domain.content import Content
-from sendledger.domain.errors import Forbidden, Gone, NotFound
 from sendledger.domain.hashing import MESSAGE_ID
 from sendledger.domain.message import Message
 from sendledger.store.contents import Contents
 from sendledger.store.messages import Messages
 from sendledger.store.records import Stored
+from sendledger_contract.content import Content
+from sendledger_contract.errors import Forbidden, Gone, NotFound
 
 
 def find_message(messages: Messages, id: str, now: float) -> Stored:

@@ -9,14 +9,8 @@ from sendledger.delivery.lookup import find_content, find_message
 from sendledger.delivery.render import find_template, render
 from sendledger.delivery.routing import check_route, millionths
 from sendledger.delivery.sms_guards import check_destination
-from sendledger.domain.addresses import Address, parse_address, parse_recipient
-from sendledger.domain.compose import Parts, compose, given_parts
-from sendledger.domain.content import Content
-from sendledger.domain.errors import Conflict, Problem
 from sendledger.domain.hashing import Hasher, new_token
 from sendledger.domain.message import Fallback, Message, Request, Retention, serial_from
-from sendledger.domain.request import FallbackRequest, MessageRequest, SingleRequest, compact_json
-from sendledger.domain.segments import count_segments
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import DAY, after, elapsed
 from sendledger.domain.unsubscribe_links import (
@@ -32,6 +26,12 @@ from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
 from sendledger.store import Store
 from sendledger.templating.renderer import Renderer
+from sendledger_contract.addresses import Address, parse_address, parse_recipient
+from sendledger_contract.compose import Parts, compose, given_parts
+from sendledger_contract.content import Content
+from sendledger_contract.errors import Conflict, Problem
+from sendledger_contract.message_request import FallbackRequest, MessageRequest, SingleRequest, compact_json
+from sendledger_contract.segments import count_segments
 
 DEFAULT_TTL = DAY
 MAX_DAYS_AHEAD = 90

@@ -11,7 +11,6 @@ from sendledger.delivery.resolve import Resolver
 from sendledger.delivery.send import Sender
 from sendledger.delivery.wake_ups import WakeUps
 from sendledger.domain import resolve_rules, send_rules
-from sendledger.domain.content import Content
 from sendledger.domain.fallback import start_fallback
 from sendledger.domain.next_action import Action, Kind, due_action
 from sendledger.domain.stops import end_unsent
@@ -19,6 +18,7 @@ from sendledger.infra.clock import Clock
 from sendledger.store.contents import Contents
 from sendledger.store.records import Stored
 from sendledger.store.suppressions import Suppressions
+from sendledger_contract.content import Content
 
 _MAX_STEPS = 12  # Enough to fail over through every provider.
 # Seconds that a fallback may be held up to poll the first message, which may have arrived after all.

@@ -4,13 +4,13 @@ from functools import partial
 from typing import Any
 
 from sendledger.delivery.deadline import Deadline
-from sendledger.domain.compose import Parts
-from sendledger.domain.errors import Problem
-from sendledger.domain.locales import best_translation
 from sendledger.domain.template_source import Source
 from sendledger.domain.unsubscribe_links import VARIABLE, WHO_GETS_A_LINK
 from sendledger.store.templates import Templates, TemplateVersion
 from sendledger.templating.renderer import RENDER_SECONDS, Renderer
+from sendledger_contract.compose import Parts
+from sendledger_contract.errors import Problem
+from sendledger_contract.locales import best_translation
 
 _TIME_TO_STORE = 4  # Seconds kept free after a render, to record its message and answer.
 

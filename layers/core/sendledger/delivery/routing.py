@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from sendledger.domain.content import Content
-from sendledger.domain.errors import Problem
 from sendledger.domain.failover import Offer
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.message import Message
@@ -13,6 +11,8 @@ from sendledger.domain.settings import Settings
 from sendledger.domain.unsubscribe_links import VARIABLE, without_our_headers
 from sendledger.providers.document import Providers
 from sendledger.providers.provider import Provider
+from sendledger_contract.content import Content
+from sendledger_contract.errors import Problem
 
 
 def millionths(usd: float) -> int:

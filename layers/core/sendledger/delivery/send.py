@@ -9,7 +9,6 @@ from sendledger.delivery.provider_calls import ProviderCalls, Turn
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.routing import offers_for, why_no_offer
 from sendledger.domain import failover, send_rules
-from sendledger.domain.content import Content
 from sendledger.domain.failover import Wait
 from sendledger.domain.hashing import Hasher, new_token
 from sendledger.domain.message import Doubt, Message
@@ -24,6 +23,7 @@ from sendledger.providers.provider import Provider
 from sendledger.store import Store
 from sendledger.store.controls import ControlsView
 from sendledger.store.records import Stored
+from sendledger_contract.content import Content
 
 _UNCONFIGURED_PACE = (MINUTE, 15 * MINUTE)  # At first, and at most.
 _CONTENT_GONE = Reason("content_gone", "Its content is no longer stored.")

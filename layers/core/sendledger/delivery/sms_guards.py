@@ -1,13 +1,13 @@
 """The SMS guards: where texts may go, what they may cost, and how many one number gets."""
 
 from sendledger.delivery.routing import millionths
-from sendledger.domain.addresses import Address
-from sendledger.domain.errors import Problem
 from sendledger.domain.message import Lease, Message
 from sendledger.domain.reasons import Reason
 from sendledger.domain.settings import Settings
 from sendledger.infra.telemetry import Telemetry
 from sendledger.store.spend import Spend
+from sendledger_contract.addresses import Address
+from sendledger_contract.errors import Problem
 
 _REFUSAL_METRICS = {"premium_number": "PremiumNumber", "country_not_allowed": "CountryNotAllowed"}
 

@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from sendledger.delivery.senders_used import latest_messages, senders_used
-from sendledger.domain.addresses import Address, parse_address
-from sendledger.domain.errors import Problem
 from sendledger.domain.feed_cursor import FeedTiming, Span
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.outcomes import KeywordText, Page
@@ -20,6 +18,8 @@ from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider
 from sendledger.store import Store
 from sendledger.store.cursors import CursorsView
+from sendledger_contract.addresses import Address, parse_address
+from sendledger_contract.errors import Problem
 
 # The list holds outbound texts too, so a long span is many pages. An older STOP shows as a refused send.
 _TIMING = FeedTiming(look_back=DAY, overlap=5 * MINUTE)

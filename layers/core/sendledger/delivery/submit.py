@@ -10,17 +10,17 @@ from sendledger.delivery.deadline import OutOfTime
 from sendledger.delivery.prepare import Draft, Preparer
 from sendledger.delivery.process import Processor
 from sendledger.delivery.send import Sender
-from sendledger.domain.content import Content
-from sendledger.domain.errors import Conflict, Problem
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.message import Message
-from sendledger.domain.request import MessageRequest
 from sendledger.domain.retention import first_content_lapse
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.store import Store
 from sendledger.store.records import Stored
+from sendledger_contract.content import Content
+from sendledger_contract.errors import Conflict, Problem
+from sendledger_contract.message_request import MessageRequest
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from sendledger.delivery.records import RecordWriter
 from sendledger.domain import resolve_rules
 from sendledger.domain.failover import last_failed_at
 from sendledger.domain.health import take_trial
-from sendledger.domain.states import Channel
 from sendledger.infra.clock import Clock
 from sendledger.store import Store
 from sendledger.store.controls import ControlsView
 from sendledger.store.due import DueRow
 from sendledger.store.records import waiting_for
+from sendledger_contract.states import Channel
 
 _CANDIDATES = 20
 

@@ -7,7 +7,7 @@ from sendledger.domain import poll_rules, send_rules
 from sendledger.domain.message import Message, Send
 from sendledger.domain.outcomes import ProviderEvent
 from sendledger.domain.schedule import Ladder
-from sendledger.domain.states import VERDICTS
+from sendledger_contract.states import VERDICTS
 
 _CLOCK_SKEW = 2  # Seconds, between the provider's clock and ours.
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from sendledger.domain.reasons import Reason
-from sendledger.domain.states import END_STATES, Channel, OnUnknown, State, may_move
 from sendledger.domain.timeline import Timeline
+from sendledger_contract.states import END_STATES, Channel, OnUnknown, State, may_move
 
 # Why a message may not be sent again. `refused` still allows a replay, which makes no new copy.
 Stop = Literal[

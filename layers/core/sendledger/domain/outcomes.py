@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
+from sendledger_contract.suppression_kinds import LiftStatus
+
 Row = TypeVar("Row")
 
 Outcome = Literal[
@@ -120,15 +122,6 @@ class KeywordText:
     number: str  # The person's.
     to: tuple[str, ...]  # The account's number, and any pool that it is in.
     at: float
-
-
-LiftStatus = Literal[
-    "lifted",
-    "not_listed",
-    "refused",  # The provider will not lift this entry.
-    "unsupported",  # It has no call for that.
-    "failed",  # Not known: the call did not work.
-]
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from sendledger.domain.outcomes import EventKind, PollResult, ProviderEvent
 from sendledger.domain.reasons import Reason, ReasonCode
 from sendledger.domain.schedule import LAST_TRY, Ladder, next_rung, next_step
 from sendledger.domain.settings import Settings
-from sendledger.domain.states import State, may_move
 from sendledger.domain.times import MINUTE, after, elapsed
+from sendledger_contract.states import State, may_move
 
 ORPHAN_AFTER = 15 * MINUTE
 LATE_RETRY_PACE = 15 * MINUTE

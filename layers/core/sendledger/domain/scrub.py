@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from sendledger.domain.content import Content
 from sendledger.domain.outcomes import PollResult
+from sendledger_contract.content import Content
 
 MAX_DETAIL = 300
 _HIDDEN = "[hidden]"

@@ -11,10 +11,10 @@ from sendledger.domain.failover import RECHECK, Offer, Wait, free_at
 from sendledger.domain.message import Doubt, Lease, Message, Polling, Refusals, Send, Stop
 from sendledger.domain.outcomes import SendResult
 from sendledger.domain.reasons import Reason, ReasonCode
-from sendledger.domain.request import MAX_TTL_SECONDS
 from sendledger.domain.schedule import MAX_BACKOFF, Ladder, backoff, next_rung
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import HOUR, after
+from sendledger_contract.message_request import MAX_TTL_SECONDS
 
 MAX_KEY_AGE = 23 * HOUR
 _KEY_RENEWED_AFTER = 12 * HOUR

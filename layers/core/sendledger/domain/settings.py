@@ -7,10 +7,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from sendledger.domain.addresses import Address, ascii_domain, parse_address
-from sendledger.domain.errors import Problem
 from sendledger.domain.schedule import Ladder
 from sendledger.domain.times import HOUR
+from sendledger_contract.addresses import Address, ascii_domain, parse_address
+from sendledger_contract.errors import Problem
 
 PREFIX = "SENDLEDGER_"
 DEFAULT_PRICES_USD = {"US": 0.0075, "CA": 0.0075, "*": 0.15}

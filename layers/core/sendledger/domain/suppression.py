@@ -3,17 +3,12 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, cast, get_args
+from typing import cast, get_args
 
 from sendledger.domain.message import Request
 from sendledger.domain.reasons import Reason
-from sendledger.domain.states import Channel
-
-# The widest first, which is the order in which an address's entries are shown.
-Kind = Literal[
-    "hard_bounce", "operator", "complaint", "opt_out", "provider_list", "topic_complaint", "unsubscribe"
-]
-Scope = Literal["everything", "all_but_essential", "every_topic", "one_topic"]
+from sendledger_contract.states import Channel
+from sendledger_contract.suppression_kinds import Kind, Scope
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 TOPIC_KINDS: tuple[Kind, ...] = ("topic_complaint", "unsubscribe")

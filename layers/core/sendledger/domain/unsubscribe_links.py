@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sendledger.domain.compose import Parts
-from sendledger.domain.content import Content
-from sendledger.domain.errors import Problem
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.message import Message
 from sendledger.domain.unsubscribe_token import Subscription, write_token
+from sendledger_contract.compose import Parts
+from sendledger_contract.content import Content
+from sendledger_contract.errors import Problem
 
 VARIABLE = "unsubscribe_url"
 WHO_GETS_A_LINK = f"`{VARIABLE}` is filled in only for an email with a `topic`, with EnableUnsubscribe=true."

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from sendledger.domain.message import Message
-from sendledger.domain.states import STATES
+from sendledger_contract.states import STATES
 
 TOTAL = "total"
 COST = "cost"

@@ -9,8 +9,6 @@ from typing import Annotated, ClassVar, Generic, Literal, TypeVar
 import httpx
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
 
-from sendledger.domain.addresses import Addressee
-from sendledger.domain.content import Content
 from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
     BadNews,
@@ -25,9 +23,11 @@ from sendledger.domain.outcomes import (
 )
 from sendledger.domain.schedule import Ladder
 from sendledger.domain.settings import Rungs
-from sendledger.domain.states import Channel
-from sendledger.infra.hosts import is_loopback
 from sendledger.providers.http import Session
+from sendledger_contract.addresses import Addressee
+from sendledger_contract.content import Content
+from sendledger_contract.hosts import is_loopback
+from sendledger_contract.states import Channel
 
 
 def _clean_credential(secret: SecretStr) -> SecretStr:

@@ -9,12 +9,12 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from sendledger.domain.addresses import parse_sender
-from sendledger.domain.errors import Problem
-from sendledger.domain.request import NAME_PATTERN
-from sendledger.domain.states import Channel
 from sendledger.providers.base import Adapter, Deployment
 from sendledger.providers.provider import Provider
+from sendledger_contract.addresses import parse_sender
+from sendledger_contract.errors import Problem
+from sendledger_contract.message_request import NAME_PATTERN
+from sendledger_contract.states import Channel
 
 # A module is imported only when the document names it, to keep cold starts short.
 ADAPTERS = {

@@ -22,7 +22,6 @@ from sendledger.domain.outcomes import (
     SendResult,
 )
 from sendledger.domain.scrub import without_content
-from sendledger.domain.states import Channel
 from sendledger.domain.times import DAY
 from sendledger.providers.base import (
     KEY_WORKS,
@@ -52,6 +51,7 @@ from sendledger.providers.wire import (
     segment,
     sender_fault,
 )
+from sendledger_contract.states import Channel
 
 _PAGE = 100
 _MAX_PAGES = 20

@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from sendledger.domain.addresses import format_mailbox
 from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
     BadNews,
@@ -48,6 +47,7 @@ from sendledger.providers.wire import (
     segment,
     sender_fault,
 )
+from sendledger_contract.addresses import format_mailbox
 
 _DEFAULT_STREAM = "outbound"
 _NOT_FOUND = 701

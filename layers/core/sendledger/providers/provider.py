@@ -4,10 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sendledger.domain.addresses import Addressee
-from sendledger.domain.content import Content
 from sendledger.domain.outcomes import LiftResult, PollResult, SearchResult, SendResult
-from sendledger.domain.states import Channel
 from sendledger.providers.base import (
     Adapter,
     Check,
@@ -18,6 +15,9 @@ from sendledger.providers.base import (
     SearchQuery,
 )
 from sendledger.providers.http import NoAnswer, NotSent, Session
+from sendledger_contract.addresses import Addressee
+from sendledger_contract.content import Content
+from sendledger_contract.states import Channel
 
 
 def describe(error: Exception) -> str:

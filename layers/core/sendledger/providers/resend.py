@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from sendledger.domain.addresses import format_mailbox
 from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
     BadNews,
@@ -47,6 +46,7 @@ from sendledger.providers.wire import (
     segment,
     sender_fault,
 )
+from sendledger_contract.addresses import format_mailbox
 
 _PAGE = 100
 _MAX_PAGES = 10

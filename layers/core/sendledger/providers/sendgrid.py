@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from email.utils import parseaddr
 from typing import Literal
 
-from sendledger.domain.addresses import Addressee
-from sendledger.domain.content import Content
 from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
     BadNews,
@@ -49,6 +47,8 @@ from sendledger.providers.wire import (
     segment,
     sender_fault,
 )
+from sendledger_contract.addresses import Addressee
+from sendledger_contract.content import Content
 
 _MAX_ROWS = 1000  # There is no paging.
 _FEED_PAGE = 500

@@ -17,8 +17,6 @@ from botocore.config import Config
 from botocore.exceptions import ClientError, NoCredentialsError, NoRegionError, ParamValidationError
 from pydantic import Field, model_validator
 
-from sendledger.domain.addresses import Addressee
-from sendledger.domain.content import Content
 from sendledger.domain.outcomes import LiftResult, Outcome, PollResult, SendResult
 from sendledger.domain.schedule import Ladder
 from sendledger.domain.times import HOUR, MINUTE
@@ -38,6 +36,8 @@ from sendledger.providers.base import (
 from sendledger.providers.http import Session
 from sendledger.providers.ses_events import EVENTS_OPTION, from_insights
 from sendledger.providers.wire import REFERENCE_FIELD, Json, Reply, joined, present, sender_fault
+from sendledger_contract.addresses import Addressee
+from sendledger_contract.content import Content
 
 # Events bring the news, so a message is read only if none has come by these ages.
 _BACKSTOP: Ladder = ((15 * MINUTE, 15 * MINUTE), (2 * HOUR, 2 * HOUR), (6 * HOUR, 6 * HOUR))

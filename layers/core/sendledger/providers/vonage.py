@@ -17,7 +17,6 @@ from sendledger.domain.outcomes import (
     SendResult,
 )
 from sendledger.domain.scrub import without_content
-from sendledger.domain.segments import is_gsm
 from sendledger.domain.times import DAY, HOUR, MINUTE
 from sendledger.providers.base import (
     KEY_WORKS,
@@ -44,6 +43,7 @@ from sendledger.providers.wire import (
     present,
     sender_fault,
 )
+from sendledger_contract.segments import is_gsm
 
 _IDS_A_READ = 20
 _MAX_PAGES = 5

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sendledger.domain.content import Content
 from sendledger.domain.message import Message
 from sendledger.domain.rate_limit import Limit
 from sendledger.domain.suppression import Suppression, blocking
@@ -26,6 +25,7 @@ from sendledger.store.table import Item, Table
 from sendledger.store.templates import Templates
 from sendledger.store.unsubscribes import Unsubscribes
 from sendledger.store.usage import Usage
+from sendledger_contract.content import Content
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from sendledger.domain.content import Attachment, Content
 from sendledger.domain.message import ContentRef
 from sendledger.store.bucket import Bucket
 from sendledger.store.table import ConditionFailed, Item, Key, Table, new_item
+from sendledger_contract.content import Attachment, Content
 
 _PART_BYTES = 350 * 1024  # An item may take 400 KB.
 

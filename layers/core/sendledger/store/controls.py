@@ -6,10 +6,10 @@ from dataclasses import asdict
 
 from sendledger.domain.failover import RECHECK
 from sendledger.domain.health import Health
-from sendledger.domain.states import CHANNELS, Channel
 from sendledger.domain.times import MINUTE
 from sendledger.store.records import waiting_for
 from sendledger.store.table import FORMAT, ConditionFailed, Item, Table, number, text
+from sendledger_contract.states import CHANNELS, Channel
 
 CONTROLS_KEY = ("CONTROLS", "CONTROLS")
 _HEALTH = "health:"

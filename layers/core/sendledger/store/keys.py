@@ -7,9 +7,9 @@ import secrets
 from dataclasses import dataclass
 from typing import cast
 
-from sendledger.domain.errors import Conflict, Problem
 from sendledger.domain.roles import Role
 from sendledger.store.table import ConditionFailed, Item, Key, Table, new_item, number
+from sendledger_contract.errors import Conflict, Problem
 
 _PARTITION = "KEY#all"
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"

@@ -6,11 +6,11 @@ from itertools import islice
 from sendledger.domain.hashing import new_token
 from sendledger.domain.message import Message
 from sendledger.domain.next_action import lapses_at
-from sendledger.domain.states import State
 from sendledger.domain.times import DAY
 from sendledger.store.listing import newest, oldest_since
 from sendledger.store.records import MESSAGES, Stored, from_item, id_of, record_key, state_group, to_item
 from sendledger.store.table import ConditionFailed, Table, key_of, new_item
+from sendledger_contract.states import State
 
 _WRITES_REMEMBERED = 4
 _READ_AT_ONCE = 50

@@ -9,11 +9,11 @@ from pydantic_core import from_json, to_json
 from sendledger.domain.message import Message
 from sendledger.domain.next_action import SEND_LANES, Action, lapses_at, next_action
 from sendledger.domain.priority import Priority, Rank, rank
-from sendledger.domain.states import Channel, State
 from sendledger.store import format_1
 from sendledger.store.listing import list_partition, shard_of
 from sendledger.store.message_row import from_row, to_row
 from sendledger.store.table import Item, Key, new_item, number, readable
+from sendledger_contract.states import Channel, State
 
 DUE_SHARDS = 8
 MESSAGES = "MSG"

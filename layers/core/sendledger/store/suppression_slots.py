@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from sendledger.domain.hashing import new_token
 from sendledger.domain.message import list_position
-from sendledger.domain.suppression import Kind, Suppression, widest_first
+from sendledger.domain.suppression import Suppression, widest_first
 from sendledger.domain.times import DAY
 from sendledger.store import format_1
 from sendledger.store.listing import list_partition
@@ -30,6 +30,7 @@ from sendledger.store.table import (
     pause,
     readable,
 )
+from sendledger_contract.suppression_kinds import Kind
 
 LIST = "SUPPRESSION"
 _MEMORY = 45 * DAY  # Of a removal: longer than any message is read for. An erasure is never forgotten.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from sendledger.domain.message import Message
-from sendledger.domain.suppression import KINDS, Kind, Suppression, default_reason, new_entry, widest_first
+from sendledger.domain.suppression import KINDS, Suppression, default_reason, new_entry, widest_first
 from sendledger.infra.parallel import in_parallel
 from sendledger.store.listing import newest
 from sendledger.store.messages import Messages
@@ -17,6 +17,7 @@ from sendledger.store.suppression_slots import (
     unsubscribe_partition,
 )
 from sendledger.store.table import Item, Table, key_of
+from sendledger_contract.suppression_kinds import Kind
 
 _MAX_CAUSES = 200
 _WRITES_AT_ONCE = 8

@@ -11,10 +11,10 @@ from itertools import islice
 from typing import cast
 
 from sendledger.domain.hashing import new_token
-from sendledger.domain.states import Channel
 from sendledger.domain.template_source import Source
 from sendledger.store.contents import pack, read_packed
 from sendledger.store.table import ConditionFailed, Item, Key, StoreBusy, Table, new_item, number, pause, text
+from sendledger_contract.states import Channel
 
 _LATEST = "TEMPLATES"
 

@@ -13,10 +13,10 @@ from babel import Locale, UnknownLocaleError, dates, localedata, numbers
 from babel.core import get_global
 from jinja2 import Undefined
 
-from sendledger.domain.locales import shortened
 from sendledger.templating.arithmetic import is_rounded, not_a_number
 from sendledger.templating.numbers import decimal_of
 from sendledger.templating.refusal import Refusal
+from sendledger_contract.locales import shortened
 
 DEFAULT_LOCALE = "en-US"
 _MAX_LOADED_LOCALES = 30

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, Self
 
-from sendledger.domain.json_numbers import Spelled
+from sendledger_contract.json_numbers import Spelled
 
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?[0-9]{1,40}(\.[0-9]{1,40})?\s*")
 

@@ -11,11 +11,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from sendledger.domain.compose import Parts
-from sendledger.domain.content import MAX_BODY_BYTES
-from sendledger.domain.errors import Problem, Unavailable
-from sendledger.domain.json_numbers import write_json
 from sendledger.domain.template_source import Source
+from sendledger_contract.compose import Parts
+from sendledger_contract.content import MAX_BODY_BYTES
+from sendledger_contract.errors import Problem, Unavailable
+from sendledger_contract.json_numbers import write_json
 
 RENDER_SECONDS = 2
 

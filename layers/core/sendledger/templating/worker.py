@@ -17,13 +17,13 @@ from typing import Any
 from jinja2 import TemplateSyntaxError, UndefinedError
 from jinja2.exceptions import SecurityError
 
-from sendledger.domain.json_numbers import read_number
 from sendledger.domain.template_source import Source
 from sendledger.templating import arithmetic, syntax
 from sendledger.templating.markup import check_links
 from sendledger.templating.numbers import for_template
 from sendledger.templating.refusal import Refusal
 from sendledger.templating.sandbox import Sandbox
+from sendledger_contract.json_numbers import read_number
 
 MEMORY_BYTES = 200 * 1024 * 1024
 Request = dict[str, Any]

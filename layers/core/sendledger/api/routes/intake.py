@@ -4,16 +4,16 @@ import re
 
 from pydantic import JsonValue
 
-from sendledger.api import responses
 from sendledger.api.gateway import our_failure, problem_view
 from sendledger.api.operation import Answer, Call, Operations, validated
-from sendledger.api.requests import BatchItem, BatchRequest
 from sendledger.api.views import message_view
 from sendledger.delivery.backlog import Forecast
 from sendledger.delivery.submit import Submitted
-from sendledger.domain.errors import Problem
-from sendledger.domain.request import MessageRequest
 from sendledger.infra.parallel import in_parallel
+from sendledger_contract import responses
+from sendledger_contract.errors import Problem
+from sendledger_contract.message_request import MessageRequest
+from sendledger_contract.requests import BatchItem, BatchRequest
 
 operations = Operations()
 _HEADERS = ("Idempotency-Key", "Prefer")

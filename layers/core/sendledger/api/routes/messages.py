@@ -1,14 +1,14 @@
 """Reading and cancelling messages."""
 
 from sendledger.admin.queries import Filters, list_messages
-from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import MessageQuery, address_plus_restored
 from sendledger.api.views import message_view
 from sendledger.delivery.cancel import cancel
 from sendledger.delivery.lookup import find_content, find_message
-from sendledger.domain.addresses import parse_address
 from sendledger.store.records import Stored
+from sendledger_contract import responses
+from sendledger_contract.addresses import parse_address
 
 operations = Operations()
 MessagePage = responses.Page[responses.Message]

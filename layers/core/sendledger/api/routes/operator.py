@@ -6,16 +6,16 @@ from importlib.resources import files
 
 from sendledger.admin.health import check_health
 from sendledger.admin.rebuild import Rebuilder
-from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import PageQuery, UsageQuery
-from sendledger.api.requests import RebuildRequest
 from sendledger.api.views import moment
 from sendledger.delivery.drain import request_run
-from sendledger.domain.errors import Problem
-from sendledger.domain.states import CHANNELS, STATES
 from sendledger.domain.usage import ALL, COST, TOTAL, group_key
 from sendledger.store.controls import ControlsView
+from sendledger_contract import responses
+from sendledger_contract.errors import Problem
+from sendledger_contract.requests import RebuildRequest
+from sendledger_contract.states import CHANNELS, STATES
 
 operations = Operations()
 RunPage = responses.Page[responses.DrainRun]

@@ -8,7 +8,6 @@ from urllib.parse import unquote
 
 from sendledger.admin.erasure import Eraser
 from sendledger.admin.provider_lists import lift_at_providers
-from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import (
     AddressedRemovalQuery,
@@ -19,18 +18,19 @@ from sendledger.api.queries import (
     TopicQuery,
     address_plus_restored,
 )
-from sendledger.api.requests import (
+from sendledger.api.views import suppression_view
+from sendledger.domain.message import serial_from
+from sendledger.domain.suppression import Suppression, new_entry
+from sendledger_contract import responses
+from sendledger_contract.addresses import parse_address, parse_recipient
+from sendledger_contract.errors import NotFound, Problem
+from sendledger_contract.requests import (
     AddressedSuppressionRequest,
     AddressRequest,
     ImportRequest,
     SuppressionRequest,
 )
-from sendledger.api.responses import SuppressionPage
-from sendledger.api.views import suppression_view
-from sendledger.domain.addresses import parse_address, parse_recipient
-from sendledger.domain.errors import NotFound, Problem
-from sendledger.domain.message import serial_from
-from sendledger.domain.suppression import Suppression, new_entry
+from sendledger_contract.responses import SuppressionPage
 
 operations = Operations()
 

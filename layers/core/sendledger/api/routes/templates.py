@@ -3,23 +3,23 @@
 import re
 
 from sendledger.admin import templates
-from sendledger.api import responses
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import TemplatePageQuery, TemplateQuery
-from sendledger.api.requests import PreviewRequest, TemplateRequest
 from sendledger.api.views import moment
 from sendledger.delivery.render import find_template, render, source_of
 from sendledger.delivery.routing import check_way_to_unsubscribe
 from sendledger.delivery.sms_guards import destination_fault
-from sendledger.domain.addresses import parse_recipient
-from sendledger.domain.compose import Parts, checked_parts, given_parts
-from sendledger.domain.content import Content
-from sendledger.domain.errors import NotFound, Problem
-from sendledger.domain.request import NAME_PATTERN
-from sendledger.domain.segments import count_segments, non_gsm_characters
 from sendledger.domain.template_source import Source
 from sendledger.domain.unsubscribe_links import with_link, with_link_variable
 from sendledger.store.templates import TemplateVersion
+from sendledger_contract import responses
+from sendledger_contract.addresses import parse_recipient
+from sendledger_contract.compose import Parts, checked_parts, given_parts
+from sendledger_contract.content import Content
+from sendledger_contract.errors import NotFound, Problem
+from sendledger_contract.message_request import NAME_PATTERN
+from sendledger_contract.requests import PreviewRequest, TemplateRequest
+from sendledger_contract.segments import count_segments, non_gsm_characters
 
 operations = Operations()
 TemplatePage = responses.Page[responses.TemplateSummary]

@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import Any, NotRequired, Required, TypedDict
 from uuid import UUID
 
-from sendledger.domain.json_numbers import without_decimals, write_json
-from sendledger.domain.states import Channel, OnUnknown
 from sendledger_client.errors import ConfigurationError
+from sendledger_contract.json_numbers import without_decimals, write_json
+from sendledger_contract.states import Channel, OnUnknown
 
 IdempotencyKey = str | int | UUID
 

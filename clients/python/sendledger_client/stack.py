@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import httpx
 
-from sendledger.infra.hosts import is_loopback
 from sendledger_client.errors import ConfigurationError
 from sendledger_client.urls import EMULATOR_PREFIX
+from sendledger_contract.hosts import is_loopback
 
 if TYPE_CHECKING:
     import boto3

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from sendledger.domain.errors import Problem
+from sendledger_contract.errors import Problem
 
 _DIGITS_AND_SEPARATORS = re.compile(r"[\d\s+()\[\]./\-\u00ad\u2010-\u2015\u2212\u30fc]+")
 # A note or another ending after a whole number: +49 171 1234567 (2), +49 171 1234567/68.

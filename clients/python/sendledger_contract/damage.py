@@ -5,8 +5,8 @@ import re
 import unicodedata
 from pathlib import PureWindowsPath
 
-from sendledger.domain.errors import Problem
-from sendledger.domain.segments import is_gsm
+from sendledger_contract.errors import Problem
+from sendledger_contract.segments import is_gsm
 
 # Patterns here are compiled when first needed, which for most requests is never.
 _INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff \t\r\n"

@@ -7,8 +7,8 @@ from urllib.parse import quote, urlencode
 
 import httpx
 
-from sendledger.infra.hosts import is_loopback
 from sendledger_client.errors import ConfigurationError
+from sendledger_contract.hosts import is_loopback
 
 EMULATOR_PREFIX = "/_aws/execute-api/"
 

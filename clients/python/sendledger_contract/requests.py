@@ -1,10 +1,10 @@
-"""Request bodies, other than a message's own, which is `domain.request.MessageRequest`."""
+"""Request bodies, other than a message's own, which is `message_request.MessageRequest`."""
 
 from typing import Any
 
 from pydantic import Field
 
-from sendledger.domain.request import (
+from sendledger_contract.message_request import (
     IdempotencyKey,
     Locale,
     MessageRequest,
@@ -15,7 +15,7 @@ from sendledger.domain.request import (
     Topic,
     Variables,
 )
-from sendledger.domain.states import Channel
+from sendledger_contract.states import Channel
 
 MAX_BATCH = 100
 

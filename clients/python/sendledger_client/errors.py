@@ -1,6 +1,6 @@
 """All that the client raises."""
 
-from sendledger.api.responses import Message, Problem
+from sendledger_contract.responses import Message, Problem
 
 
 class SendledgerError(Exception):

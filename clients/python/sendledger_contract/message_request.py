@@ -17,14 +17,13 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from sendledger.domain.json_numbers import without_decimals
-from sendledger.domain.locales import language_tag
-from sendledger.domain.states import Channel, OnUnknown
-from sendledger.domain.times import DAY
+from sendledger_contract.json_numbers import without_decimals
+from sendledger_contract.locales import language_tag
+from sendledger_contract.states import Channel, OnUnknown
 
 MAX_METADATA_BYTES = 16 * 1024
 MAX_RECIPIENTS = 50  # In `to`, `also_to`, `cc` and `bcc` together.
-MAX_TTL_SECONDS = 30 * DAY
+MAX_TTL_SECONDS = 30 * 24 * 3600
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 
 

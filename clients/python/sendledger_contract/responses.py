@@ -1,13 +1,12 @@
-"""Response bodies. The client reads the same models, so this imports nothing heavy."""
+"""Response bodies."""
 
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from sendledger.domain.outcomes import LiftStatus
-from sendledger.domain.states import Channel, OnUnknown, RecipientRole, State
-from sendledger.domain.suppression import Kind, Scope
+from sendledger_contract.states import Channel, OnUnknown, RecipientRole, State
+from sendledger_contract.suppression_kinds import Kind, LiftStatus, Scope
 
 Item = TypeVar("Item")
 _USES = "The templates that it extends, includes or imports, at the versions that it pins."

@@ -1,13 +1,15 @@
 """A typed client for a Sendledger stack."""
 
-from sendledger.api.responses import Message, Problem
+from sendledger_client.async_client import AsyncClient
 from sendledger_client.client import Client
 from sendledger_client.errors import ApiError, ConfigurationError, NoAnswer, SendledgerError, WaitTimeout
 from sendledger_client.fields import Attachment, BatchMessage, Fallback, MessageFields
 from sendledger_client.stack import Stack
+from sendledger_contract.responses import Message, Problem
 
 __all__ = [
     "ApiError",
+    "AsyncClient",
     "Attachment",
     "BatchMessage",
     "Client",

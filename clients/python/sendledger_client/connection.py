@@ -2,20 +2,20 @@
 
 import random
 from collections.abc import Mapping
-from time import sleep
 from typing import Any, TypeVar
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from sendledger.api.responses import Problem
-from sendledger.infra.hosts import is_loopback
-from sendledger_client.auth import Authorize
 from sendledger_client.errors import ApiError, NoAnswer
 from sendledger_client.fields import to_json
+from sendledger_client.network import Network
+from sendledger_contract.responses import Problem
 
 Model = TypeVar("Model", bound=BaseModel)
 
+DEFAULT_TIMEOUT = 35  # Longer than API Gateway waits, so its answer is heard.
+DEFAULT_RETRIES = 4
 _FIRST_WAIT = 0.25
 _LONGEST_WAIT = 20
 # API Gateway answers some requests itself, with no problem details.
@@ -32,26 +32,15 @@ _GATEWAY_PROBLEMS = {
 
 
 class Connection:
-    def __init__(
-        self,
-        url: httpx.URL,
-        authorize: Authorize,
-        timeout: float,
-        retries: int,
-        busy_retries: int,
-        transport: httpx.BaseTransport | None,
-    ) -> None:
-        self.url = str(url).rstrip("/")
-        self._authorize = authorize
+    def __init__(self, network: Network, retries: int, busy_retries: int | None) -> None:
+        self._network = network
         self._retries = retries
-        self._busy_retries = busy_retries
-        # A proxy from the environment would carry plain loopback traffic off this machine.
-        self._http = httpx.Client(timeout=timeout, transport=transport, trust_env=not is_loopback(url))
+        self._busy_retries = retries if busy_retries is None else busy_retries
 
-    def close(self) -> None:
-        self._http.close()
+    async def sleep(self, seconds: float) -> None:
+        await self._network.sleep(seconds)
 
-    def read(
+    async def read(
         self,
         model: type[Model],
         method: str,
@@ -60,13 +49,14 @@ class Connection:
         headers: Mapping[str, str] | None = None,
         keys: tuple[str, ...] = (),
     ) -> Model:
-        response = self.call(method, target, body, headers, keys)
+        response = await self.call(method, target, body, headers, keys)
         try:
             return model.model_validate_json(response.content)
         except ValidationError as error:
-            raise NoAnswer(f"The answer from {self.url} is not one of Sendledger's.", keys) from error
+            url = await self._network.url()
+            raise NoAnswer(f"The answer from {url} is not one of Sendledger's.", keys) from error
 
-    def call(
+    async def call(
         self,
         method: str,
         target: str,
@@ -79,29 +69,25 @@ class Connection:
         sent_headers = dict(headers or {})
         if content:
             sent_headers["Content-Type"] = "application/json"
-        tries = 0
+        url, tries = await self._network.url(), 0
         while True:
-            request = self._http.build_request(
-                method, self.url + target, content=content, headers=sent_headers
-            )
-            self._authorize(request)
             asked_wait, retries = "", self._retries
             try:
-                response = self._http.send(request)
+                response = await self._network.send(method, target, content, sent_headers)
             except httpx.RequestError as error:
-                failure = f"No answer from {self.url}: {error or type(error).__name__}."
+                failure = f"No answer from {url}: {error or type(error).__name__}."
             else:
                 if response.is_success:
                     return response
                 problem = _problem(response)
                 if response.status_code != 429 and response.status_code < 500:
                     raise ApiError(problem)
-                failure = f"{self.url} answered {response.status_code}: {problem.detail}"
+                failure = f"{url} answered {response.status_code}: {problem.detail}"
                 asked_wait, retries = response.headers.get("Retry-After", ""), self._busy_retries
             if tries >= retries:
                 raise NoAnswer(failure, keys)
             backoff = _FIRST_WAIT * 2**tries * random.uniform(0.5, 1)
-            sleep(min(int(asked_wait) if asked_wait.isdecimal() else backoff, _LONGEST_WAIT))
+            await self.sleep(min(int(asked_wait) if asked_wait.isdecimal() else backoff, _LONGEST_WAIT))
             tries += 1
 
 

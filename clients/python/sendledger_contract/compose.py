@@ -4,8 +4,8 @@ import mimetypes
 import re
 from pathlib import PurePosixPath
 
-from sendledger.domain.addresses import Address, has_line_break, parse_recipient, parse_sender
-from sendledger.domain.content import (
+from sendledger_contract.addresses import Address, has_line_break, parse_recipient, parse_sender
+from sendledger_contract.content import (
     MAX_ATTACHMENT_BYTES,
     MAX_BODY_BYTES,
     MAX_SMS_CHARACTERS,
@@ -13,10 +13,10 @@ from sendledger.domain.content import (
     Attachment,
     Content,
 )
-from sendledger.domain.damage import file_bytes, file_name, is_blank, plain_text, undamaged_part
-from sendledger.domain.errors import Problem, TooLarge
-from sendledger.domain.request import AttachmentRequest, SingleRequest
-from sendledger.domain.states import Channel
+from sendledger_contract.damage import file_bytes, file_name, is_blank, plain_text, undamaged_part
+from sendledger_contract.errors import Problem, TooLarge
+from sendledger_contract.message_request import AttachmentRequest, SingleRequest
+from sendledger_contract.states import Channel
 
 MAX_HEADER_BYTES = 998
 Parts = dict[str, str]  # Any of subject, text and html.

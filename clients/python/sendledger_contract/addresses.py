@@ -8,14 +8,14 @@ from urllib.parse import unquote
 import idna
 from email_validator import EmailNotValidError, validate_email
 
-from sendledger.domain.errors import Problem
-from sendledger.domain.phone_numbers import (
+from sendledger_contract.errors import Problem
+from sendledger_contract.phone_numbers import (
     has_country_code_twice,
     parse_number,
     several_recipients,
     without_zero_fraction,
 )
-from sendledger.domain.states import Channel, RecipientRole
+from sendledger_contract.states import Channel, RecipientRole
 
 _MAX_TYPED_LENGTH = 998
 _DISPLAY_NAME = re.compile(r"(?P<name>[^<>]*|\s*\".*\"\s*)<(?P<address>[^<>]*)>")

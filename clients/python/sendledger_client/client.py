@@ -1,0 +1,81 @@
+"""The client for ordinary, blocking code."""
+
+from typing import Self
+
+import httpx
+
+from sendledger_client.blocking import BlockingRoutes, blocking, blocking_iterator
+from sendledger_client.connection import DEFAULT_RETRIES, DEFAULT_TIMEOUT, Connection
+from sendledger_client.endpoint import Endpoint
+from sendledger_client.network import BlockingNetwork
+from sendledger_client.routes import Routes
+
+
+class Client(BlockingRoutes):
+    """Safe to share between threads. The stack and the credentials are looked up by the first call.
+
+    With neither `url` nor `stack`, it uses SENDLEDGER_URL, else the stack named `sendledger`.
+    With no `key` and no SENDLEDGER_API_KEY, it signs requests with your AWS credentials.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        stack: str | None = None,
+        key: str | None = None,
+        region: str | None = None,
+        profile: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        retries: int = DEFAULT_RETRIES,
+        busy_retries: int | None = None,  # After a 429 or a 5xx. Else `retries`.
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self._endpoint = Endpoint(url, stack, key, region, profile)
+        self._network = BlockingNetwork(self._endpoint, timeout, transport)
+        self._routes = Routes(Connection(self._network, retries, busy_retries))
+        self.stack = self._endpoint.stack
+        self.uses_stack = self._endpoint.uses_stack
+
+    @property
+    def url(self) -> str:
+        return self._endpoint.find().url
+
+    def close(self) -> None:
+        self._network.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    send = blocking(Routes.send)
+    send_batch = blocking(Routes.send_batch)
+    resend = blocking(Routes.resend)
+    get = blocking(Routes.get)
+    content = blocking(Routes.content)
+    cancel = blocking(Routes.cancel)
+    wait = blocking(Routes.wait)
+    messages = blocking_iterator(Routes.messages)
+    suppress = blocking(Routes.suppress)
+    unsuppress = blocking(Routes.unsuppress)
+    unsuppress_at_providers = blocking(Routes.unsuppress_at_providers)
+    suppress_many = blocking(Routes.suppress_many)
+    suppression = blocking(Routes.suppression)
+    suppressions = blocking_iterator(Routes.suppressions)
+    suppression_pages = blocking_iterator(Routes.suppression_pages)
+    erase = blocking(Routes.erase)
+    put_template = blocking(Routes.put_template)
+    template = blocking(Routes.template)
+    delete_template = blocking(Routes.delete_template)
+    templates = blocking_iterator(Routes.templates)
+    preview = blocking(Routes.preview)
+    drain = blocking(Routes.drain)
+    runs = blocking_iterator(Routes.runs)
+    usage = blocking_iterator(Routes.usage)
+    pauses = blocking(Routes.pauses)
+    pause = blocking(Routes.pause)
+    resume = blocking(Routes.resume)
+    health = blocking(Routes.health)
+    rebuild = blocking_iterator(Routes.rebuild)

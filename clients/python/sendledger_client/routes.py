@@ -1,0 +1,285 @@
+"""One method for each route of the API, written once for both clients.
+
+`Client` runs these with no event loop, so they await nothing but each other and `self._api`.
+"""
+
+import time
+import uuid
+from collections.abc import AsyncIterator, Mapping, Sequence
+from datetime import date, datetime
+from typing import Any, Literal, TypeVar, Unpack
+
+from sendledger_client.connection import Connection
+from sendledger_client.errors import ConfigurationError, WaitTimeout
+from sendledger_client.fields import BatchMessage, IdempotencyKey, MessageFields, to_request
+from sendledger_client.urls import address_query, path_segment, query_string
+from sendledger_contract.responses import (
+    Batch,
+    DrainRun,
+    Erasure,
+    Health,
+    Imported,
+    Message,
+    MessageContent,
+    Page,
+    Pauses,
+    Preview,
+    Rebuilt,
+    Removal,
+    Suppression,
+    SuppressionPage,
+    Template,
+    TemplateSummary,
+    UsageRow,
+)
+from sendledger_contract.states import END_STATES, Channel, State
+
+Item = TypeVar("Item")
+
+_LARGEST_PAGE = 100
+
+
+class Routes:
+    def __init__(self, api: Connection) -> None:
+        self._api = api
+
+    # Messages
+
+    async def send(
+        self,
+        *,
+        idempotency_key: IdempotencyKey | None = None,
+        respond_async: bool = False,
+        **fields: Unpack[MessageFields],
+    ) -> Message:
+        """Records the message and tries it once. Check `state`: a recorded message may be `rejected`."""
+        headers = {"Prefer": "respond-async"} if respond_async else {}
+        return await self._create("/v1/messages", to_request(fields), idempotency_key, headers)
+
+    async def send_batch(self, messages: Sequence[BatchMessage]) -> Batch:
+        """Records up to 100 messages. Each item of the answer is a `Message` or a `Problem`."""
+        bodies = [
+            to_request(each) | {"idempotency_key": _key(each.get("idempotency_key"))} for each in messages
+        ]
+        keys = tuple(body["idempotency_key"] for body in bodies)
+        return await self._api.read(Batch, "POST", "/v1/messages/batch", {"messages": bodies}, keys=keys)
+
+    async def resend(self, message_id: str, *, idempotency_key: IdempotencyKey | None = None) -> Message:
+        return await self._create(f"{_message(message_id)}/resend", None, idempotency_key, {})
+
+    async def get(self, message_id: str) -> Message:
+        return await self._api.read(Message, "GET", _message(message_id))
+
+    async def content(self, message_id: str) -> MessageContent:
+        return await self._api.read(MessageContent, "GET", f"{_message(message_id)}/content")
+
+    async def cancel(self, message_id: str) -> Message:
+        return await self._api.read(Message, "POST", f"{_message(message_id)}/cancel")
+
+    async def wait(self, message_id: str, *, timeout: float = 300, interval: float = 2) -> Message:
+        """The message once it is in an end state, or `WaitTimeout`."""
+        deadline = time.monotonic() + timeout
+        pause = min(0.2, interval)
+        while (message := await self.get(message_id)).state not in END_STATES:
+            left = deadline - time.monotonic()
+            if left <= 0:
+                raise WaitTimeout(message)
+            await self._api.sleep(min(pause, left))
+            pause = min(pause * 2, interval)
+        return message
+
+    def messages(
+        self,
+        *,
+        to: str | None = None,
+        state: State | None = None,
+        provider_message_id: str | None = None,
+        idempotency_key: str | None = None,
+        since: datetime | None = None,
+        limit: int | None = None,
+    ) -> AsyncIterator[Message]:
+        """Newest first."""
+        filters = {
+            "to": to,
+            "state": state,
+            "provider_message_id": provider_message_id,
+            "idempotency_key": idempotency_key,
+            "since": since,
+        }
+        return self._items(Page[Message], "/v1/messages", limit, filters)
+
+    # Suppressions and erasure
+
+    async def suppress(
+        self,
+        address: str,
+        *,
+        reason: str | None = None,
+        created_at: datetime | None = None,
+        topic: str | None = None,
+    ) -> Suppression:
+        """With `topic`, unsubscribes the address from that alone."""
+        body = {"reason": reason, "created_at": created_at and created_at.isoformat()}
+        return await self._api.read(Suppression, "PUT", _suppression(address, topic), to_request(body))
+
+    async def unsuppress(self, address: str, *, topic: str | None = None) -> None:
+        """Lifts the unsubscribe from `topic` or, with none, every entry but unsubscribes."""
+        await self._api.call("DELETE", _suppression(address, topic))
+
+    async def unsuppress_at_providers(self, address: str) -> Removal:
+        """As `unsuppress`, and from each provider's own list too. Says what happened at each."""
+        return await self._api.read(
+            Removal, "DELETE", f"/v1/suppressions{address_query(address, providers='true')}"
+        )
+
+    async def suppress_many(self, entries: Sequence[Mapping[str, Any]]) -> list[Suppression]:
+        """Up to 100, each with an `address` and any of the options of `suppress`."""
+        return (await self._api.read(Imported, "POST", "/v1/suppressions", {"entries": list(entries)})).items
+
+    async def suppression(self, address: str, *, topic: str | None = None) -> Suppression | None:
+        """The entry about `topic` or, with none, the widest that is not an unsubscribe."""
+        entries = [entry async for entry in self.suppressions(address=address, topic=topic)]
+        return next((entry for entry in entries if topic or entry.kind != "unsubscribe"), None)
+
+    async def suppressions(
+        self, *, address: str | None = None, topic: str | None = None, limit: int | None = None
+    ) -> AsyncIterator[Suppression]:
+        """Every entry that has an address, or those of one address, or those about one topic."""
+        if address is None:
+            async for entry in self._items(SuppressionPage, "/v1/suppressions", limit, {"topic": topic}):
+                yield entry
+        else:
+            page = await self._api.read(SuppressionPage, "GET", _suppression(address, topic))
+            for entry in page.items[:limit]:
+                yield entry
+
+    async def suppression_pages(self, *, topic: str | None = None) -> AsyncIterator[SuppressionPage]:
+        """The whole list. Each page also counts, in `without_address`, the entries that it cannot show."""
+        cursor = None
+        while True:
+            query = query_string({"topic": topic, "limit": _LARGEST_PAGE, "cursor": cursor})
+            page = await self._api.read(SuppressionPage, "GET", f"/v1/suppressions{query}")
+            yield page
+            if not (cursor := page.next_cursor):
+                return
+
+    async def erase(self, address: str) -> Erasure:
+        return await self._api.read(Erasure, "DELETE", f"/v1/recipients{address_query(address)}")
+
+    # Templates
+
+    async def put_template(
+        self,
+        name: str,
+        *,
+        channel: Channel,
+        subject: str | None = None,
+        text: str | None = None,
+        html: str | None = None,
+    ) -> Template:
+        body = {"channel": channel, "subject": subject, "text": text, "html": html}
+        return await self._api.read(Template, "PUT", _template(name), to_request(body))
+
+    async def template(self, name: str, *, version: int | None = None, locale: str | None = None) -> Template:
+        """With `locale`, the translation that a message in that locale would get."""
+        query = query_string({"version": version, "locale": locale})
+        return await self._api.read(Template, "GET", _template(name) + query)
+
+    async def delete_template(self, name: str) -> None:
+        await self._api.call("DELETE", _template(name))
+
+    def templates(self, *, limit: int | None = None) -> AsyncIterator[TemplateSummary]:
+        return self._items(Page[TemplateSummary], "/v1/templates", limit, {})
+
+    async def preview(
+        self,
+        name: str,
+        variables: dict[str, Any] | None = None,
+        *,
+        version: int | None = None,
+        to: str | None = None,
+        locale: str | None = None,
+        timezone: str | None = None,
+        provider: str | None = None,
+        topic: str | None = None,
+    ) -> Preview:
+        """With `to`, that recipient is also checked as a send would check it."""
+        body = {"variables": variables, "template_version": version, "to": to}
+        body |= {"locale": locale, "timezone": timezone, "provider": provider, "topic": topic}
+        return await self._api.read(Preview, "POST", f"{_template(name)}/preview", to_request(body))
+
+    # Running the stack
+
+    async def drain(self) -> None:
+        await self._api.call("POST", "/v1/drain")
+
+    def runs(self, *, limit: int | None = None) -> AsyncIterator[DrainRun]:
+        return self._items(Page[DrainRun], "/v1/drain/runs", limit, {})
+
+    def usage(
+        self, by: str = "day", *, since: date | None = None, until: date | None = None
+    ) -> AsyncIterator[UsageRow]:
+        """`by` is `day`, `channel`, `provider` or `tag:<name>`."""
+        return self._items(Page[UsageRow], "/v1/usage", None, {"by": by, "since": since, "until": until})
+
+    async def pauses(self) -> Pauses:
+        return await self._api.read(Pauses, "GET", "/v1/pauses")
+
+    async def pause(self, channel: Channel | Literal["all"] = "all") -> Pauses:
+        return await self._api.read(Pauses, "PUT", f"/v1/pauses/{path_segment(channel)}")
+
+    async def resume(self, channel: Channel | Literal["all"] = "all") -> Pauses:
+        return await self._api.read(Pauses, "DELETE", f"/v1/pauses/{path_segment(channel)}")
+
+    async def health(self) -> Health:
+        return await self._api.read(Health, "GET", "/v1/health")
+
+    async def rebuild(self, provider: str = "infrai") -> AsyncIterator[Rebuilt]:
+        """Restores one page of the provider's archive for each item that is taken."""
+        cursor = None
+        while True:
+            page = await self._api.read(
+                Rebuilt, "POST", "/v1/rebuild", {"provider": provider, "cursor": cursor}
+            )
+            yield page
+            if not (cursor := page.next_cursor):
+                return
+
+    async def _create(
+        self, target: str, body: Any, given: IdempotencyKey | None, headers: dict[str, str]
+    ) -> Message:
+        key = _key(given)
+        if not key or key != key.strip() or not (key.isascii() and key.isprintable()):
+            raise ConfigurationError("An idempotency key is printable ASCII, with no space around it.")
+        return await self._api.read(Message, "POST", target, body, headers | {"Idempotency-Key": key}, (key,))
+
+    async def _items(
+        self, model: type[Page[Item]], path: str, limit: int | None, filters: Mapping[str, object]
+    ) -> AsyncIterator[Item]:
+        cursor, left = None, limit
+        while left is None or left > 0:
+            paging = {"limit": min(left or _LARGEST_PAGE, _LARGEST_PAGE), "cursor": cursor}
+            page = await self._api.read(model, "GET", path + query_string({**filters, **paging}))
+            for item in page.items[:left]:
+                yield item
+            left = None if left is None else left - len(page.items)
+            if not (cursor := page.next_cursor):
+                return
+
+
+def _key(given: IdempotencyKey | None) -> str:
+    if not isinstance(given, IdempotencyKey | None):
+        raise ConfigurationError(f"An idempotency key is a str, an int or a UUID, not {given!r}.")
+    return str(uuid.uuid4() if given is None else given)
+
+
+def _message(message_id: str) -> str:
+    return f"/v1/messages/{path_segment(message_id)}"
+
+
+def _suppression(address: str, topic: str | None) -> str:
+    return f"/v1/suppressions{address_query(address, topic=topic)}"
+
+
+def _template(name: str) -> str:
+    return f"/v1/templates/{path_segment(name)}"
