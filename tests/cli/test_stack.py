@@ -101,6 +101,17 @@ def test_keys_are_shown_once_listed_and_revoked(aws, service):
     assert keys("list", "--json").json == {"items": []}
 
 
+def test_a_key_takes_several_roles_and_is_a_sender_by_default(aws, service):
+    def keys(*arguments, **options):
+        return sendledger("keys", *arguments, "--stack", STACK, "--json", **options)
+
+    keys("create", "a", "--role", "support", "--role", "sender")
+    keys("create", "b", "--role", "Support, sender")
+    keys("create", "c")
+    assert "not 'reader'" in keys("create", "d", "--role", "sender,reader", code=2).err
+    assert [key["role"] for key in keys("list").json["items"]] == ["sender,support"] * 2 + ["sender"]
+
+
 def test_a_url_alone_never_leads_to_the_default_stack(aws, run):
     assert "--stack" in run("keys", "list", code=2).err
 

@@ -124,7 +124,7 @@ def test_only_the_consoles_own_forms_can_act(web, service):
 
 def test_a_support_key_reads_every_page_without_content_and_changes_nothing(service):
     message = service.send(email(text="Private words"))
-    key = service.stack.runtime.store.keys.create("desk", "support", service.clock.now())
+    key = service.stack.runtime.store.keys.create("desk", ["support"], service.clock.now())
     endpoint = Gateway(service.stack.routes, service.clock, api_id="keys")
     with LoopbackServer(endpoint.handle) as api, Client(api.url, key=key) as client:
         console = Console(client)

@@ -61,7 +61,7 @@ def main():
     isolate_environment()
     with embedded_emulator() as emulator, running_service(emulator, **PROVIDERS) as service:
         named = fill(service)
-        key = service.stack.runtime.store.keys.create("shop", "sender", service.clock.now())
+        key = service.stack.runtime.store.keys.create("shop", ["sender"], service.clock.now())
         paths = ["/v1/messages", "/v1/suppressions", "/v1/templates", "/v1/templates/welcome?version=1"]
         paths += ["/v1/usage?by=tag:kind", "/v1/usage?by=provider", "/v1/drain/runs", "/v1/pauses"]
         paths += ["/v1/templates/receipt"]

@@ -33,7 +33,7 @@ ALLOWED = {
 
 
 def new_key(service, role, name=None):
-    return service.stack.runtime.store.keys.create(name or role, role, service.clock.now())
+    return service.stack.runtime.store.keys.create(name or role, [role], service.clock.now())
 
 
 def call(service, key, method, path, request=None):
@@ -72,6 +72,13 @@ def test_a_role_reaches_its_own_routes_and_no_other(service, role):
     statuses = walk(service, new_key(service, role))
     assert {route for route, status in statuses.items() if status != 403} == ALLOWED.get(role, set(statuses))
     assert not {401, 503} & set(statuses.values())
+
+
+def test_a_key_with_several_roles_reaches_the_routes_of_each_and_no_other(service):
+    key = service.stack.runtime.store.keys.create("shop", ["support", "sender"], service.clock.now())
+    reached = {route for route, status in walk(service, key).items() if status != 403}
+    assert reached == ALLOWED["sender"] | ALLOWED["support"]
+    assert "A sender and support key may not" in call(service, key, "POST", "/v1/drain")[1]
 
 
 def test_a_key_is_stored_only_as_a_hash_and_stops_working_once_revoked(service):

@@ -48,7 +48,7 @@ def test_it_reads_as_it_did(restored, sample):
 
 def test_keys_and_suppressions_still_hold(restored, sample):
     assert restored.send(KEYED_REQUEST, "order-17")["id"] == sample["named"]["keyed"]
-    assert restored.stack.runtime.store.keys.holder(f"Bearer {sample['key']}").role == "sender"
+    assert restored.stack.runtime.store.keys.holder(f"Bearer {sample['key']}").roles == ("sender",)
     for to in ("bounce@example.com", "bounce+erased@example.com"):
         assert restored.send(email(to))["state"] == "suppressed"
     assert restored.calls("send") == []

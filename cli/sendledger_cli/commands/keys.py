@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sendledger.domain.roles import Role
-from sendledger_cli.errors import CommandError
+from sendledger.domain.roles import ROLES, Role
+from sendledger_cli.errors import CommandError, InputError
 from sendledger_cli.session import Session, command, group
 from sendledger_client.stack import aws_errors
 from sendledger_contract.errors import Problem
@@ -35,20 +35,31 @@ def _keys(session: Session) -> Iterator["Keys"]:
         raise CommandError(problem.detail) from None
 
 
+def _roles(typed: list[str]) -> list[Role]:
+    names = {name.strip().lower() for each in typed for name in each.split(",")}
+    if unknown := names.difference(ROLES):
+        raise InputError(f"--role takes sender, support or admin, not {min(unknown)!r}.")
+    return [role for role in ROLES if role in names]
+
+
 @app.command()
 @command
 def create(
     session: Session,
     name: Name,
-    role: Annotated[Role, typer.Option(help="What it may do.")] = "sender",
+    role: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE", help="sender (the default), support or admin. Repeat it for several."),
+    ] = None,
 ) -> None:
     """Make a key. It is shown once, and only its hash is stored."""
+    roles = _roles(role or ["sender"])
     with _keys(session) as keys:
-        key = keys.create(name, role, time.time())
+        key = keys.create(name, roles, time.time())
     url = session.stack.outputs.get("KeyApiUrl") and session.stack.api_url(for_keys=True)
-    session.out.data({"name": name, "role": role, "key": key, "url": url})
+    session.out.data({"name": name, "role": ",".join(roles), "key": key, "url": url})
     session.out.line(key)
-    session.out.note(f"Keep this {role} key now: it cannot be shown again.")
+    session.out.note(f"Keep this {' and '.join(roles)} key now: it cannot be shown again.")
     session.out.note(
         f"It works at {url}" if url else "It will work once the stack is deployed with EnableKeyApi=true."
     )
@@ -60,7 +71,11 @@ def list_keys(session: Session) -> None:
     """List the keys' names and roles."""
     with _keys(session) as keys:
         items = [
-            {"name": key.name, "role": key.role, "created_at": datetime.fromtimestamp(key.created_at, UTC)}
+            {
+                "name": key.name,
+                "role": ",".join(key.roles),
+                "created_at": datetime.fromtimestamp(key.created_at, UTC),
+            }
             for key in keys.all()
         ]
     session.out.data({"items": items})

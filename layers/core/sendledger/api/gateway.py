@@ -121,5 +121,5 @@ class Gateway:
         key = self._runtime.store.keys.holder(header_in(event, "Authorization") or "")
         if key is None:
             raise Unauthenticated("unauthenticated", "Send a valid key as `Authorization: Bearer <key>`.")
-        if key.role != "admin" and key.role not in operation.roles:
-            raise Forbidden("forbidden", f"A {key.role} key may not call this route.")
+        if not {"admin", *operation.roles}.intersection(key.roles):
+            raise Forbidden("forbidden", f"A {' and '.join(key.roles)} key may not call this route.")

@@ -1,3 +1,4 @@
-from typing import Literal
+from typing import Literal, get_args
 
 Role = Literal["sender", "support", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)

@@ -4,10 +4,10 @@ import hashlib
 import hmac
 import re
 import secrets
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import cast
 
-from sendledger.domain.roles import Role
+from sendledger.domain.roles import ROLES, Role
 from sendledger.store.table import ConditionFailed, Item, Key, Table, new_item, number
 from sendledger_contract.errors import Conflict, Problem
 
@@ -19,7 +19,7 @@ _KEY = re.compile(rf"slk_(?P<name>{_NAME})_[0-9a-f]{{64}}")
 @dataclass(frozen=True)
 class ApiKey:
     name: str
-    role: Role
+    roles: tuple[Role, ...]
     created_at: float
 
 
@@ -32,14 +32,15 @@ def _digest(secret: str) -> str:
 
 
 def _api_key(item: Item) -> ApiKey:
-    return ApiKey(item["sk"]["S"], cast(Role, item["role"]["S"]), number(item, "created_at"))
+    held = item["role"]["S"].split()
+    return ApiKey(item["sk"]["S"], tuple(role for role in ROLES if role in held), number(item, "created_at"))
 
 
 class Keys:
     def __init__(self, table: Table) -> None:
         self._table = table
 
-    def create(self, name: str, role: Role, now: float) -> str:
+    def create(self, name: str, roles: Collection[Role], now: float) -> str:
         if not re.fullmatch(_NAME, name):
             raise Problem(
                 "invalid_name",
@@ -47,7 +48,8 @@ class Keys:
                 "name",
             )
         secret = f"slk_{name}_{secrets.token_hex(32)}"
-        item = new_item(_key(name), role=role, created_at=now, digest=_digest(secret))
+        held = " ".join(role for role in ROLES if role in roles)
+        item = new_item(_key(name), role=held, created_at=now, digest=_digest(secret))
         try:
             self._table.put(item, "attribute_not_exists(pk) OR digest = :digest", {"digest": _digest(secret)})
         except ConditionFailed:
