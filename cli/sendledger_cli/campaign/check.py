@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import ValidationError
 
-from sendledger.delivery.prepare import MAX_DAYS_AHEAD
 from sendledger.domain.unsubscribe_links import VARIABLE
 from sendledger_cli.campaign.options import CampaignOptions
 from sendledger_cli.campaign.rows import Row
@@ -18,6 +17,7 @@ from sendledger_client.fields import to_request
 from sendledger_contract.compose import compose
 from sendledger_contract.errors import Problem
 from sendledger_contract.message_request import MessageRequest
+from sendledger_contract.message_rules import MAX_DAYS_AHEAD
 from sendledger_contract.responses import Preview
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 import idna
-from email_validator import EmailNotValidError, validate_email
 
+from sendledger_contract.email_syntax import split_email
 from sendledger_contract.errors import Problem
 from sendledger_contract.phone_numbers import (
     has_country_code_twice,
@@ -127,11 +127,11 @@ def _parse_email(text: str, field: str) -> Address:
     if text.count("@") > 1 and re.search(r"[,;\s]", text):
         raise several_recipients(field)
     try:
-        parsed = validate_email(text, check_deliverability=False, test_environment=True)
-    except EmailNotValidError as error:
+        local_part, domain = split_email(text)
+    except ValueError as error:
         raise Problem("invalid_address", f"Not an email address: {error}", field) from None
-    local = unicodedata.normalize("NFC", parsed.local_part.lower())
-    return Address("email", f"{local}@{parsed.ascii_domain}", name)
+    local = unicodedata.normalize("NFC", local_part.lower())
+    return Address("email", f"{local}@{domain}", name)
 
 
 def parse_sender(typed: str, channel: Channel, field: str) -> str:

@@ -92,9 +92,19 @@ def _digits(text: str) -> str:
     return re.sub(r"\D", "", text)
 
 
+def _by_length_alone(text: str) -> Number | None:
+    digits = "".join(str(int(digit)) for digit in _digits(text.replace("(0)", "")))
+    if not 6 <= len(digits) <= 19:  # The shortest and the longest that any country gives out.
+        return None
+    return Number(f"+{digits}", None, premium=False, mobile=False, country_code="")
+
+
 def _look_up(text: str, region: str | None = None) -> Number | None:
     """None unless the number is in a range that its country gives out."""
-    import phonenumbers  # Its data is slow to load, and email does not need it.
+    try:
+        import phonenumbers  # Its data is slow to load, and email does not need it.
+    except ModuleNotFoundError:  # The service always has it. The client's `Outbox` may not.
+        return _by_length_alone(text)
 
     try:
         number = phonenumbers.parse(text, region)

@@ -6,28 +6,17 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from sendledger.api.json_body import read_json
 from sendledger.domain.roles import Role
 from sendledger.providers.http import Session
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.wiring import Delivery
-from sendledger_contract.errors import Malformed, Problem, TooLarge
+from sendledger_contract.errors import Malformed
+from sendledger_contract.validation import validated
 
 Model = TypeVar("Model", bound=BaseModel)
-_CODES = {
-    "extra_forbidden": "unknown_field",
-    "missing": "missing_field",
-    "multiple_recipients": "multiple_recipients",
-}
-# For values that a serializer or a form has given the wrong JSON type.
-_MENDS = {
-    "int_type": ", with no quotes and no decimal point",
-    "bool_type": ": true or false, with no quotes",
-    "dict_type": ": a JSON object, not a list and not JSON inside a string",
-    "string_type": ", in quotes",
-}
 
 
 @dataclass(frozen=True)
@@ -35,25 +24,6 @@ class Answer:
     body: BaseModel | str | None  # A string is JSON already, and None is a 204.
     headers: dict[str, str] = field(default_factory=dict)
     message_id: str | None = None  # For the log.
-
-
-def validated(model: type[Model], value: Any) -> Model:
-    try:
-        return model.model_validate(value)
-    except ValidationError as error:
-        faults = error.errors(include_url=False, include_input=False)
-    # A misspelt name is also a missing field, and the name is the better clue.
-    fault = next((one for one in faults if one["type"] == "extra_forbidden"), faults[0])
-    where = ".".join(str(part)[:100] for part in fault["loc"]) or None
-    if where is None:
-        raise Problem("invalid_request", "The request must be a JSON object.")
-    if fault["type"] == "too_large":
-        raise TooLarge("too_large", f"`{where}`: {fault['msg']}.", where)
-    said = (
-        "no such field" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
-    )
-    mend = _MENDS.get(fault["type"], "")
-    raise Problem(_CODES.get(fault["type"], "invalid_field"), f"`{where}`: {said}{mend}.", where)
 
 
 class Call:

@@ -12,7 +12,7 @@ from sendledger.delivery.sms_guards import check_destination
 from sendledger.domain.hashing import Hasher, new_token
 from sendledger.domain.message import Fallback, Message, Request, Retention, serial_from
 from sendledger.domain.settings import Settings
-from sendledger.domain.times import DAY, after, elapsed
+from sendledger.domain.times import after, elapsed
 from sendledger.domain.unsubscribe_links import (
     UnsubscribeLinks,
     with_link,
@@ -27,14 +27,20 @@ from sendledger.providers.document import Providers
 from sendledger.store import Store
 from sendledger.templating.renderer import Renderer
 from sendledger_contract.addresses import Address, parse_address, parse_recipient
-from sendledger_contract.compose import Parts, compose, given_parts
+from sendledger_contract.compose import Parts, compose
 from sendledger_contract.content import Content
 from sendledger_contract.errors import Conflict, Problem
 from sendledger_contract.message_request import FallbackRequest, MessageRequest, SingleRequest, compact_json
+from sendledger_contract.message_rules import (
+    DEFAULT_TTL,
+    check_budget,
+    check_topic,
+    checked_send_at,
+    completed_fallback,
+    on_unknown_of,
+    own_parts,
+)
 from sendledger_contract.segments import count_segments
-
-DEFAULT_TTL = DAY
-MAX_DAYS_AHEAD = 90
 
 
 @dataclass(frozen=True)
@@ -58,10 +64,7 @@ class Preparer:
 
     def prepare(self, request: MessageRequest, id: str, fingerprint: str) -> Draft:
         now = self.clock.now()
-        send_at = round(request.send_at.timestamp(), 3) if request.send_at else None
-        if send_at is not None and send_at > after(now, MAX_DAYS_AHEAD * DAY):
-            detail = f"A message may be scheduled at most {MAX_DAYS_AHEAD} days ahead."
-            raise Problem("send_at_too_far", detail, "send_at")
+        send_at = checked_send_at(request, now)
         due_at = max(now, send_at or 0)
         expires_at = after(due_at, request.ttl_seconds or DEFAULT_TTL)
         draft = self._single(request, id, fingerprint, now)
@@ -124,23 +127,7 @@ class Preparer:
         )
 
     def _fallback(self, request: MessageRequest, fallback: FallbackRequest, first: Message) -> Draft:
-        if fallback.channel == request.channel:
-            raise Problem("same_channel", "A fallback goes by the other channel.", "channel")
-        ttl, wait = request.ttl_seconds or DEFAULT_TTL, fallback.after_seconds
-        if wait and wait >= ttl:
-            detail = (
-                f"Both messages expire after {ttl} s, so the fallback could not start after {wait} s. "
-                "Lower `after_seconds`, or raise `ttl_seconds`."
-            )
-            raise Problem("fallback_too_late", detail, "after_seconds")
-        inherited = ["sensitive", "retain_days", "tags", "metadata"]
-        if not (fallback.topic or fallback.essential):
-            inherited += ["topic", "essential"]
-        if fallback.template:
-            inherited += ["variables", "locale", "timezone"]
-        fallback = fallback.model_copy(
-            update={name: getattr(request, name) for name in inherited if getattr(fallback, name) is None}
-        )
+        fallback = completed_fallback(request, fallback)
         draft = self._single(
             fallback, self.hasher.derived_id("fallback", first.reference), "", first.created_at
         )
@@ -151,13 +138,11 @@ class Preparer:
 
     def _single(self, request: SingleRequest, id: str, fingerprint: str, now: float) -> Draft:
         to = parse_recipient(request.to, "to", request.channel)
-        if request.topic and request.essential:
-            detail = "Give `topic` or `essential`, not both: nobody can unsubscribe from essential mail."
-            raise Problem("topic_and_essential", detail, "essential")
+        check_topic(request)
         message = self.new_message(id, fingerprint, to, now).with_request(
             tags=request.tags or {},
             metadata=compact_json(request.metadata or {}),
-            on_unknown=request.on_unknown or ("resend" if request.essential else "verify"),
+            on_unknown=on_unknown_of(request),
             pinned_provider=request.provider,
             sensitive=bool(request.sensitive),
             budget=request.budget,
@@ -177,15 +162,9 @@ class Preparer:
     def _parts(
         self, request: SingleRequest, variables: dict[str, Any] | None
     ) -> tuple[Parts, tuple[str, int] | None]:
-        given = given_parts(request.subject, request.text, request.html)
+        given = own_parts(request)
         if request.template is None:
-            for name in ("variables", "template_version"):
-                if getattr(request, name):
-                    raise Problem("needs_template", f"`{name}` means nothing without `template`.", name)
             return given, None
-        if given:
-            name = min(given)
-            raise Problem("template_and_content", f"Give `template` or `{name}`, not both.", name)
         stored = self.store.templates
         template = find_template(stored, request.template, request.template_version, request.locale)
         if template.channel != request.channel:
@@ -211,7 +190,6 @@ class Preparer:
             price = segments * millionths(self.settings.segment_price_usd(to.region))
             message = message.with_request(segments=segments, text_hash=self.hasher.text(text))
             message = message.with_sending(price=price)
-        elif message.request.budget:
-            raise Problem("not_for_email", "A budget is for SMS only.", "budget")
+        check_budget(to.channel, message.request.budget)
         check_route(self.providers(), message, content)
         return Draft(message, content)

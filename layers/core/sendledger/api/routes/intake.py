@@ -5,7 +5,7 @@ import re
 from pydantic import JsonValue
 
 from sendledger.api.gateway import our_failure, problem_view
-from sendledger.api.operation import Answer, Call, Operations, validated
+from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.views import message_view
 from sendledger.delivery.backlog import Forecast
 from sendledger.delivery.submit import Submitted
@@ -14,6 +14,7 @@ from sendledger_contract import responses
 from sendledger_contract.errors import Problem
 from sendledger_contract.message_request import MessageRequest
 from sendledger_contract.requests import BatchItem, BatchRequest
+from sendledger_contract.validation import validated
 
 operations = Operations()
 _HEADERS = ("Idempotency-Key", "Prefer")

@@ -1,0 +1,67 @@
+"""How a message's fields bear on each other. None of these rules depends on a stack's settings."""
+
+from sendledger_contract.compose import Parts, given_parts
+from sendledger_contract.errors import Problem
+from sendledger_contract.message_request import FallbackRequest, MessageRequest, SingleRequest
+from sendledger_contract.states import Channel, OnUnknown
+
+_DAY = 24 * 3600
+DEFAULT_TTL = _DAY
+MAX_DAYS_AHEAD = 90
+
+
+def checked_send_at(request: MessageRequest, now: float) -> float | None:
+    send_at = round(request.send_at.timestamp(), 3) if request.send_at else None
+    if send_at is not None and send_at > round(now + MAX_DAYS_AHEAD * _DAY, 3):
+        detail = f"A message may be scheduled at most {MAX_DAYS_AHEAD} days ahead."
+        raise Problem("send_at_too_far", detail, "send_at")
+    return send_at
+
+
+def check_topic(request: SingleRequest) -> None:
+    if request.topic and request.essential:
+        detail = "Give `topic` or `essential`, not both: nobody can unsubscribe from essential mail."
+        raise Problem("topic_and_essential", detail, "essential")
+
+
+def check_budget(channel: Channel, budget: str | None) -> None:
+    if budget and channel != "sms":
+        raise Problem("not_for_email", "A budget is for SMS only.", "budget")
+
+
+def on_unknown_of(request: SingleRequest) -> OnUnknown:
+    return request.on_unknown or ("resend" if request.essential else "verify")
+
+
+def own_parts(request: SingleRequest) -> Parts:
+    """The words that the caller wrote out. With a template there are none."""
+    given = given_parts(request.subject, request.text, request.html)
+    if request.template is None:
+        for name in ("variables", "template_version"):
+            if getattr(request, name):
+                raise Problem("needs_template", f"`{name}` means nothing without `template`.", name)
+    elif given:
+        name = min(given)
+        raise Problem("template_and_content", f"Give `template` or `{name}`, not both.", name)
+    return given
+
+
+def completed_fallback(request: MessageRequest, fallback: FallbackRequest) -> FallbackRequest:
+    """With what it inherits from the first message."""
+    if fallback.channel == request.channel:
+        raise Problem("same_channel", "A fallback goes by the other channel.", "channel")
+    ttl, wait = request.ttl_seconds or DEFAULT_TTL, fallback.after_seconds
+    if wait and wait >= ttl:
+        detail = (
+            f"Both messages expire after {ttl} s, so the fallback could not start after {wait} s. "
+            "Lower `after_seconds`, or raise `ttl_seconds`."
+        )
+        raise Problem("fallback_too_late", detail, "after_seconds")
+    inherited = ["sensitive", "retain_days", "tags", "metadata"]
+    if not (fallback.topic or fallback.essential):
+        inherited += ["topic", "essential"]
+    if fallback.template:
+        inherited += ["variables", "locale", "timezone"]
+    return fallback.model_copy(
+        update={name: getattr(request, name) for name in inherited if getattr(fallback, name) is None}
+    )
