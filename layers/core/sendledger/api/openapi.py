@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic.json_schema import JsonSchemaMode, models_json_schema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue, models_json_schema
 
 from sendledger.api.operation import Operation
 from sendledger.api.routes import intake, messages, operator, recipients, templates
@@ -38,7 +38,27 @@ _SECURITY = {
     },
     "key": {"type": "http", "scheme": "bearer", "description": "On the optional bearer-key endpoint."},
 }
+_ANY_OBJECT = {"type": "object", "additionalProperties": True}
 Schemas = dict[tuple[Any, JsonSchemaMode], dict[str, Any]]
+
+
+class _ForTypeGenerators(GenerateJsonSchema):
+    """Says with `required` alone which fields may be absent.
+
+    openapi-typescript takes a field with a `default` to be always present, in a request too.
+    """
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        described = dict(super().default_schema(schema))
+        default = described.pop("default", None)
+        if default is not None and self.mode == "validation":
+            sentence = f"The default is `{json.dumps(default)}`."
+            described["description"] = f"{described.get('description', '')} {sentence}".lstrip()
+        return described
+
+    def field_is_required(self, field: Any, total: bool) -> bool:
+        """An answer has all its fields, whether or not they have a default."""
+        return self.mode == "serialization" or super().field_is_required(field, total)
 
 
 def generate() -> str:
@@ -48,7 +68,9 @@ def generate() -> str:
     ]
     models += [(one.returns, "serialization") for one in OPERATIONS if one.returns]
     models += [(one.body, "validation") for one in OPERATIONS if one.body]
-    schemas, components = models_json_schema(models, ref_template="#/components/schemas/{model}")
+    schemas, components = models_json_schema(
+        models, ref_template="#/components/schemas/{model}", schema_generator=_ForTypeGenerators
+    )
     paths: dict[str, dict[str, Any]] = {}
     for operation in OPERATIONS:
         paths.setdefault(operation.path, {})[operation.method.lower()] = _describe(operation, schemas)
@@ -66,7 +88,7 @@ def generate() -> str:
 def _describe(operation: Operation, schemas: Schemas) -> dict[str, Any]:
     success: dict[str, Any] = {"description": "Done."}
     if operation.status != 204:
-        schema = schemas[operation.returns, "serialization"] if operation.returns else {"type": "object"}
+        schema = schemas[operation.returns, "serialization"] if operation.returns else _ANY_OBJECT
         success["content"] = {"application/json": {"schema": schema}}
     problem = {"application/problem+json": {"schema": schemas[responses.Problem, "serialization"]}}
     described: dict[str, Any] = {
