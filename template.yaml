@@ -761,6 +761,10 @@ Resources:
       Principal: apigateway.amazonaws.com
       SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/*
 
+  IamUnknownRoute:  # So that the answer is problem details, not API Gateway's own.
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: $default, Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamSendMessageRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/messages", Target: !Sub "integrations/${IamSendIntegration}",
@@ -1033,6 +1037,11 @@ Resources:
       Principal: apigateway.amazonaws.com
       SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${KeyApi}/authorizers/${KeyAuthorizer}
 
+  KeyUnknownRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: $default, Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeySendMessageRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi

@@ -16,6 +16,7 @@ from sendledger_local.loopback import Reply
 
 IAM_API_ID = "local"
 LAMBDA_PAYLOAD_BYTES = 6 * 1024 * 1024
+_DEFAULT_ROUTE = "$default"
 _TEXT_TYPE = re.compile(r"\s*(text/|application/(json|xml|javascript))", re.IGNORECASE)
 _CALLER = {"accountId": ACCOUNT, "userArn": f"arn:aws:iam::{ACCOUNT}:root", "userId": ACCOUNT}
 
@@ -24,7 +25,8 @@ class Gateway:
     """Under `IAM_API_ID` a request counts as signed by an administrator; under another id, as unsigned."""
 
     def __init__(self, routes: Mapping[str, Function], clock: Clock, api_id: str = IAM_API_ID) -> None:
-        order = sorted(routes, key=lambda key: key.count("{"))  # A fixed segment wins over a variable.
+        # A fixed segment wins over a variable, and any route over the default.
+        order = sorted(routes, key=lambda key: (key == _DEFAULT_ROUTE, key.count("{")))
         self._routes = [(key, _pattern(key), routes[key]) for key in order]
         self._clock = clock
         self._api_id = api_id
@@ -81,6 +83,8 @@ class Gateway:
 
 
 def _pattern(route_key: str) -> re.Pattern[str]:
+    if route_key == _DEFAULT_ROUTE:
+        return re.compile(".*")
     return re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route_key.replace(".", r"\.")))
 
 

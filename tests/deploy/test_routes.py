@@ -84,6 +84,14 @@ def test_every_route_has_the_permissions_that_it_needs(api):
     assert not [pattern for pattern in patterns if not any(re.fullmatch(pattern, call) for call in called)]
 
 
+def test_an_unknown_route_gets_problem_details(stack, api):
+    key = stack.command("keys", "create", "lost", "--role", "sender")["key"]
+    with stack.caller("KeyApiUrl", Authorization=f"Bearer {key}") as keyed:
+        for caller in (api, keyed):
+            for reply in (caller.get("/v2/messages"), caller.patch("/v1/messages")):
+                assert body(reply, 404)["code"] == "route_not_found"
+
+
 @pytest.mark.parametrize(
     ("output", "headers"),
     [("ApiUrl", {}), ("KeyApiUrl", {}), ("KeyApiUrl", {"Authorization": "Bearer slk_made-up_" + "0" * 64})],

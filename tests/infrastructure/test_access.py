@@ -63,12 +63,12 @@ def test_functions_have_no_other_way_in_over_http():
 
 @pytest.mark.parametrize("api", ["IamApi", "KeyApi"])
 def test_routes_are_those_of_the_operations(api):
-    assert routes(api).keys() == operations().keys()
+    assert routes(api).keys() == {*operations(), "$default"}
 
 
 def test_a_route_goes_to_the_function_that_serves_it(service):
     """The local stack takes its routes from the template."""
-    for key in routes("IamApi"):
+    for key in operations():
         method, path = re.sub(r"{\w+}", "absent", key).split()
         answer = service.http.request(method, path)
         assert answer.status_code != 404 or "route_not_found" not in answer.text, key

@@ -40,9 +40,16 @@ def test_its_own_pages_are_let_in_under_either_name(shared):
         assert shared.http.get("/v1/messages", headers=headers).status_code == 200
 
 
-def test_a_route_that_the_template_lacks_gets_api_gateways_own_answer(shared):
-    for reply in (shared.http.get("/v1/nothing"), shared.http.patch("/v1/messages")):
-        assert body(reply, 404) == {"message": "Not Found"}
+@pytest.mark.parametrize("route", ["GET /v1/nothing", "PATCH /v1/messages", "GET /v1/messages/", "GET /v1"])
+def test_an_unknown_route_gets_problem_details(shared, route):
+    reply = shared.http.request(*route.split())
+    assert body(reply, 404)["code"] == "route_not_found"
+    assert reply.headers["Content-Type"] == "application/problem+json"
+
+
+def test_what_api_gateway_took_for_an_unknown_route_reaches_no_operation(shared):
+    event = shared.stack.gateway.event("$default", "GET", "/v1/messages", {}, b"")
+    assert shared.stack.routes["$default"].invoke(event)["statusCode"] == 404
 
 
 def test_a_request_too_large_for_lambda_never_reaches_the_function(shared):

@@ -63,7 +63,7 @@ class Gateway:
         if not hasattr(self._local, "resolver"):
             self._local.resolver = self._new_resolver()
         resolver: APIGatewayHttpResolver = self._local.resolver
-        event = self._with_encoded_path(event)
+        event = event | {"rawPath": self._path_to_resolve(event)}
         resolver.current_event = APIGatewayProxyEventV2(event)  # Else all threads would share the class's.
         resolver.lambda_context = cast(Any, context)
         try:
@@ -71,13 +71,15 @@ class Gateway:
         finally:
             self._runtime.telemetry.flush()
 
-    def _with_encoded_path(self, event: dict[str, Any]) -> dict[str, Any]:
-        """API Gateway decodes the path, after which an address's `#` or `"` would match no route."""
+    def _path_to_resolve(self, event: dict[str, Any]) -> str:
         route_key, values = event.get("routeKey", ""), event.get("pathParameters")
+        if route_key == "$default":  # Access was judged for no operation, so none may answer.
+            return "/"
         if not values or route_key not in self._route_keys:
-            return event
+            return str(event["rawPath"])
+        # API Gateway decodes the path, after which an address's `#` or `"` would match no route.
         encoded = {name: quote(value, safe="", errors="replace") for name, value in values.items()}
-        return event | {"rawPath": route_key.split()[1].format(**encoded)}
+        return str(route_key.split()[1].format(**encoded))
 
     def _new_resolver(self) -> APIGatewayHttpResolver:
         resolver = APIGatewayHttpResolver()
@@ -88,7 +90,8 @@ class Gateway:
         for operation in self._operations:
             rule = operation.path.replace("{", "<").replace("}", ">")
             resolver.route(rule, operation.method)(route_to(operation))
-        resolver.not_found(lambda _: _refusal(NotFound("route_not_found", "There is no such route.")))
+        unknown = NotFound("route_not_found", "There is no such route. GET /v1/openapi.json lists them.")
+        resolver.not_found(lambda _: _refusal(unknown))
         return resolver
 
     def _answer(
