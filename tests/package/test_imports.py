@@ -14,7 +14,8 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).parents[2]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 WHEEL = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]
-SHIPPED = {Path(folder).name: ROOT / folder for folder in WHEEL["packages"]}
+SHIPPED = {Path(folder).name: ROOT / folder for folder in WHEEL["packages"] if (ROOT / folder).is_dir()}
+CLIENT = tomllib.loads((ROOT / "clients/python/pyproject.toml").read_text())["project"]
 FOLDERS = SHIPPED | {name: ROOT / name for name in ("benchmarks", "scripts", "soak", "tests")}
 FUNCTIONS = {name for name, folder in SHIPPED.items() if folder.is_relative_to(ROOT / "functions")}
 
@@ -130,6 +131,22 @@ def test_all_that_the_tests_and_tools_import_is_declared():
     project = PYPROJECT["project"]
     extras = [each for extra in project["optional-dependencies"].values() for each in extra]
     assert undeclared(FOLDERS, project["dependencies"] + extras + PYPROJECT["dependency-groups"]["dev"]) == []
+
+
+def test_the_client_imports_only_what_it_declares():
+    extras = [each for extra in CLIENT["optional-dependencies"].values() for each in extra]
+    # httpx, pydantic and boto3 bring the first three. Only Django loads the backend for it.
+    allowed = [*CLIENT["dependencies"], *extras, "idna", "pydantic-core", "botocore", "django"]
+    assert undeclared(["sendledger_client", "sendledger_contract"], allowed) == []
+    assert names(CLIENT["dependencies"]) == {"httpx", "pydantic"}
+
+
+def test_the_client_has_the_projects_version():
+    assert CLIENT["version"] == PYPROJECT["project"]["version"]
+
+
+def test_an_editable_install_reaches_every_package():
+    assert {folder.parent for folder in SHIPPED.values()} == {ROOT / each for each in WHEEL["dev-mode-dirs"]}
 
 
 def test_the_lambda_layer_takes_its_version_limits_from_the_project():

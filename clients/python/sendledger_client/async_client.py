@@ -11,7 +11,7 @@ from sendledger_client.routes import Routes
 
 
 class AsyncClient(Routes):
-    """`Client`, with methods to await and lists to read with `async for`. Use it in one event loop."""
+    """`Client`, with methods to await and lists to read with `async for`."""
 
     def __init__(
         self,
@@ -26,14 +26,11 @@ class AsyncClient(Routes):
         busy_retries: int | None = None,  # After a 429 or a 5xx. Else `retries`.
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
-        self._endpoint = Endpoint(url, stack, key, region, profile)
-        self._network = AsyncNetwork(self._endpoint, timeout, transport)
+        endpoint = Endpoint(url, stack, key, region, profile)
+        self._network = AsyncNetwork(endpoint, timeout, transport)
         super().__init__(Connection(self._network, retries, busy_retries))
-        self.stack = self._endpoint.stack
-        self.uses_stack = self._endpoint.uses_stack
-
-    async def url(self) -> str:
-        return await self._network.url()
+        self.stack = endpoint.stack
+        self.uses_stack = endpoint.uses_stack
 
     async def aclose(self) -> None:
         await self._network.aclose()

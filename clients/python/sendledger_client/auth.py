@@ -27,12 +27,12 @@ def _bearer(key: str) -> Authorize:
 
 
 def _sigv4(url: httpx.URL, stack: Stack) -> Authorize:
-    from botocore.auth import SigV4Auth
-    from botocore.awsrequest import AWSRequest
-    from botocore.exceptions import NoCredentialsError, NoRegionError
-
     named = re.search(r"\.execute-api\.([a-z0-9-]+)\.amazonaws\.com(\.cn)?$", url.host)
     with aws_errors("sign the request"):
+        from botocore.auth import SigV4Auth
+        from botocore.awsrequest import AWSRequest
+        from botocore.exceptions import NoCredentialsError, NoRegionError
+
         credentials = stack.session.get_credentials()
         region = named[1] if named else stack.session.region_name
         if credentials is None:

@@ -31,15 +31,15 @@ class Client(BlockingRoutes):
         busy_retries: int | None = None,  # After a 429 or a 5xx. Else `retries`.
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        self._endpoint = Endpoint(url, stack, key, region, profile)
-        self._network = BlockingNetwork(self._endpoint, timeout, transport)
+        endpoint = Endpoint(url, stack, key, region, profile)
+        self._network = BlockingNetwork(endpoint, timeout, transport)
         self._routes = Routes(Connection(self._network, retries, busy_retries))
-        self.stack = self._endpoint.stack
-        self.uses_stack = self._endpoint.uses_stack
+        self.stack = endpoint.stack
+        self.uses_stack = endpoint.uses_stack
 
     @property
     def url(self) -> str:
-        return self._endpoint.find().url
+        return blocking(Routes.url)(self)
 
     def close(self) -> None:
         self._network.close()

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import httpx
 from pydantic import BaseModel, ValidationError
@@ -32,10 +32,22 @@ _GATEWAY_PROBLEMS = {
 
 
 class Connection:
+    stand_in: ClassVar[Network | None] = None  # Takes every client's requests, while an `Outbox` is open.
+
     def __init__(self, network: Network, retries: int, busy_retries: int | None) -> None:
-        self._network = network
+        self._own_network = network
         self._retries = retries
         self._busy_retries = retries if busy_retries is None else busy_retries
+
+    @property
+    def _network(self) -> Network:
+        return Connection.stand_in or self._own_network
+
+    async def url(self) -> str:
+        return await self._network.url()
+
+    def monotonic(self) -> float:
+        return self._network.monotonic()
 
     async def sleep(self, seconds: float) -> None:
         await self._network.sleep(seconds)
@@ -53,7 +65,7 @@ class Connection:
         try:
             return model.model_validate_json(response.content)
         except ValidationError as error:
-            url = await self._network.url()
+            url = await self.url()
             raise NoAnswer(f"The answer from {url} is not one of Sendledger's.", keys) from error
 
     async def call(
@@ -69,7 +81,7 @@ class Connection:
         sent_headers = dict(headers or {})
         if content:
             sent_headers["Content-Type"] = "application/json"
-        url, tries = await self._network.url(), 0
+        url, tries = await self.url(), 0
         while True:
             asked_wait, retries = "", self._retries
             try:

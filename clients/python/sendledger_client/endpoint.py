@@ -26,13 +26,13 @@ class Endpoint:
         self.uses_stack = bool(stack) or not url
         self._url: httpx.URL | None = base_url(url) if url else None
         self._key = (key or os.environ.get("SENDLEDGER_API_KEY", "")).strip()
-        self._found: Found | None = None
+        self.found: Found | None = None
         self._lock = threading.Lock()
 
     def find(self) -> Found:
         """The first call may ask AWS for the stack and for credentials."""
         with self._lock:
-            if self._found is None:
+            if self.found is None:
                 url = self._url or base_url(self.stack.api_url(for_keys=bool(self._key)))
-                self._found = Found(str(url).rstrip("/"), choose_auth(url, self._key, self.stack))
-            return self._found
+                self.found = Found(str(url).rstrip("/"), choose_auth(url, self._key, self.stack))
+            return self.found

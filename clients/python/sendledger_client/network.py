@@ -3,15 +3,13 @@
 import asyncio
 import threading
 from collections.abc import Mapping
-from time import sleep
-from typing import Any, Generic, Protocol, TypeVar
+from time import monotonic, sleep
+from typing import Any, Protocol
 
 import httpx
 
 from sendledger_client.endpoint import Endpoint
 from sendledger_contract.hosts import is_loopback
-
-Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
 
 class Network(Protocol):
@@ -23,10 +21,10 @@ class Network(Protocol):
 
     async def sleep(self, seconds: float) -> None: ...
 
+    def monotonic(self) -> float: ...
 
-class _HttpNetwork(Generic[Http]):
-    _http_class: type[Http]
 
+class _HttpNetwork:
     def __init__(
         self,
         endpoint: Endpoint,
@@ -34,29 +32,36 @@ class _HttpNetwork(Generic[Http]):
         transport: httpx.BaseTransport | httpx.AsyncBaseTransport | None,
     ) -> None:
         self._endpoint = endpoint
-        self._options: dict[str, Any] = {"timeout": timeout, "transport": transport}
-        self._http: Http | None = None
+        self._timeout = timeout
+        self._transport = transport
         self._lock = threading.Lock()
 
-    def _prepare(
-        self, method: str, target: str, content: bytes | None, headers: Mapping[str, str]
-    ) -> tuple[Http, httpx.Request]:
-        """May block: on AWS, for the stack and for fresh credentials, and on reading TLS certificates."""
+    def monotonic(self) -> float:
+        return monotonic()
+
+    def _http_options(self) -> dict[str, Any]:
+        # A proxy from the environment would carry plain loopback traffic off this machine.
+        trust_env = not is_loopback(httpx.URL(self._endpoint.find().url))
+        return {"timeout": self._timeout, "transport": self._transport, "trust_env": trust_env}
+
+    def _request(
+        self,
+        http: httpx.Client | httpx.AsyncClient,
+        method: str,
+        target: str,
+        content: bytes | None,
+        headers: Mapping[str, str],
+    ) -> httpx.Request:
         found = self._endpoint.find()
-        with self._lock:
-            if self._http is None:
-                # A proxy from the environment would carry plain loopback traffic off this machine.
-                trust_env = not is_loopback(httpx.URL(found.url))
-                self._http = self._http_class(trust_env=trust_env, **self._options)
-        request = self._http.build_request(method, found.url + target, content=content, headers=headers)
+        request = http.build_request(method, found.url + target, content=content, headers=headers)
         found.authorize(request)
-        return self._http, request
+        return request
 
 
-class BlockingNetwork(_HttpNetwork[httpx.Client]):
+class BlockingNetwork(_HttpNetwork):
     """Its coroutines block and never suspend, so they need no event loop."""
 
-    _http_class = httpx.Client
+    _http: httpx.Client | None = None
 
     async def url(self) -> str:
         return self._endpoint.find().url
@@ -64,8 +69,9 @@ class BlockingNetwork(_HttpNetwork[httpx.Client]):
     async def send(
         self, method: str, target: str, content: bytes | None, headers: Mapping[str, str]
     ) -> httpx.Response:
-        http, request = self._prepare(method, target, content, headers)
-        return http.send(request)
+        with self._lock:
+            http = self._http = self._http or httpx.Client(**self._http_options())
+        return http.send(self._request(http, method, target, content, headers))
 
     async def sleep(self, seconds: float) -> None:
         sleep(seconds)
@@ -75,21 +81,36 @@ class BlockingNetwork(_HttpNetwork[httpx.Client]):
             self._http.close()
 
 
-class AsyncNetwork(_HttpNetwork[httpx.AsyncClient]):
-    _http_class = httpx.AsyncClient
+class AsyncNetwork(_HttpNetwork):
+    """Uses a thread for what may block: finding the stack, renewing credentials and reading certificates."""
+
+    def __init__(
+        self, endpoint: Endpoint, timeout: float, transport: httpx.AsyncBaseTransport | None
+    ) -> None:
+        super().__init__(endpoint, timeout, transport)
+        # A connection works only in the loop that opened it, and a Lambda handler starts a loop each time.
+        self._by_loop: dict[asyncio.AbstractEventLoop, httpx.AsyncClient] = {}
 
     async def url(self) -> str:
-        return (await asyncio.to_thread(self._endpoint.find)).url
+        return (self._endpoint.found or await asyncio.to_thread(self._endpoint.find)).url
 
     async def send(
         self, method: str, target: str, content: bytes | None, headers: Mapping[str, str]
     ) -> httpx.Response:
-        http, request = await asyncio.to_thread(self._prepare, method, target, content, headers)
-        return await http.send(request)
+        loop = asyncio.get_running_loop()
+        http = self._by_loop.get(loop) or await asyncio.to_thread(self._open, loop)
+        return await http.send(await asyncio.to_thread(self._request, http, method, target, content, headers))
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
     async def aclose(self) -> None:
-        if self._http:
-            await self._http.aclose()
+        if http := self._by_loop.get(asyncio.get_running_loop()):
+            await http.aclose()
+
+    def _open(self, loop: asyncio.AbstractEventLoop) -> httpx.AsyncClient:
+        with self._lock:
+            self._by_loop = {each: http for each, http in self._by_loop.items() if not each.is_closed()}
+            if loop not in self._by_loop:
+                self._by_loop[loop] = httpx.AsyncClient(**self._http_options())
+            return self._by_loop[loop]

@@ -3,7 +3,6 @@
 `Client` runs these with no event loop, so they await nothing but each other and `self._api`.
 """
 
-import time
 import uuid
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import date, datetime
@@ -32,7 +31,7 @@ from sendledger_contract.responses import (
     TemplateSummary,
     UsageRow,
 )
-from sendledger_contract.states import END_STATES, Channel, State
+from sendledger_contract.states import END_STATES, STATES, Channel, State
 
 Item = TypeVar("Item")
 
@@ -42,6 +41,9 @@ _LARGEST_PAGE = 100
 class Routes:
     def __init__(self, api: Connection) -> None:
         self._api = api
+
+    async def url(self) -> str:
+        return await self._api.url()
 
     # Messages
 
@@ -78,10 +80,10 @@ class Routes:
 
     async def wait(self, message_id: str, *, timeout: float = 300, interval: float = 2) -> Message:
         """The message once it is in an end state, or `WaitTimeout`."""
-        deadline = time.monotonic() + timeout
+        deadline = self._api.monotonic() + timeout
         pause = min(0.2, interval)
-        while (message := await self.get(message_id)).state not in END_STATES:
-            left = deadline - time.monotonic()
+        while not _has_ended(message := await self.get(message_id)):
+            left = deadline - self._api.monotonic()
             if left <= 0:
                 raise WaitTimeout(message)
             await self._api.sleep(min(pause, left))
@@ -271,6 +273,11 @@ def _key(given: IdempotencyKey | None) -> str:
     if not isinstance(given, IdempotencyKey | None):
         raise ConfigurationError(f"An idempotency key is a str, an int or a UUID, not {given!r}.")
     return str(uuid.uuid4() if given is None else given)
+
+
+def _has_ended(message: Message) -> bool:
+    is_from_newer_stack = message.state not in STATES
+    return message.ended_at is not None if is_from_newer_stack else message.state in END_STATES
 
 
 def _message(message_id: str) -> str:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import httpx
@@ -21,6 +22,11 @@ DEFAULT_STACK = "sendledger"
 @contextmanager
 def aws_errors(doing: str) -> Iterator[None]:
     """Turns boto3's failures into a message that says what could not be done."""
+    if not find_spec("boto3"):
+        raise ConfigurationError(
+            f"Could not {doing}: boto3 is not installed. Install the client with its `aws` extra, as "
+            "sendledger-client[aws], or give a URL and an API key."
+        )
     from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
 
     try:
@@ -51,11 +57,11 @@ class Stack:
 
     @cached_property
     def session(self) -> "boto3.Session":
-        import boto3  # Slow to import, and callers with a key or a local stack never need it.
-
         # The AWS CLI and SAM read AWS_REGION; boto3 does not.
         region = self._region or os.environ.get("AWS_REGION") or None
         with aws_errors("read the AWS configuration"):
+            import boto3  # Slow to import, and callers with a key or a local stack never need it.
+
             return boto3.Session(region_name=region, profile_name=self._profile)
 
     @cached_property

@@ -1,14 +1,16 @@
 """Response bodies."""
 
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, WrapValidator
 
 from sendledger_contract.states import Channel, OnUnknown, RecipientRole, State
 from sendledger_contract.suppression_kinds import Kind, LiftStatus, Scope
 
 Item = TypeVar("Item")
+# One of a list of words, to which a newer stack may have added. The client reads any word there.
+Open = Annotated[Item, WrapValidator(lambda word, check: word if isinstance(word, str) else check(word))]
 _USES = "The templates that it extends, includes or imports, at the versions that it pins."
 
 
@@ -50,23 +52,23 @@ class TimelineEntry(View):
 
 class Recipient(View):
     address: str | None = Field(description="Null once this recipient is erased.")
-    role: RecipientRole
-    state: State
+    role: Open[RecipientRole]
+    state: Open[State]
     reason: Reason | None = None
 
 
 class Message(View):
     id: str
-    channel: Channel
+    channel: Open[Channel]
     to: str | None = Field(description="Null once the recipient is erased.")
     recipients: list[Recipient] = Field([], description="`to`, then `also_to`, `cc` and `bcc`.")
-    state: State
+    state: Open[State]
     reason: Reason | None
     provider: str | None
     provider_message_id: str | None
     attempts: int
     polls: int
-    on_unknown: OnUnknown
+    on_unknown: Open[OnUnknown]
     sensitive: bool
     topic: str | None = None
     essential: bool = False
@@ -105,7 +107,7 @@ class AttachmentSent(View):
 
 
 class MessageContent(View):
-    channel: Channel
+    channel: Open[Channel]
     to: str
     sender: str | None = Field(alias="from")
     subject: str | None
@@ -119,9 +121,9 @@ class MessageContent(View):
 class Suppression(View):
     id: str = Field(description="Events about the entry give this as `suppression_id`.")
     address: str
-    channel: Channel
-    kind: Kind
-    blocks: Scope
+    channel: Open[Channel]
+    kind: Open[Kind]
+    blocks: Open[Scope]
     topic: str | None = Field(description="What the person unsubscribed from or complained about.")
     reason: str = Field(
         description="`hard_bounce`, `complaint`, `opt_out`, `provider_list`, `unsubscribe`, `manual`, "
@@ -143,7 +145,7 @@ class Imported(View):
 
 class ProviderRemoval(View):
     provider: str
-    status: LiftStatus = Field(
+    status: Open[LiftStatus] = Field(
         description="`refused`: it will not lift this entry. `unsupported`: it has no call for that. "
         "`failed`: the call did not work, and may be repeated."
     )
@@ -158,7 +160,7 @@ class Removal(View):
 class Template(View):
     name: str
     version: int
-    channel: Channel
+    channel: Open[Channel]
     subject: str | None
     text: str | None
     html: str | None
@@ -172,7 +174,7 @@ class Template(View):
 class TemplateSummary(View):
     name: str
     version: int
-    channel: Channel
+    channel: Open[Channel]
     uses: list[TemplateUsed] = Field([], description=_USES)
     created_at: datetime
 
@@ -180,7 +182,7 @@ class TemplateSummary(View):
 class Preview(View):
     name: str
     version: int
-    channel: Channel
+    channel: Open[Channel]
     subject: str | None
     text: str | None
     html: str | None
@@ -195,14 +197,14 @@ class Preview(View):
 
 
 class DrainStarted(View):
-    status: Literal["started"] = "started"
+    status: Open[Literal["started"]] = "started"
 
 
 class DrainRun(View):
     id: str
     trigger: str
     started_at: datetime
-    status: Literal["running", "ok", "skipped", "failed"]
+    status: Open[Literal["running", "ok", "skipped", "failed"]]
     duration_ms: int | None
     counts: dict[str, int]
 
@@ -210,7 +212,7 @@ class DrainRun(View):
 class UsageRow(View):
     key: str = Field(description="The day, channel, provider or tag value.")
     total: int
-    counts: dict[State, int]
+    counts: dict[Open[State], int]
     cost_usd: float
 
 
