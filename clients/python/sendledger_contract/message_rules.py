@@ -1,13 +1,29 @@
-"""How a message's fields bear on each other. None of these rules depends on a stack's settings."""
+"""The rules for a message's key, and between its fields. None depends on a stack's settings."""
 
 from sendledger_contract.compose import Parts, given_parts
-from sendledger_contract.errors import Problem
+from sendledger_contract.errors import Conflict, Problem
 from sendledger_contract.message_request import FallbackRequest, MessageRequest, SingleRequest
 from sendledger_contract.states import Channel, OnUnknown
 
 _DAY = 24 * 3600
 DEFAULT_TTL = _DAY
 MAX_DAYS_AHEAD = 90
+
+
+def checked_key(key: str | None) -> str | None:
+    if key is not None and not 1 <= len(key := key.strip()) <= 255:
+        raise Problem(
+            "invalid_idempotency_key", "An idempotency key has 1 to 255 characters.", "Idempotency-Key"
+        )
+    return key
+
+
+def check_same_request(first: str, repeat: str) -> None:
+    """Takes the fingerprints of two requests with one key."""
+    if first != repeat:
+        raise Conflict(
+            "idempotency_conflict", "This key was used for a different request.", "Idempotency-Key"
+        )
 
 
 def checked_send_at(request: MessageRequest, now: float) -> float | None:

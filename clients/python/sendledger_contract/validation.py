@@ -1,9 +1,11 @@
 """Reads a request into its model, or says what is wrong with it."""
 
+from http import HTTPStatus
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from sendledger_contract import responses
 from sendledger_contract.errors import Problem, TooLarge
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -19,6 +21,17 @@ _MENDS = {
     "dict_type": ": a JSON object, not a list and not JSON inside a string",
     "string_type": ", in quotes",
 }
+
+
+def problem_view(problem: Problem) -> responses.Problem:
+    return responses.Problem(
+        type="about:blank",
+        title=HTTPStatus(problem.status).phrase,
+        status=problem.status,
+        code=problem.code,
+        detail=problem.detail,
+        field=problem.field,
+    )
 
 
 def validated(model: type[Model], value: Any) -> Model:

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from http import HTTPStatus
 from typing import Any, cast
 from urllib.parse import quote
 
@@ -15,19 +14,8 @@ from sendledger.delivery.records import RecordGone
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.invocation import Context, seconds_left
 from sendledger.runtime.wiring import wire_request
-from sendledger_contract import responses
 from sendledger_contract.errors import Forbidden, NotFound, Problem, Unauthenticated, Unavailable
-
-
-def problem_view(problem: Problem) -> responses.Problem:
-    return responses.Problem(
-        type="about:blank",
-        title=HTTPStatus(problem.status).phrase,
-        status=problem.status,
-        code=problem.code,
-        detail=problem.detail,
-        field=problem.field,
-    )
+from sendledger_contract.validation import problem_view
 
 
 def our_failure() -> Problem:

@@ -8,12 +8,12 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel
 
-from sendledger.api.json_body import read_json
 from sendledger.domain.roles import Role
 from sendledger.providers.http import Session
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.wiring import Delivery
 from sendledger_contract.errors import Malformed
+from sendledger_contract.json_body import read_json
 from sendledger_contract.validation import validated
 
 Model = TypeVar("Model", bound=BaseModel)

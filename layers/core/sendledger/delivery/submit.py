@@ -19,8 +19,9 @@ from sendledger.infra.telemetry import Telemetry
 from sendledger.store import Store
 from sendledger.store.records import Stored
 from sendledger_contract.content import Content
-from sendledger_contract.errors import Conflict, Problem
+from sendledger_contract.errors import Problem
 from sendledger_contract.message_request import MessageRequest
+from sendledger_contract.message_rules import check_same_request
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,5 @@ class Submitter:
 
 
 def _already_known(known: Stored, fingerprint: str) -> Submitted:
-    if known.message.request.fingerprint != fingerprint:
-        raise Conflict(
-            "idempotency_conflict", "This key was used for a different request.", "Idempotency-Key"
-        )
+    check_same_request(known.message.request.fingerprint, fingerprint)
     return Submitted(known.message, already_known=True)

@@ -4,7 +4,7 @@ import re
 
 from pydantic import JsonValue
 
-from sendledger.api.gateway import our_failure, problem_view
+from sendledger.api.gateway import our_failure
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.views import message_view
 from sendledger.delivery.backlog import Forecast
@@ -13,8 +13,9 @@ from sendledger.infra.parallel import in_parallel
 from sendledger_contract import responses
 from sendledger_contract.errors import Problem
 from sendledger_contract.message_request import MessageRequest
+from sendledger_contract.message_rules import checked_key
 from sendledger_contract.requests import BatchItem, BatchRequest
-from sendledger_contract.validation import validated
+from sendledger_contract.validation import problem_view, validated
 
 operations = Operations()
 _HEADERS = ("Idempotency-Key", "Prefer")
@@ -23,12 +24,7 @@ _TIME_FOR_AN_ITEM = 5
 
 
 def _key(call: Call) -> str | None:
-    key = call.header("Idempotency-Key")
-    if key is not None and not 1 <= len(key := key.strip()) <= 255:
-        raise Problem(
-            "invalid_idempotency_key", "An idempotency key has 1 to 255 characters.", "Idempotency-Key"
-        )
-    return key
+    return checked_key(call.header("Idempotency-Key"))
 
 
 def _prefers_async(call: Call) -> bool:
