@@ -16,9 +16,10 @@ Handle = Callable[[str, str, dict[str, str], bytes], Reply]
 
 # Any port, so that a forwarded one works. DNS rebinding needs a name that the other site owns.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
+_FOR_PROGRAMS = re.compile(r"/*(v1|resend|_dev)\b")
 
 
-def foreign_reason(headers: Mapping[str, str]) -> str | None:
+def foreign_reason(headers: Mapping[str, str], *, is_link: bool = False) -> str | None:
     """Why a request looks made by another web origin.
 
     `Origin: null` is foreign, so a page with forms needs `Referrer-Policy: same-origin`, not `no-referrer`.
@@ -27,9 +28,17 @@ def foreign_reason(headers: Mapping[str, str]) -> str | None:
     if not _OWN_HOST.fullmatch(host):
         return "The Host header must be 127.0.0.1 or localhost."
     same_origin = headers.get("origin", f"http://{host}").lower() == f"http://{host}".lower()
-    if not same_origin or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
-        return "Requests from other web origins are refused. To open a page, type its address."
+    other_site = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+    if not same_origin or (other_site and not is_link):
+        return "Requests from other web origins are refused. They may only link to a page."
     return None
+
+
+def _is_link_to_a_page(method: str, target: str, headers: Mapping[str, str]) -> bool:
+    """As from a ticket system. The page fills the window, so the site that linked to it cannot read it."""
+    fills_window = (headers.get("sec-fetch-mode"), headers.get("sec-fetch-dest")) == ("navigate", "document")
+    prefetch = "sec-purpose" in headers
+    return method == "GET" and fills_window and not prefetch and not _FOR_PROGRAMS.match(target)
 
 
 def problem(status: int, code: str, detail: str, field: str | None = None) -> Reply:
@@ -65,7 +74,7 @@ class _Exchange(BaseHTTPRequestHandler):
         except ValueError:
             self.close_connection = True
             return problem(400, "malformed_request", "The body is not as long as the request says.")
-        if reason := foreign_reason(headers):
+        if reason := foreign_reason(headers, is_link=_is_link_to_a_page(self.command, self.path, headers)):
             return problem(403, "foreign_origin", reason)
         return self.server.handle(self.command, self.path, headers, body)
 

@@ -34,6 +34,18 @@ def test_other_web_origins_are_refused_by_the_stack_and_by_its_emulator(shared, 
     assert not shared.items()
 
 
+LINK = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate", "Sec-Fetch-Dest": "document"}
+
+
+def test_a_link_from_another_site_opens_a_page_and_nothing_else(shared, emulator):
+    assert shared.http.get("/messages", headers=LINK).status_code == 200
+    for path in ("/v1/messages", "/resend/emails", "/_dev/inbox", emulator):
+        assert shared.http.get(path, headers=LINK).status_code == 403, path
+    for change in ({"Sec-Fetch-Dest": "iframe"}, {"Sec-Purpose": "prefetch"}, {"Host": "other.example"}):
+        assert shared.http.get("/messages", headers=LINK | change).status_code == 403, change
+    assert shared.http.post("/messages", headers=LINK).json()["code"] == "foreign_origin"
+
+
 def test_its_own_pages_are_let_in_under_either_name(shared):
     for url in map(httpx.URL, (shared.url, shared.url.replace("127.0.0.1", "localhost"))):
         headers = {"Host": url.netloc.decode(), "Origin": str(url), "Sec-Fetch-Site": "same-origin"}
