@@ -108,16 +108,22 @@ def scope_of(kind: Kind, channel: Channel) -> Scope:
     return "everything" if channel == "sms" else _EMAIL_SCOPES[kind]
 
 
-def blocks(entry: Suppression, request: Request) -> bool:
-    match scope_of(entry.kind, request.channel):
+def scope_blocks(scope: Scope, entry_topic: str | None, *, topic: str | None, essential: bool) -> bool:
+    """Whether an entry stops a message with this `topic` and `essential`."""
+    match scope:
         case "everything":
             return True
         case "all_but_essential":
-            return not request.essential
+            return not essential
         case "every_topic":
-            return request.topic is not None
+            return topic is not None
         case "one_topic":
-            return request.topic == entry.topic
+            return topic == entry_topic
+
+
+def blocks(entry: Suppression, request: Request) -> bool:
+    scope = scope_of(entry.kind, request.channel)
+    return scope_blocks(scope, entry.topic, topic=request.topic, essential=request.essential)
 
 
 def widest_first(entries: Iterable[Suppression]) -> list[Suppression]:
