@@ -60,7 +60,7 @@ def problem_in(reply):
         (sms(text="x" * 1601), "text", "1600"),
         (sms(subject="Hi"), "subject", ""),
         (sms(html="<p>Hi</p>"), "html", ""),
-        (email(cc="bob@example.com"), "cc", ""),
+        (email(copy_to="bob@example.com"), "copy_to", ""),
         (email(channel="fax"), "channel", "email"),
         (email(headers={"X-Note": "a\nBcc: bob@example.com"}), "headers", "line break"),
         *[

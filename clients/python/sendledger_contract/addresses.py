@@ -28,6 +28,7 @@ class Address:
     name: str = ""
     region: str | None = None
     premium: bool = False
+    spelling: str | None = None  # `value` with the capitals typed before its @, if there were any.
 
     @property
     def mailbox(self) -> str:
@@ -74,6 +75,14 @@ def parse_address(typed: str, field: str, channel: Channel | None = None) -> Add
         return _parse_email(text, field)
     number = parse_number(text, field)
     return Address("sms", number.e164, region=number.region, premium=number.premium)
+
+
+def normalised(reported: str) -> str:
+    """An address from a provider, which may be one that we would not send to."""
+    try:
+        return parse_address(reported, "to").value
+    except Problem:
+        return reported
 
 
 def parse_recipient(typed: str, field: str, channel: Channel | None = None) -> Address:
@@ -131,7 +140,8 @@ def _parse_email(text: str, field: str) -> Address:
     except ValueError as error:
         raise Problem("invalid_address", f"Not an email address: {error}", field) from None
     local = unicodedata.normalize("NFC", local_part.lower())
-    return Address("email", f"{local}@{domain}", name)
+    spelling = f"{local_part}@{domain}" if local_part != local else None
+    return Address("email", f"{local}@{domain}", name, spelling=spelling)
 
 
 def parse_sender(typed: str, channel: Channel, field: str) -> str:

@@ -34,9 +34,13 @@ class Strict(BaseModel):
 def _one_recipient(value: Any) -> Any:
     if isinstance(value, list):
         raise PydanticCustomError(
-            "multiple_recipients", "Give one address, as a string, and any others in `also_to`"
+            "multiple_recipients", "Give one recipient as a string, and any others in `also_to`"
         )
     return value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
 
 
 def _with_offset(value: Any) -> Any:
@@ -65,6 +69,7 @@ def compact_json(value: Any) -> str:
 
 
 Time = Annotated[AwareDatetime, Field(strict=False), BeforeValidator(_with_offset)]
+Addresses = Annotated[list[str], BeforeValidator(_as_list)]
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 IdempotencyKey = Annotated[str, StringConstraints(min_length=1, max_length=255)]
 TagName = Annotated[str, StringConstraints(min_length=1, max_length=64)]
@@ -102,9 +107,9 @@ class AttachmentRequest(Strict):
 class SingleRequest(Strict):
     channel: Channel
     to: Annotated[str, BeforeValidator(_one_recipient)]
-    also_to: list[str] | None = Field(None, description="Further To addresses of an email.")
-    cc: list[str] | None = None
-    bcc: list[str] | None = None
+    also_to: Addresses | None = Field(None, description="Further To addresses of an email.")
+    cc: Addresses | None = None
+    bcc: Addresses | None = None
     subject: str | None = None
     text: str | None = None
     html: str | None = None

@@ -34,7 +34,8 @@ MOVES: dict[State, frozenset[State]] = {
     "sending": frozenset({"accepted", "unresolved", "queued", "rejected", "suppressed"}),
     "unresolved": frozenset({"accepted", "sending", "unknown"}),
     "accepted": VERDICTS | {"unknown", "orphaned"},
-    "delivered": frozenset({"bounced", "complained"}),
+    # `unknown` only where one of several recipients then bounces, and nothing says which.
+    "delivered": frozenset({"bounced", "complained", "unknown"}),
     "bounced": frozenset({"delivered", "complained"}),  # Only after a soft bounce.
     "unknown": VERDICTS | {"accepted"},
     "orphaned": VERDICTS,

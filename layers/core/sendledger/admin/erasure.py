@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from sendledger.delivery.clean_up import clean_up
 from sendledger.delivery.deadline import Deadline
-from sendledger.delivery.records import RecordWriter
+from sendledger.delivery.records import RecordWriter, Rule
+from sendledger.domain.erase import erase, erase_from_fallback
 from sendledger.domain.message import Message
-from sendledger.domain.stops import erase
+from sendledger.domain.recipients import place_of
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
 from sendledger.store import Store
@@ -67,19 +68,17 @@ class Eraser:
         return self.store.suppressions.erase(recipient_key, self.clock.now())
 
     def _erase_at(self, key: str, pointer: Pointer, loaded: dict[str, Stored]) -> list[Message]:
-        """A fallback goes to the same person, so the two are erased together, whichever was named."""
         first = loaded.get(pointer.fallback_of or pointer.id)
         fallback = first and first.message.fallback
-        erased = []
         if pointer.fallback_of and not (fallback and fallback.id == pointer.id):
             first = loaded.get(pointer.id)  # The first has lapsed, or its fallback was dropped.
-        elif first and not pointer.fallback_of and first.message.request.recipient_key != key:
+        elif first and not pointer.fallback_of and not _is_for(pointer, key, first.message):
             first = None  # Left by a request whose key belongs to someone else's message.
+        erased = []
         if first:
-            erased.append(self._erase(key, first))
-            fallback = erased[0].fallback  # As it stands now: it may have started since it was read.
-            if fallback and (second := self.store.messages.get_many([fallback.id]).get(fallback.id)):
-                erased.append(self._erase(key, second))
+            erased = (
+                self._erase_further(key, pointer, first) if pointer.further else self._erase_pair(key, first)
+            )
         if pointer.content and not any(
             message.id == pointer.id and pointer.content.key.endswith(message.token) for message in erased
         ):
@@ -90,12 +89,39 @@ class Eraser:
                 self.store.contents.delete(pointer.partner)
         return erased
 
-    def _erase(self, key: str, stored: Stored) -> Message:
-        if stored.message.request.recipient_key != key and not stored.message.erased:
-            self._mark(stored.message.request.recipient_key)
-        stored = self.records.change(stored, erase)
-        return (
-            clean_up(self.store.contents, self.records, stored)
-            if stored.message.retention.to_delete
-            else stored
-        ).message
+    def _erase_pair(self, key: str, first: Stored) -> list[Message]:
+        """A fallback goes to the same person, so the two are erased together, whichever was named."""
+        erased = [self._erase_to(key, first)]
+        fallback = erased[0].fallback  # As it stands now: it may have started since it was read.
+        if fallback and (second := self.store.messages.get_many([fallback.id]).get(fallback.id)):
+            erased.append(self._erase_to(key, second))
+        return erased
+
+    def _erase_to(self, key: str, stored: Stored) -> Message:
+        request = stored.message.request
+        if request.recipient_key != key and request.to is not None:
+            self._mark(request.recipient_key)
+        return self._change(stored, lambda m, now: erase(m, request.recipient_key, now))
+
+    def _erase_further(self, key: str, pointer: Pointer, stored: Stored) -> list[Message]:
+        """One who is not the message's `to`."""
+        if stored.message.id != pointer.id:
+            self._change(stored, lambda m, now: erase_from_fallback(m, key, now))
+            started = self.store.messages.get_many([pointer.id]).get(pointer.id)
+            if started is None:
+                return []
+            stored = started
+        if place_of(stored.message, key) is None:
+            return []
+        return [self._change(stored, lambda m, now: erase(m, key, now))]
+
+    def _change(self, stored: Stored, rule: Rule) -> Message:
+        stored = self.records.change(stored, rule)
+        if stored.message.retention.to_delete:
+            stored = clean_up(self.store.contents, self.records, stored)
+        return stored.message
+
+
+def _is_for(pointer: Pointer, key: str, message: Message) -> bool:
+    place = place_of(message, key)
+    return place is not None and pointer.further == (place > 0)

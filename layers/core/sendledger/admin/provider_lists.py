@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from email.utils import parseaddr
 
 from sendledger.delivery.senders_used import latest_messages, senders_used
 from sendledger.domain.outcomes import LiftResult
+from sendledger.domain.recipients import everyone
 from sendledger.domain.scrub import scrub_detail
 from sendledger.infra.parallel import in_parallel
 from sendledger.providers.base import LiftQuery
@@ -18,7 +18,6 @@ from sendledger_contract.addresses import Address
 
 def lift_at_providers(
     to: Address,
-    typed: str,
     recipient_key: str,
     providers: Providers,
     new_session: Callable[[], Session],
@@ -27,18 +26,13 @@ def lift_at_providers(
     """By name, for each provider of the channel. One that is not in `via` can still be pinned."""
     asked = [one for one in providers.by_name.values() if to.channel in one.abilities.channels]
     messages = latest_messages(store, recipient_key)
+    sent = (one.spelling for message in messages for one in everyone(message) if one.key == recipient_key)
+    spellings = tuple(dict.fromkeys(filter(None, (to.spelling, *sent))))
 
     def lift(provider: Provider) -> LiftResult:
         senders = (providers.sender(provider, to.channel, to.region), *senders_used(messages, provider))
-        query = LiftQuery(
-            to.channel, to.value, _spellings(to, typed), tuple(dict.fromkeys(filter(None, senders)))
-        )
+        query = LiftQuery(to.channel, to.value, spellings, tuple(dict.fromkeys(filter(None, senders))))
         result = provider.lift(new_session(), query)
         return replace(result, detail=scrub_detail(result.detail, providers.secrets))
 
     return dict(zip((one.name for one in asked), in_parallel(lift, asked, len(asked)), strict=True))
-
-
-def _spellings(to: Address, typed: str) -> tuple[str, ...]:
-    spelling = parseaddr(typed)[1]
-    return (spelling,) if spelling != to.value and spelling.lower() == to.value else ()

@@ -6,6 +6,7 @@ from itertools import islice
 
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.message import Message
+from sendledger.domain.recipients import everyone
 from sendledger.store import Store
 from sendledger.store.messages import is_live
 from sendledger_contract.states import State
@@ -71,7 +72,7 @@ def _passes(message: Message, filters: Filters, now: float) -> bool:
     provider_ids = message.polling.ids if message.polling else ()
     return (
         is_live(message, now)
-        and filters.to in (None, message.request.to)
+        and filters.to in (None, *(one.address for one in everyone(message)))
         and filters.state in (None, message.state)
         and filters.provider_message_id in (None, *provider_ids)
     )

@@ -3,8 +3,10 @@
 import json
 from datetime import UTC, datetime
 
-from sendledger.domain.message import Message
+from sendledger.domain.message import Message, Recipient
 from sendledger.domain.next_action import actions
+from sendledger.domain.reasons import Reason
+from sendledger.domain.recipients import everyone, seen_by
 from sendledger.domain.suppression import Suppression, scope_of
 from sendledger_contract import responses
 from sendledger_contract.states import Channel
@@ -18,18 +20,26 @@ def _optional(at: float | None) -> datetime | None:
     return None if at is None else moment(at)
 
 
+def _reason_view(reason: Reason | None) -> responses.Reason | None:
+    return responses.Reason(code=reason.code, detail=reason.detail) if reason else None
+
+
+def _recipient_view(message: Message, recipient: Recipient) -> responses.Recipient:
+    seen = seen_by(message, recipient)
+    return responses.Recipient(
+        address=recipient.address, role=recipient.role, state=seen.state, reason=_reason_view(seen.reason)
+    )
+
+
 def message_view(message: Message) -> responses.Message:
     template, fallback = message.request.template, message.fallback
-    reason = message.reason and responses.Reason(code=message.reason.code, detail=message.reason.detail)
     return responses.Message(
         id=message.id,
         channel=message.request.channel,
         to=message.request.to,
-        recipients=[
-            responses.Recipient(address=message.request.to, role="to", state=message.state, reason=reason)
-        ],
+        recipients=[_recipient_view(message, one) for one in everyone(message)],
         state=message.state,
-        reason=reason,
+        reason=_reason_view(message.reason),
         provider=message.sending.provider,
         provider_message_id=message.polling and message.polling.ids[0],
         attempts=message.sending.attempts,

@@ -1,18 +1,19 @@
-"""One provider send call: the checks before it, the call, and the record of its outcome."""
+"""One provider send call: the checks before it, and the call."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from sendledger.delivery import routing, sms_guards
+from sendledger.delivery import sms_guards
 from sendledger.delivery.blocked import refuse_blocked
 from sendledger.delivery.bounce_check import BounceCheck
 from sendledger.delivery.provider_calls import ProviderCalls, Turn
 from sendledger.delivery.provider_health import ProviderHealth
+from sendledger.delivery.provider_queries import envelope
 from sendledger.delivery.records import RecordGone, RecordWriter
+from sendledger.delivery.send_outcomes import SendOutcomes
 from sendledger.delivery.wake_ups import WakeUps
-from sendledger.domain import send_rules
+from sendledger.domain import leave_out, send_rules
 from sendledger.domain.failover import Offer, Wait
 from sendledger.domain.message import Lease, Message
 from sendledger.domain.outcomes import SendResult
@@ -25,7 +26,6 @@ from sendledger.domain.stops import stop_reason
 from sendledger.domain.times import MINUTE
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
-from sendledger.providers.base import Envelope
 from sendledger.providers.document import Providers
 from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider
@@ -38,7 +38,6 @@ _OUR_FAULT = Reason("internal_retry", "Sendledger could not make the provider ca
 _PAUSED = Reason("paused", "Sending is paused. Run `sendledger resume`.")
 _NO_TURN = Reason("rate_limited", "Waiting for a turn under the provider's rate limit.")
 _RETRY_SECONDS = 2
-_WRITE_TRIES = 3
 
 
 @dataclass
@@ -65,6 +64,7 @@ class Attempts:
     calls: ProviderCalls
     health: ProviderHealth
     bounce_check: BounceCheck
+    outcomes: SendOutcomes
     wake_ups: WakeUps
     settings: Settings
     clock: Clock
@@ -80,8 +80,9 @@ class Attempts:
         if not send_rules.holds(stored.message, lease):
             return stored
         http = self.calls.session(self.settings.send_timeout_seconds)
-        result = self._call(http, claim, stored.message, lease)
-        stored = self._record(claim, stored, lease, result)
+        provider = claim.providers.by_name[lease.send.provider]
+        result = self._call(http, provider, claim, stored.message)
+        stored = self.outcomes.record(stored, lease, result, provider, claim.offers)
         self.health.note(controls, stored.message, lease.send, result.outcome)
         self.calls.note_send(self._limit(claim), http, result.outcome)
         return stored
@@ -176,7 +177,13 @@ class Attempts:
             raise RecordGone
         if not send_rules.holds(stored.message, lease):
             return stored
-        if read.blocking:
+        if stored.message.recipients:
+            barred = leave_out.barred(stored.message, lease.send, read.blocking, self.settings)
+            if barred and not stored.message.erased:
+                return self.records.change(
+                    stored, lambda m, now: send_rules.leave_out_leased(m, lease, barred, now)
+                )
+        elif read.blocking:
             suppressions = self.store.suppressions
             return refuse_blocked(self.records, suppressions, self.telemetry, stored, lease, read.blocking)
         if delay := self._why_not_now(stored.message, lease, read.controls):
@@ -213,62 +220,13 @@ class Attempts:
             return self.records.change(stored, lambda m, _: send_rules.mark_paid(m, claim.lease))
         return stored
 
-    def _call(self, http: Session, claim: Claim, message: Message, lease: Lease) -> SendResult:
-        request, send = message.request, lease.send
-        assert request.to is not None  # An erased message is stopped before this.
-        envelope = Envelope(
-            channel=request.channel,
-            to=request.to,
-            sender=send.sender,
-            content=claim.content,
-            reference=message.reference,
-            idempotency_key=message.reference + send.key_suffix,
-            validity_seconds=math.ceil(request.expires_at - send.at),
-            options=send.options,
-        )
-        result = claim.providers.by_name[send.provider].send(http, envelope)
+    def _call(self, http: Session, provider: Provider, claim: Claim, message: Message) -> SendResult:
+        result = provider.send(http, envelope(message, claim.lease.send, claim.content))
         if result.outcome == "accepted":
             return result
         self.telemetry.info(
-            "send not accepted", message_id=message.id, provider=send.provider, outcome=result.outcome
+            "send not accepted", message_id=message.id, provider=provider.name, outcome=result.outcome
         )
         if result.outcome in ("retry", "throttled", "account"):
             self.telemetry.count("ProviderAccount" if result.outcome == "account" else "Retries")
         return replace(result, detail=scrub_detail(result.detail, claim.providers.secrets, claim.content))
-
-    def _record(self, claim: Claim, stored: Stored, lease: Lease, result: SendResult) -> Stored:
-        """Only this worker knows the outcome, so a failed write is tried again."""
-        for _ in range(_WRITE_TRIES - 1):
-            try:
-                return self._write(claim, stored, lease, result)
-            except Exception:
-                if not self.calls.deadline.fits(0):
-                    raise
-        return self._write(claim, stored, lease, result)
-
-    def _write(self, claim: Claim, stored: Stored, lease: Lease, result: SendResult) -> Stored:
-        if result.outcome == "accepted":
-            return self._accept(claim.providers.by_name[lease.send.provider], stored, lease, result.ids)
-        if result.outcome == "suppressed":
-            cause = "opt_out" if result.opted_out else "provider_list"
-            self.store.suppressions.add_for(stored.message, cause, self.clock.now())
-        cap = self.settings.max_attempts
-        return self.records.change(
-            stored, lambda m, now: send_rules.not_accepted(m, lease, result, claim.offers, cap, now)
-        )
-
-    def _accept(self, provider: Provider, stored: Stored, lease: Lease, ids: tuple[str, ...]) -> Stored:
-        ladder = routing.ladder_for(provider, self.settings)
-
-        def accept(message: Message, now: float) -> Message | None:
-            return send_rules.accept(message, lease.send, ids, ladder, now)
-
-        stored = self.records.change(
-            stored, lambda m, now: accept(m, now) if send_rules.holds(m, lease) else None
-        )
-        if stored.message.polling and stored.message.polling.ids == ids:
-            return stored
-        # Our lease has lapsed, so an identical text may have taken this copy for its own.
-        if self.store.messages.claim_provider_ids(provider.type, ids, stored.message.id, self.clock.now()):
-            return self.records.change(stored, accept)
-        return stored

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from sendledger.delivery.feed_cover import BAD_NEWS, FeedCover
@@ -23,8 +23,7 @@ from sendledger.store import Store
 from sendledger.store.cursors import CursorsView
 from sendledger.store.messages import is_live
 from sendledger.store.records import Stored
-from sendledger_contract.addresses import parse_address
-from sendledger_contract.errors import Problem
+from sendledger_contract.addresses import normalised
 
 _RECENT_MESSAGES = 50  # To an address, among which a row that names no message is looked for.
 _THREADS = 8
@@ -64,12 +63,13 @@ class BadNewsFeed:
                 self._change(stored, lambda m, now: bad_news_rules.prompt(m, news, now))
             elif bad_news_rules.could_change(stored.message, news):
                 with suppress(RecordGone):
-                    self.poller.record_news(stored, news.event)
+                    self.poller.record_news(stored, replace(news.event, recipient=news.to))
         if not news.by_address:
             return
-        ids = set(self._sent_to(news)) - {stored.message.id for stored in named}
+        key = self.hasher.recipient(normalised(news.to))
+        ids = set(self._sent_to(key, news.at)) - {stored.message.id for stored in named}
         others = self._ours(provider, sorted(ids))
-        explained = news.id or bad_news_rules.is_explained(news, [stored.message for stored in others])
+        explained = news.id or bad_news_rules.is_explained(news, key, [stored.message for stored in others])
         for stored in others:
             if explained:
                 self._change(stored, lambda m, now: bad_news_rules.restore_late_checks(m, self.settings, now))
@@ -87,11 +87,7 @@ class BadNewsFeed:
             if stored.message.sending.provider == provider.name and is_live(stored.message, self.clock.now())
         ]
 
-    def _sent_to(self, news: BadNews) -> list[str]:
-        try:
-            address = parse_address(news.to, "to")
-        except Problem:
-            return []  # We send to no such address.
-        pointers = self.store.recipients.pointers(self.hasher.recipient(address.value), page_size=100)
-        earlier = (one.id for one in pointers if one.due_at <= news.at + CLOCK_SLACK)
+    def _sent_to(self, key: str, before: float) -> list[str]:
+        pointers = self.store.recipients.pointers(key, page_size=100)
+        earlier = (one.id for one in pointers if one.due_at <= before + CLOCK_SLACK)
         return list(islice(earlier, _RECENT_MESSAGES))

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from sendledger.delivery.poll import poll_query
 from sendledger.delivery.provider_calls import ProviderCalls
+from sendledger.delivery.provider_queries import poll_query, search_query
 from sendledger.domain.hashing import Hasher
-from sendledger.domain.matching import GREY_ZONE, LATE_ARRIVAL
+from sendledger.domain.matching import LATE_ARRIVAL
 from sendledger.domain.message import Doubt, Message, Send, polling_of
+from sendledger.domain.recipients import first_to, left_out
 from sendledger.domain.resolve_rules import Witness, is_witness, listed_witness
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import DAY, HOUR
 from sendledger.infra.clock import Clock
-from sendledger.providers.base import SearchQuery
 from sendledger.providers.provider import Provider
 from sendledger.store import Store
 
@@ -57,7 +57,7 @@ class Evidence:
         """Also gives the witness to try first next time. On a busy stack the newest is never listed yet."""
 
         def can_be_searched(other: Message) -> bool:
-            return other.request.to is not None
+            return first_to(other, left_out(other)) is not None
 
         tried: list[Message] = []
         for other in self._witnesses(provider, message, doubt, _FEW_RECORDS, can_be_searched):
@@ -108,12 +108,11 @@ class Evidence:
                     break
 
     def _is_listed(self, provider: Provider, witness: Message, doubtful: Send) -> bool:
-        polling, request = polling_of(witness), witness.request
-        since, until = polling.sent_at - GREY_ZONE, polling.accepted_at + LATE_ARRIVAL
+        polling = polling_of(witness)
         # It was sent under the same options, such as a Postmark stream, unless they have changed since.
         present = provider.adapter.wire_options()
         for options in [doubtful.options] if present == doubtful.options else [doubtful.options, present]:
-            query = SearchQuery(request.channel, request.to or "", witness.reference, since, until, options)
+            query = search_query(witness, left_out(witness), polling.sent_at, polling.accepted_at, options)
             with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
                 result = provider.search(http, query)
             if any(set(row.ids) & set(polling.ids) for row in result.candidates):

@@ -44,13 +44,13 @@ class ListWalker:
 
     def _read_pages(self, provider: Provider, wanted: Sequence[Polling], stop_at: float, walk: Walk) -> None:
         billed, batch = provider.abilities.bills_rows, provider.abilities.poll_batch
-        slack = sweep_rules.CLOCK_SLACK_IF_BILLED if billed else sweep_rules.CLOCK_SLACK
+        margin = sweep_rules.SWEEP_MARGIN_IF_BILLED if billed else sweep_rules.SWEEP_MARGIN
         since, until = min(one.sent_at for one in wanted), max(one.accepted_at for one in wanted)
         missing = {id: one.sent_at for one in wanted for id in one.ids}
         token, pages = walk.rest.page if walk.rest else None, 0
         while self.clock.monotonic() < stop_at:
             with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
-                page = provider.adapter.sweep(http, Span(since - slack, until + slack, token))
+                page = provider.adapter.sweep(http, Span(since - margin, until + margin, token))
             found = {row.id: row for row in page.rows if missing.pop(row.id, None) is not None}
             walk.rows |= found
             token, pages, walk.rest = page.next, pages + 1, None
@@ -61,4 +61,4 @@ class ListWalker:
                 return
             if not sweep_rules.worth_another_page(page.rows, len(found), [*missing.values()], batch):
                 return
-            walk.rest = Rest(token, min(row.created_at or until for row in page.rows) + slack)
+            walk.rest = Rest(token, min(row.created_at or until for row in page.rows) + margin)

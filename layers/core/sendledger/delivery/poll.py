@@ -2,23 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sendledger.delivery.deadline import OutOfTime
 from sendledger.delivery.feed_cover import FeedCover
+from sendledger.delivery.news import News
 from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.delivery.provider_health import ProviderHealth
+from sendledger.delivery.provider_queries import poll_query
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.routing import ladder_for
-from sendledger.domain import poll_rules
-from sendledger.domain.message import Message, polling_of
+from sendledger.domain import poll_rules, recipient_news
+from sendledger.domain.message import Message
 from sendledger.domain.outcomes import PollResult, ProviderEvent
 from sendledger.domain.priority import poll_rank
 from sendledger.domain.scrub import scrub_poll
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
-from sendledger.providers.base import PollQuery
 from sendledger.providers.document import Providers
 from sendledger.providers.provider import Provider
 from sendledger.store import Store
@@ -28,19 +29,6 @@ QUICK_POLL_SECONDS = 2
 _NO_PROVIDER = PollResult("account", detail="Its provider is not in the providers document.")
 
 
-def poll_query(message: Message) -> PollQuery:
-    request, polling = message.request, polling_of(message)
-    return PollQuery(
-        request.channel,
-        polling.ids,
-        request.to,
-        message.reference,
-        polling.sent_at,
-        polling.handle,
-        polling.accepted_at,
-    )
-
-
 @dataclass(frozen=True)
 class Poller:
     providers: Callable[[], Providers]
@@ -48,6 +36,7 @@ class Poller:
     records: RecordWriter
     health: ProviderHealth
     cover: FeedCover
+    news: News
     store: Store
     settings: Settings
     clock: Clock
@@ -94,10 +83,15 @@ class Poller:
         delivered_email = stored.message.request.channel == "email" and any(
             event.kind == "delivered" for event in result.events
         )
-        feed_works = delivered_email and self.cover.covers(provider)
+        # A feed's row may not say which of several recipients it is about.
+        feed_works = delivered_email and not stored.message.recipients and self.cover.covers(provider)
 
         def rule(message: Message, now: float) -> Message | None:
-            polled = poll_rules.after_poll(message, result, ladder, self.settings, began, now, feed_works)
+            def after_poll(seen: Message, events: Sequence[ProviderEvent]) -> Message | None:
+                own = replace(result, events=tuple(events))
+                return poll_rules.after_poll(seen, own, ladder, self.settings, began, now, feed_works)
+
+            polled = recipient_news.for_each(message, result.events, after_poll, now, polled=True)
             return then(polled) if polled and then else polled
 
         return self.records.change(stored, rule)
@@ -105,17 +99,14 @@ class Poller:
     def record_news(self, stored: Stored, event: ProviderEvent) -> Stored:
         """For a final verdict from a feed, whether or not a poll is still to come."""
         events = self._before_verdict(stored, PollResult("found", (event,))).events
-        return self.records.change(stored, lambda m, now: poll_rules.after_news(m, events, now))
+        return self.records.change(stored, lambda m, now: recipient_news.after_news(m, events, now))
 
     def _before_verdict(self, stored: Stored, result: PollResult) -> PollResult:
         """Stores what must not be lost, and gives the result scrubbed."""
         result = self.scrubbed(stored.message, result)
         if any(event.account_fault for event in result.events):
             self.health.note_undeliverable(stored.message)
-        # The entry goes first: a bounced message is not polled again, so a crash in between would lose it.
-        if reason := poll_rules.suppression_reason(result.events):
-            self.store.suppressions.add_for(stored.message, reason, self.clock.now())
-        return result
+        return replace(result, events=self.news.take(stored.message, result.events))
 
     def scrubbed(self, message: Message, result: PollResult) -> PollResult:
         """Bad news comes with the provider's words, which may quote the message."""
@@ -127,7 +118,9 @@ class Poller:
             with self.telemetry.best_effort("reading content", message_id=message.id):
                 content = self.store.contents.get(message.retention.content, with_files=False)
         blind = message.request.sensitive or (bad_news and content is None)
-        return scrub_poll(result, self.providers().secrets, content, blind=blind)
+        return scrub_poll(
+            result, self.providers().secrets, content, blind=blind, several=bool(message.recipients)
+        )
 
     def _provider_of(self, message: Message) -> Provider | None:
         return self.providers().by_name.get(message.sending.provider or "")

@@ -10,7 +10,8 @@ from sendledger.delivery.render import find_template, render
 from sendledger.delivery.routing import check_route, millionths
 from sendledger.delivery.sms_guards import check_destination
 from sendledger.domain.hashing import Hasher, new_token
-from sendledger.domain.message import Fallback, Message, Request, Retention, serial_from
+from sendledger.domain.message import Fallback, Message, Recipient, Request, Retention, serial_from
+from sendledger.domain.recipients import addressed, as_sent, first_to, recipients_again
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import after, elapsed
 from sendledger.domain.unsubscribe_links import (
@@ -27,6 +28,7 @@ from sendledger.providers.document import Providers
 from sendledger.store import Store
 from sendledger.templating.renderer import Renderer
 from sendledger_contract.addresses import Address, parse_address, parse_recipient
+from sendledger_contract.addressing import addresses_of
 from sendledger_contract.compose import Parts, compose
 from sendledger_contract.content import Content
 from sendledger_contract.errors import Conflict, Problem
@@ -89,7 +91,8 @@ class Preparer:
         if asked.sensitive:
             raise Conflict("content_sensitive", "Sensitive content is never resent.")
         content = find_content(self.store.contents, original, self.clock.now(), with_files=True)
-        to, now = parse_address(asked.to or "", "to", asked.channel), self.clock.now()
+        first, now = first_to(original), self.clock.now()
+        to = parse_address((first and as_sent(first)) or "", "to", asked.channel)
         # A fallback's time to live is only what the first message left over.
         ttl = DEFAULT_TTL if asked.fallback_of else elapsed(original.first_due_at, asked.expires_at)
         message = self.new_message(id, fingerprint, to, now).with_request(
@@ -105,6 +108,8 @@ class Preparer:
             essential=asked.essential,
         )
         content = with_new_link(content, self.links.link_for(message, without_our_headers(content).headers))
+        if original.recipients:
+            message, content = addressed(message, content, recipients_again(original))
         return self._checked(message.with_retention(days=original.retention.days), to, content)
 
     def new_message(self, id: str, fingerprint: str, to: Address, now: float) -> Message:
@@ -121,6 +126,7 @@ class Preparer:
                 recipient_key=self.hasher.recipient(to.value),
                 expires_at=after(now, DEFAULT_TTL),
                 to=to.value,
+                to_spelling=to.spelling,
                 region=to.region,
             ),
             retention=Retention(self.settings.record_retention_days),
@@ -139,6 +145,10 @@ class Preparer:
     def _single(self, request: SingleRequest, id: str, fingerprint: str, now: float) -> Draft:
         to = parse_recipient(request.to, "to", request.channel)
         check_topic(request)
+        recipients = [
+            Recipient(role, self.hasher.recipient(one.value), one.value, one.spelling, one.name)
+            for role, one in addresses_of(request, to)
+        ]
         message = self.new_message(id, fingerprint, to, now).with_request(
             tags=request.tags or {},
             metadata=compact_json(request.metadata or {}),
@@ -157,6 +167,7 @@ class Preparer:
         if request.topic and not template:
             parts = with_link_filled_in(parts, link)
         content = with_link(compose(request, to, parts), link, variables)
+        message, content = addressed(message, content, recipients)
         return self._checked(message.with_request(template=template), to, content)
 
     def _parts(

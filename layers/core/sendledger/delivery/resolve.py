@@ -13,6 +13,7 @@ from sendledger.domain.doubt_schedule import MISS_AFTER_EVENT, MISS_WITHOUT_WITN
 from sendledger.domain.failover import free_at
 from sendledger.domain.message import Doubt, Message
 from sendledger.domain.outcomes import Candidate
+from sendledger.domain.recipients import first_to
 from sendledger.domain.resolve_rules import Search
 from sendledger.domain.schedule import LAST_TRY
 from sendledger.domain.settings import Settings
@@ -49,7 +50,7 @@ class Resolver:
             return self._look_again(stored, doubt, None)
         if doubt.send.replay_until:
             return self._replay(stored, doubt, provider)
-        if _can_search(provider, message):
+        if _can_search(provider, message, doubt):
             found = self.searcher.search(provider, message, doubt, may_miss=True)
             return self._record(stored, doubt, provider, found)
         # A send made under other options, or before the entry had events, would never get one.
@@ -72,7 +73,7 @@ class Resolver:
         same_account = self.evidence.same_account(provider, message, doubt.send)
         # Once replays are far apart, a search in between may find it, or free it for a healthy provider.
         far_apart = elapsed(doubt_schedule.over_at(doubt), now) >= MISS_WITHOUT_WITNESS
-        if _can_search(provider, message) and (far_apart or not same_account):
+        if _can_search(provider, message, doubt) and (far_apart or not same_account):
             may_miss = self._another_is_healthy(message, provider)
             found = self.searcher.search(provider, message, doubt, may_miss=may_miss)
             if isinstance(found, Candidate) or found.finding == "miss" or not same_account:
@@ -110,13 +111,16 @@ class Resolver:
         if isinstance(found, Search):
             return self.records.change(stored, lambda m, now: resolve_rules.searched(m, doubt, found, now))
         ladder = ladder_for(provider, self.settings)
-        # Every send of a message has the same reference, so the row may be an earlier one's.
-        send = replace(doubt.send, at=min(doubt.send.at, found.created_at or doubt.send.at))
+        # Every send of a message has the same reference, so the row may be another one's: an earlier
+        # one's, or a later one's that left more recipients out.
+        at, latest = min(doubt.send.at, found.created_at or doubt.send.at), stored.message.sending.doubts[-1]
+        send = replace(doubt.send, at=at, left_out=latest.send.left_out)
         return self.records.change(stored, lambda m, now: send_rules.accept(m, send, found.ids, ladder, now))
 
     def _look_again(self, stored: Stored, doubt: Doubt, at: float | None) -> Stored:
         return self.records.change(stored, lambda m, _: resolve_rules.reschedule(m, doubt, at))
 
 
-def _can_search(provider: Provider, message: Message) -> bool:
-    return message.request.to is not None and message.request.channel in provider.abilities.searchable
+def _can_search(provider: Provider, message: Message, doubt: Doubt) -> bool:
+    has_address = first_to(message, doubt.send.left_out) is not None
+    return has_address and message.request.channel in provider.abilities.searchable

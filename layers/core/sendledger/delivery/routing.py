@@ -1,11 +1,14 @@
 """Which providers could take a message."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from sendledger.delivery.provider_queries import addressees
 from sendledger.domain.failover import Offer
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.message import Message
 from sendledger.domain.reasons import Reason
+from sendledger.domain.recipients import left_out
 from sendledger.domain.schedule import Ladder
 from sendledger.domain.settings import Settings
 from sendledger.domain.unsubscribe_links import VARIABLE, without_our_headers
@@ -26,7 +29,9 @@ def _drops_unsubscribe_headers(provider: Provider, content: Content) -> bool:
 def _cannot_carry(provider: Provider, message: Message, content: Content) -> str | None:
     """The field of the request that is too much for it."""
     needed = without_our_headers(content) if _drops_unsubscribe_headers(provider, content) else content
-    return provider.cannot_carry(message.request.to or "", needed)
+    first, *others = addressees(message, left_out(message))
+    named = replace(needed, to_name=first.name) if message.recipients else needed
+    return provider.cannot_carry(first.address, named, others)
 
 
 def _leaves_a_way_to_unsubscribe(provider: Provider, content: Content) -> bool:

@@ -6,10 +6,10 @@ from typing import TypeGuard
 
 from sendledger.delivery.evidence import Evidence, neighbours
 from sendledger.delivery.provider_calls import ProviderCalls
+from sendledger.delivery.provider_queries import search_query
 from sendledger.domain import matching, resolve_rules
 from sendledger.domain.doubt_schedule import PACE
 from sendledger.domain.hashing import Hasher
-from sendledger.domain.matching import GREY_ZONE, LATE_ARRIVAL
 from sendledger.domain.message import Doubt, Message
 from sendledger.domain.outcomes import Candidate
 from sendledger.domain.resolve_rules import Finding, Search
@@ -18,10 +18,10 @@ from sendledger.domain.settings import Settings
 from sendledger.domain.times import after
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
-from sendledger.providers.base import SearchQuery
 from sendledger.providers.document import Providers
 from sendledger.providers.provider import Provider
 from sendledger.store import Store
+from sendledger_contract.addresses import normalised
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,7 @@ class Searcher:
 
     def _search(self, provider: Provider, message: Message, doubt: Doubt) -> Candidate | Search:
         request, send = message.request, doubt.send
-        since, until = send.at - GREY_ZONE, doubt.last_at + LATE_ARRIVAL
-        query = SearchQuery(request.channel, request.to or "", message.reference, since, until, send.options)
+        query = search_query(message, send.left_out, send.at, doubt.last_at, send.options)
         with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
             result = provider.search(http, query)
         found: Candidate | Finding
@@ -64,7 +63,7 @@ class Searcher:
         elif not self.evidence.same_account(provider, message, send):
             found = "other_account"
         else:
-            found = self._take_row(provider, message, doubt, result.candidates)
+            found = self._take_row(provider, message, doubt, query.to, result.candidates)
         if isinstance(found, Candidate):
             return found
         if found == "account":
@@ -73,13 +72,12 @@ class Searcher:
         return Search(found, http.now, detail, after(self.clock.now(), min(result.retry_after or 0, PACE)))
 
     def _take_row(
-        self, provider: Provider, message: Message, doubt: Doubt, candidates: tuple[Candidate, ...]
+        self, provider: Provider, message: Message, doubt: Doubt, to: str, candidates: tuple[Candidate, ...]
     ) -> Candidate | Finding:
         # Read after the search: any send that it saw had its lease stored by then.
         def others() -> list[Message] | None:
-            found = neighbours(
-                self.store, self.clock, message.request.recipient_key, doubt.send.at, doubt.last_at
-            )
+            key = self.hasher.recipient(normalised(to))
+            found = neighbours(self.store, self.clock, key, doubt.send.at, doubt.last_at)
             return None if found is None else [other for other in found if other.id != message.id]
 
         rows = matching.match(message, doubt, candidates, self.hasher.text, others)

@@ -3,6 +3,7 @@
 from itertools import islice
 
 from sendledger.domain.message import Message
+from sendledger.domain.recipients import place_of
 from sendledger.providers.provider import Provider
 from sendledger.store import Store
 
@@ -15,7 +16,7 @@ def latest_messages(store: Store, recipient_key: str) -> list[Message]:
     ids = [pointer.id for pointer in islice(pointers, _LATEST)]
     found = store.messages.get_many(ids)
     messages = (found[each].message for each in ids if each in found)
-    return [message for message in messages if message.request.recipient_key == recipient_key]
+    return [message for message in messages if place_of(message, recipient_key) is not None]
 
 
 def senders_used(messages: list[Message], provider: Provider) -> dict[str, str]:

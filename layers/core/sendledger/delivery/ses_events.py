@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from sendledger.delivery.news import News
 from sendledger.delivery.records import RecordGone, RecordWriter
 from sendledger.delivery.routing import ladder_for
-from sendledger.domain import event_rules, poll_rules
+from sendledger.domain import event_rules
 from sendledger.domain.event_rules import PushedEvent
 from sendledger.domain.hashing import MESSAGE_ID
 from sendledger.domain.message import Message, Send
@@ -24,6 +25,7 @@ from sendledger.store.records import Stored
 class SesEvents:
     providers: Callable[[], Providers]
     records: RecordWriter
+    news: News
     store: Store
     settings: Settings
     clock: Clock
@@ -36,16 +38,16 @@ class SesEvents:
         if stored is None:
             self.telemetry.info("event for no known message")
             return
-        # The entry goes first, so that whoever hears of the verdict finds the address blocked.
-        if reason := poll_rules.suppression_reason([pushed.event]):
-            self.store.suppressions.add_for(stored.message, reason, self.clock.now())
+        events = self.news.take(stored.message, [pushed.event])
 
         def proven(message: Message, now: float) -> Message | None:
             changed = self._with_proof(message, pushed, now)
             return None if changed == message else changed
 
         def told(message: Message, now: float) -> Message | None:
-            changed = event_rules.with_news(self._with_proof(message, pushed, now), pushed, now)
+            changed = event_rules.with_news(
+                self._with_proof(message, pushed, now), pushed.provider_id, events, now
+            )
             return None if changed == message else changed
 
         with suppress(RecordGone):

@@ -5,20 +5,25 @@ from collections.abc import Sequence
 from sendledger.domain import poll_rules
 from sendledger.domain.message import Message
 from sendledger.domain.outcomes import BadNews
+from sendledger.domain.recipients import seen_by_each
 from sendledger.domain.schedule import next_step
 from sendledger.domain.settings import Settings
 
 
 def could_change(message: Message, news: BadNews) -> bool:
+    if message.recipients:
+        named = [seen for seen in seen_by_each(message) if seen.request.to == news.to.lower()]
+        return any(could_change(seen, news) for seen in named or seen_by_each(message))
     if message.soft_bounced:
         return poll_rules.suppression_reason([news.event]) is not None
     return message.state in ("accepted", "delivered", "unknown", "orphaned")
 
 
-def is_explained(news: BadNews, messages: Sequence[Message]) -> bool:
+def is_explained(news: BadNews, key: str, messages: Sequence[Message]) -> bool:
     """For a row that names only an address: whether a message to it has had this verdict since."""
     reason = poll_rules.suppression_reason([news.event])
-    return any(one.reason and one.reason.code == reason and one.updated_at >= news.at for one in messages)
+    seen = (one for message in messages for one in seen_by_each(message) if one.request.recipient_key == key)
+    return any(one.reason and one.reason.code == reason and one.updated_at >= news.at for one in seen)
 
 
 def prompt(message: Message, news: BadNews, now: float) -> Message | None:

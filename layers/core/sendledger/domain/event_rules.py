@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
-from sendledger.domain import poll_rules, send_rules
-from sendledger.domain.message import Message, Send
+from sendledger.domain import poll_rules, recipient_news, send_rules
+from sendledger.domain.message import Message, Send, polling_of
 from sendledger.domain.outcomes import ProviderEvent
+from sendledger.domain.recipients import seen_by_each
 from sendledger.domain.schedule import Ladder
-from sendledger_contract.states import VERDICTS
+from sendledger.domain.times import after
+from sendledger_contract.states import NEVER_SENT, VERDICTS
 
 _CLOCK_SKEW = 2  # Seconds, between the provider's clock and ours.
+_NAMED_WITHIN = 30  # Seconds in which the other recipients' events come, and the provider lists a bounce.
 
 
 @dataclass(frozen=True)
@@ -47,19 +51,30 @@ def with_proof(
     return message
 
 
-def with_news(message: Message, pushed: PushedEvent, now: float) -> Message:
+def with_news(message: Message, provider_id: str, events: Sequence[ProviderEvent], now: float) -> Message:
     """The state follows the accepted copy alone."""
-    polling, event = message.polling, pushed.event
-    if polling is None or pushed.provider_id not in polling.ids:
+    if message.polling is None or provider_id not in message.polling.ids:
         return message
-    if _is_outdated(message, event):
-        event = replace(event, kind="pending")
-    if event.kind in ("delivered", "soft_bounce"):
-        message = message.with_polling(receipt_at=event.at)
-    message = poll_rules.with_events(message, [event], now)
+    message = recipient_news.for_each(message, events, partial(_told, now=now), now) or message
+    if recipient_news.needs_a_poll(message, events):
+        soon = after(now, _NAMED_WITHIN)
+        return message.with_polling(due_at=min(polling_of(message).due_at or soon, soon))
     # Later news is pushed too, and reads are scarce. Only a soft bounce is still worth one.
-    if event.kind != "pending" and message.state in VERDICTS and not message.soft_bounced:
+    settled = all(
+        one.state in VERDICTS | NEVER_SENT and not one.soft_bounced for one in seen_by_each(message)
+    )
+    if settled and any(event.kind != "pending" for event in events):
         return message.with_polling(due_at=None)
+    return message
+
+
+def _told(message: Message, events: Sequence[ProviderEvent], now: float) -> Message:
+    for event in events:
+        if _is_outdated(message, event):
+            event = replace(event, kind="pending")
+        if event.kind in ("delivered", "soft_bounce"):
+            message = message.with_polling(receipt_at=event.at)
+        message = poll_rules.with_events(message, [event], now)
     return message
 
 

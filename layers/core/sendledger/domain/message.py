@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from sendledger.domain.outcomes import EventKind
 from sendledger.domain.reasons import Reason
 from sendledger.domain.timeline import Timeline
-from sendledger_contract.states import END_STATES, Channel, OnUnknown, State, may_move
+from sendledger_contract.states import END_STATES, Channel, OnUnknown, RecipientRole, State, may_move
 
 # Why a message may not be sent again. `refused` still allows a replay, which makes no new copy.
 Stop = Literal[
@@ -22,6 +23,7 @@ class Request:
     recipient_key: str  # A keyed hash of `to`, which outlives an erasure.
     expires_at: float
     to: str | None = None
+    to_spelling: str | None = None  # With the capitals that were typed, if there were any.
     region: str | None = None
     text_hash: str | None = None
     segments: int | None = None
@@ -40,6 +42,22 @@ class Request:
     fallback_of: str | None = None
 
 
+@dataclass(frozen=True, repr=False)
+class Recipient:
+    """One of an email's several recipients."""
+
+    role: RecipientRole
+    key: str  # As `Request.recipient_key`.
+    address: str | None  # None once erased.
+    spelling: str | None = None
+    name: str = ""
+    left_out: bool = False  # Of every further send or, once there is one, of the accepted copy.
+    state: State | None = None  # None while it is the message's.
+    reason: Reason | None = None
+    presumed: bool = False  # It is delivered by a receipt that named nobody.
+    receipt_at: float | None = None  # As in `Polling`.
+
+
 @dataclass(frozen=True)
 class Send:
     """One send, with all that a replay needs to be the same bytes."""
@@ -53,6 +71,7 @@ class Send:
     replay_until: float | None = None  # None where no idempotency key protects it.
     paid: bool = False  # Its SMS spend is reserved.
     account: str | None = None  # A keyed hash of the credentials and URL. None in format 1.
+    left_out: tuple[int, ...] = ()  # Places in `Message.recipients`.
 
 
 @dataclass(frozen=True)
@@ -95,7 +114,7 @@ class Refusals:
 class Sending:
     provider: str | None = None  # The latest one tried, or the one that accepted it.
     tried: tuple[str, ...] = ()  # Every provider that may have been given the message.
-    price: int = 0  # Of one copy, in millionths of a dollar.
+    price: int = 0  # Of one copy to one recipient, in millionths of a dollar.
     attempts: int = 0
     wait_until: float | None = None  # No send call before this.
     paused: bool = False  # The wait is for a pause, and ends with it.
@@ -130,6 +149,7 @@ class Polling:
     prompted_at: float | None = None  # When a row of a feed last called for reads of it.
     first_event_at: float | None = None  # When we first handled an event that the provider pushed.
     receipt_at: float | None = None  # The provider's time for the latest delivery or soft bounce it pushed.
+    unnamed: tuple[EventKind, ...] = ()  # News of one of several recipients that did not say which.
 
 
 @dataclass(frozen=True)
@@ -167,6 +187,7 @@ class Message:
     updated_at: float
     request: Request
     retention: Retention
+    recipients: tuple[Recipient, ...] = ()  # `to` and then the others; empty where `to` is the only one.
     sending: Sending = field(default_factory=Sending)
     polling: Polling | None = None  # From when a provider accepts it.
     fallback: Fallback | None = None
@@ -204,8 +225,10 @@ class Message:
     @property
     def cost(self) -> int:
         """What its copies may have cost, counting each one in doubt."""
-        in_doubt = sum(doubt.missed_at is None for doubt in self.sending.doubts)
-        return self.sending.price * (in_doubt + (self.polling is not None))
+        left_out = [len(doubt.send.left_out) for doubt in self.sending.doubts if doubt.missed_at is None]
+        if self.polling:
+            left_out.append(sum(one.left_out for one in self.recipients))
+        return self.sending.price * sum((len(self.recipients) or 1) - count for count in left_out)
 
     def with_request(self, **changes: Any) -> "Message":
         return replace(self, request=replace(self.request, **changes))
@@ -218,6 +241,11 @@ class Message:
 
     def with_retention(self, **changes: Any) -> "Message":
         return replace(self, retention=replace(self.retention, **changes))
+
+    def with_recipient(self, place: int, **changes: Any) -> "Message":
+        recipients = list(self.recipients)
+        recipients[place] = replace(recipients[place], **changes)
+        return replace(self, recipients=tuple(recipients))
 
     def with_stop(self, stop: Stop) -> "Message":
         return self.with_sending(stops=tuple(dict.fromkeys((*self.sending.stops, stop))))

@@ -51,6 +51,7 @@ class ProviderEvent:
     code: str = ""  # The provider's error code for a failure.
     account_fault: bool = False  # It failed because of the account or its sender, so others will too.
     recipient: str = ""  # Of several, the one that the provider or its list names. Lower case.
+    place: int | None = None  # Of that recipient in the message. Adapters leave this to us.
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from sendledger.domain.doubt_schedule import could_go_again
 from sendledger.domain.message import ContentRef, Message
-from sendledger.domain.reasons import Reason
 from sendledger.domain.schedule import LAST_TRY
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import DAY, HOUR
@@ -63,16 +62,3 @@ def clean_up_at(message: Message) -> float | None:
     if content.attachments:
         return content.drop_at
     return None if 0 <= content.lapses_at - content.drop_at <= CONTENT_SLACK else message.updated_at
-
-
-def without_personal_data(message: Message) -> Message:
-    lease = message.sending.lease
-    return replace(
-        message.with_request(to=None, tags={}, metadata="{}").with_sending(
-            lease=lease and replace(lease, send=replace(lease.send, sender=None)),
-            doubts=tuple(replace(one, send=replace(one.send, sender=None)) for one in message.sending.doubts),
-        ),
-        reason=message.reason and Reason(message.reason.code),
-        timeline=message.timeline.without_personal_data(),
-        polling=message.polling and replace(message.polling, sender=None),
-    )

@@ -83,8 +83,14 @@ def scrub_refusal(detail: str, secrets: list[str], content: Content | None, *, b
     return scrub_detail(detail.partition(":")[0] if blind else detail, secrets, content)
 
 
-def scrub_poll(result: PollResult, secrets: list[str], content: Content | None, *, blind: bool) -> PollResult:
+def scrub_poll(
+    result: PollResult, secrets: list[str], content: Content | None, *, blind: bool, several: bool
+) -> PollResult:
+    """With `several` recipients no address is kept, since one person's event may list the others."""
+
     def scrub(text: str) -> str:
+        if several and re.fullmatch(r"(\S*|.*<\S*)(@|%40).*", text[: MAX_DETAIL * 4], re.DOTALL):
+            return _HIDDEN
         return _scrub_words(text, secrets, content, blind)
 
     events = tuple(

@@ -3,23 +3,26 @@
 A function that returns None has nothing to change, so it is safe to apply again to a newer record.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from sendledger.domain import doubt_schedule
+from sendledger.domain import doubt_schedule, leave_out
 from sendledger.domain.failover import RECHECK, Offer, Wait, free_at
 from sendledger.domain.message import Doubt, Lease, Message, Polling, Refusals, Send, Stop
 from sendledger.domain.outcomes import SendResult
 from sendledger.domain.reasons import Reason, ReasonCode
+from sendledger.domain.recipients import left_out
 from sendledger.domain.schedule import MAX_BACKOFF, Ladder, backoff, next_rung
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import HOUR, after
 from sendledger_contract.message_request import MAX_TTL_SECONDS
+from sendledger_contract.states import State
 
 MAX_KEY_AGE = 23 * HOUR
 _KEY_RENEWED_AFTER = 12 * HOUR
 _LONGEST_FAILURE_WAIT = 30
 _MISSED_DOUBTS_KEPT = 3
+_ONE_LEFT_OUT = Reason("send_unresolved", "A recipient has since been left out, so it cannot be replayed.")
 # These forbid replays too. Any other refusal forbids only the kind of call that was refused.
 _STOPS: dict[ReasonCode, Stop] = {
     "suppressed": "suppressed",
@@ -34,8 +37,11 @@ _STOPS: dict[ReasonCode, Stop] = {
 
 def why_refused(message: Message, settings: Settings, now: float) -> Reason | None:
     """Why our own settings allow this message no send call."""
-    if not settings.allows(message.request.to or ""):
-        return Reason("recipient_not_allowed", "The recipient is not in SENDLEDGER_ALLOWED_RECIPIENTS.")
+    if message.recipients:  # Each of these is checked along with the suppression list, and left out.
+        if nobody := leave_out.why_no_to(message):
+            return nobody
+    elif not settings.allows(message.request.to or ""):
+        return leave_out.NOT_ALLOWED
     if capped := _out_of_attempts(message, settings.max_attempts):
         return capped
     if message.sending.doubts and now >= message.request.expires_at:
@@ -78,7 +84,7 @@ def resume(message: Message, now: float) -> Message | None:
 def refuse(message: Message, reason: Reason, now: float) -> Message:
     """Refuses for good a message that has no lease."""
     if message.state == "queued":
-        return message.moved("rejected", now, reason)
+        return message.moved(_refused_state(reason), now, reason)
     return replace(message.with_stop(_STOPS.get(reason.code, "refused")), reason=reason)
 
 
@@ -117,6 +123,7 @@ def _new_send(message: Message, offer: Offer, token: str, now: float, paid: bool
     doubts, refusals = message.sending.doubts, message.sending.refusals.get(offer.provider)
     # `resend` wants a new copy, so it needs a new key. `verify` keeps the key, as one more guard.
     suffix = f"-{message.sending.doubt_count}" if doubts and message.request.on_unknown == "resend" else ""
+    suffix += leave_out.key_suffix(message)
     # A key ages from its first use, even a refused one. After 12 h a new one leaves time for replays.
     renewals = int((now - refusals.first_at) // _KEY_RENEWED_AFTER) if refusals else 0
     suffix += f"-r{renewals}" if renewals else ""
@@ -126,7 +133,16 @@ def _new_send(message: Message, offer: Offer, token: str, now: float, paid: bool
     key_life = min(MAX_KEY_AGE, offer.idempotency_window - HOUR)
     replay_until = after(min(uses, default=now), key_life) if key_life > 0 else None
     return Send(
-        token, offer.provider, now, offer.sender, offer.options, suffix, replay_until, paid, offer.account
+        token,
+        offer.provider,
+        now,
+        offer.sender,
+        offer.options,
+        suffix,
+        replay_until,
+        paid,
+        offer.account,
+        left_out(message),
     )
 
 
@@ -172,6 +188,18 @@ def refuse_leased(message: Message, lease: Lease, reason: Reason, now: float) ->
     return _refused_for_good(_without_attempt(_without_lease(message, lease)), lease, reason, now)
 
 
+def leave_out_leased(
+    message: Message, lease: Lease, reasons: Mapping[int, Reason], now: float
+) -> Message | None:
+    """Gives up the lease with no call made. The next send goes without these recipients."""
+    if not holds(message, lease):
+        return None
+    fewer = leave_out.without(message, reasons)
+    if reason := leave_out.why_no_to(fewer):
+        return refuse_leased(fewer, lease, reason, now)
+    return _without_replays(_as_before_lease(fewer, lease, now), lease)
+
+
 def recover(message: Message, now: float) -> Message | None:
     """The worker died or stalled with the lease, so its call may or may not have been made."""
     lease = message.sending.lease
@@ -203,7 +231,7 @@ def accept(message: Message, send: Send, ids: tuple[str, ...], ladder: Ladder, n
         paused=False,
         down=(),
     )
-    first_poll = after(now, next_rung(ladder, 0))
+    accepted, first_poll = leave_out.accepted(accepted, send), after(now, next_rung(ladder, 0))
     return replace(accepted, polling=Polling(ids, now, send.at, send.sender, send.account, due_at=first_poll))
 
 
@@ -229,6 +257,25 @@ def not_accepted(
     return _refused_for_now(message, lease, result, offers, now)
 
 
+def partly_refused(
+    message: Message, lease: Lease, reasons: Mapping[int, Reason], now: float
+) -> Message | None:
+    """The provider sent nothing because it blocks these recipients. The others are tried again."""
+    if not holds(message, lease):
+        return None
+    fewer = _without_lease(_tried(leave_out.without(message, reasons), lease.send), lease)
+    if reason := leave_out.why_no_to(fewer):
+        return _refused_for_good(fewer, lease, reason, now)
+    return _without_replays(_to_waiting_state(fewer, now, None), lease)
+
+
+def _without_replays(message: Message, lease: Lease) -> Message:
+    """A replay must be the same bytes, so it cannot leave anybody out."""
+    doubt = message.doubt_about(lease.send)
+    message = message.with_doubt(doubt_schedule.without_key(doubt)) if doubt else message
+    return replace(message, reason=_ONE_LEFT_OUT) if message.sending.doubts else message
+
+
 def _doubted(message: Message, lease: Lease, result: SendResult | None, now: float) -> Message:
     """With no result, the call is taken to have lasted as long as its lease."""
     at, retry_after = (now, result.retry_after) if result else (lease.until, None)
@@ -239,10 +286,14 @@ def _doubted(message: Message, lease: Lease, result: SendResult | None, now: flo
     return _tried(message, lease.send).with_sending(lease=None).with_doubt(doubt)
 
 
+def _refused_state(reason: Reason) -> State:
+    return "suppressed" if _STOPS.get(reason.code) == "suppressed" else "rejected"
+
+
 def _refused_for_good(message: Message, lease: Lease, reason: Reason, now: float) -> Message:
     stop = _STOPS.get(reason.code)
     if not message.sending.doubts:
-        return message.moved("suppressed" if stop == "suppressed" else "rejected", now, reason)
+        return message.moved(_refused_state(reason), now, reason)
     if stop:
         message = message.with_stop(stop)
     if lease.is_replay and (doubt := message.doubt_about(lease.send)):

@@ -37,11 +37,3 @@ def cancel(message: Message, now: float) -> Message | None:
     if message.state in ("sending", "unresolved") and "cancelled" not in message.sending.stops:
         return message.with_stop("cancelled").noted("cancel_requested", now)
     return None
-
-
-def erase(message: Message, now: float) -> Message | None:
-    """`before_save` takes the personal data out, at this write and every later one."""
-    if message.erased:
-        return None
-    erased = message.with_stop("erased").noted("erased", now)
-    return end_unsent(erased, now) or erased

@@ -18,13 +18,13 @@ from sendledger.domain.times import DAY, MINUTE, after, elapsed
 
 FEWEST_DUE = 5  # With fewer polls due, single reads cost about the same and bring more detail.
 BUSY = 20  # Messages in one sweep, from which on a daily walk of the list costs less than late checks.
-CLOCK_SLACK = 5  # Seconds. A row that a wrong clock hides is read singly.
+SWEEP_MARGIN = 5  # Seconds. A row that a wrong clock hides is read singly.
 PAUSE_AFTER_FAILURE = 2 * MINUTE
 _READS_A_PAGE = 2  # A page is larger and slower than a single read, so it must save this many.
 
 # Where each row is billed, a sweep saves only calls, and must bring next to nothing but rows that are due.
 FEWEST_DUE_IF_BILLED = 200
-CLOCK_SLACK_IF_BILLED = 1
+SWEEP_MARGIN_IF_BILLED = 1
 USEFUL_SHARE_IF_BILLED = 0.8
 PAUSE_AFTER_WASTE = DAY
 
@@ -48,9 +48,12 @@ class SweepCursor:
 
 
 def may_sweep(message: Message, cutoff: int, now: float) -> bool:
-    """A row gives only a status, and may be stale. So the last read, and any after bad news, is single."""
+    """A row gives one status, and may be stale.
+
+    So the last read is single, as is any after bad news, or of a message with several recipients.
+    """
     polling = message.polling
-    if message.state != "accepted" or polling is None:
+    if message.state != "accepted" or polling is None or message.recipients:
         return False
     return poll_rules.feeds_can_follow(polling) and elapsed(polling.accepted_at, now) < cutoff
 
@@ -77,7 +80,7 @@ def worth_another_page(page: Sequence[Listed], found: int, sent: Sequence[float]
     if not times:
         return False
     reached, seconds_a_page = min(times), max(max(times) - min(times), 0.001)
-    older = sorted((at for at in sent if at <= reached + CLOCK_SLACK), reverse=True)
+    older = sorted((at for at in sent if at <= reached + SWEEP_MARGIN), reverse=True)
     if pages_pay(1, min(found, len(older)), poll_batch):
         return True
     pages_to = (max(1, math.ceil((reached - at) / seconds_a_page)) for at in older)

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,7 +18,7 @@ _ROOM_FOR_VERDICTS = 10
 _MAX_RAW_BYTES = 1024
 _PLAUSIBLE_SPAN = 3650 * DAY
 _IMPERSONAL_DETAILS = frozenset(
-    {"provider", "code", "event", "kind", "result", "replay", "passed_over", "id"}
+    {"provider", "code", "event", "kind", "result", "replay", "passed_over", "id", "recipient"}
 )
 
 
@@ -55,7 +55,7 @@ class Timeline:
         seen = {entry.key for entry in self.entries if entry.type == PROVIDER_EVENT}
         added = []
         for event in sorted(events, key=lambda event: event.at or now):
-            key = f"{zlib.crc32(f'{event.word}|{event.at}'.encode()):08x}"
+            key = f"{zlib.crc32(f'{event.word}|{event.at}'.encode(), event.place or 0):08x}"
             if key in seen or len(seen) >= _MAX_EVENTS + (_ROOM_FOR_VERDICTS if event is verdict else 0):
                 continue
             seen.add(key)
@@ -64,7 +64,8 @@ class Timeline:
             # A time that makes no sense stays in the raw event only.
             at = event.at if event.at and abs(event.at - now) < _PLAUSIBLE_SPAN else now
             kind = {} if event.kind == "pending" else {"kind": event.kind}
-            detail = {"event": event.word[:100], **kind, "raw": raw}
+            whose = {} if event.place is None else {"recipient": event.place}
+            detail = {"event": event.word[:100], **kind, **whose, "raw": raw}
             added.append(Entry(round(at, 3), PROVIDER_EVENT, detail, key))
         return Timeline((*self.entries, *added))
 
@@ -72,10 +73,15 @@ class Timeline:
         last = max((index for index, entry in enumerate(self.entries) if entry.type == type), default=None)
         return Timeline(tuple(entry for index, entry in enumerate(self.entries) if index != last))
 
-    def without_personal_data(self) -> "Timeline":
+    def without_personal_data(self, keep: Collection[int] = ()) -> "Timeline":
+        """`keep` has the places of recipients whose own events stay whole."""
         return Timeline(
             tuple(
-                replace(entry, detail={k: v for k, v in entry.detail.items() if k in _IMPERSONAL_DETAILS})
+                entry
+                if entry.detail.get("recipient") in keep
+                else replace(
+                    entry, detail={k: v for k, v in entry.detail.items() if k in _IMPERSONAL_DETAILS}
+                )
                 for entry in self.entries
             )
         )

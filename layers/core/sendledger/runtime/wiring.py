@@ -15,6 +15,7 @@ from sendledger.delivery.evidence import Evidence
 from sendledger.delivery.feed_cover import FeedCover
 from sendledger.delivery.feeds import Feed, FeedReader
 from sendledger.delivery.list_walk import ListWalker
+from sendledger.delivery.news import News
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.prepare import Preparer
 from sendledger.delivery.process import Processor
@@ -24,6 +25,7 @@ from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.resolve import Resolver
 from sendledger.delivery.search import Searcher
 from sendledger.delivery.send import Sender
+from sendledger.delivery.send_outcomes import SendOutcomes
 from sendledger.delivery.ses_events import SesEvents
 from sendledger.delivery.stop_and_start import StopAndStart
 from sendledger.delivery.submit import Submitter
@@ -120,7 +122,8 @@ def wire_ses_events(runtime: Runtime) -> SesEvents:
         settings,
         clock,
     )
-    return SesEvents(runtime.providers, records, runtime.store, settings, clock, telemetry)
+    news = News(runtime.store.suppressions, runtime.hasher, clock)
+    return SesEvents(runtime.providers, records, news, runtime.store, settings, clock, telemetry)
 
 
 def _wire(
@@ -131,9 +134,11 @@ def _wire(
     records = RecordWriter(store.messages, wake_ups, runtime.settings, clock)
     calls = ProviderCalls(runtime.http, runtime.limiter, hasher, pace, deadline, clock)
     health = ProviderHealth(store.controls, clock, runtime.telemetry)
-    poller = Poller(providers, calls, records, health, cover, store, *common)
+    news = News(store.suppressions, hasher, clock)
+    poller = Poller(providers, calls, records, health, cover, news, store, *common)
     bounce_check = BounceCheck(store.recipients, poller, deadline, *common)
-    attempts = Attempts(store, records, calls, health, bounce_check, wake_ups, *common)
+    outcomes = SendOutcomes(store, records, news, deadline, runtime.settings, clock)
+    attempts = Attempts(store, records, calls, health, bounce_check, outcomes, wake_ups, *common)
     sender = Sender(attempts, providers, calls, records, store, hasher, *common)
     evidence = Evidence(calls, store, hasher, runtime.settings, clock)
     searcher = Searcher(evidence, providers, calls, store, hasher, *common)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sendledger.domain.message import Message
 from sendledger.domain.rate_limit import Limit
+from sendledger.domain.recipients import everyone
 from sendledger.domain.suppression import Suppression, blocking
 from sendledger.infra.aws import Aws
 from sendledger.store.bucket import Bucket
@@ -15,7 +16,7 @@ from sendledger.store.due import DueIndex
 from sendledger.store.keys import Keys
 from sendledger.store.limits import Limits, limit_key
 from sendledger.store.messages import Messages
-from sendledger.store.recipients import Recipients, pointer_item, pointer_key
+from sendledger.store.recipients import Recipients, pointer_items, pointer_keys
 from sendledger.store.records import Stored, from_item, record_key
 from sendledger.store.runs import Runs
 from sendledger.store.spend import Spend
@@ -32,7 +33,7 @@ from sendledger_contract.content import Content
 class PreSendRead:
     """What must be known right before a send call, from one consistent read."""
 
-    blocking: list[Suppression]  # The entries that stop this message.
+    blocking: list[Suppression]  # The entries that stop this message, for any of its recipients.
     controls: ControlsView
     current: Stored | None  # The message's own record.
     others: list[Stored]
@@ -70,7 +71,9 @@ class Store:
                 message = message.with_retention(content=ref)
                 items += parts
             staged.append(message)
-        self._table.write_many([*(pointer_item(message, staged) for message in staged), *items])
+        self._table.write_many(
+            [*(item for message in staged for item in pointer_items(message, staged)), *items]
+        )
         for message, (_, content, _) in zip(staged, drafts, strict=True):
             if message.retention.content and content:
                 self.contents.put_attachments(message.retention.content, content)
@@ -80,13 +83,15 @@ class Store:
         for message in drafts:
             if message.retention.content:
                 self.contents.delete(message.retention.content)
-        self._table.write_many(deletes=[pointer_key(message) for message in drafts])
+        self._table.write_many(deletes=[key for message in drafts for key in pointer_keys(message)])
 
     def read_before_send(
         self, stored: Stored, other_ids: Sequence[str] = (), limit: Limit | None = None
     ) -> PreSendRead:
         own, request = record_key(stored.message.id), stored.message.request
-        slots = {slot_key(request.recipient_key), slot_key(request.recipient_key, request.topic)}
+        slots = {
+            slot_key(one.key, topic) for one in everyone(stored.message) for topic in (None, request.topic)
+        }
         others = [record_key(id) for id in other_ids]
         limits = [limit_key(limit)] if limit else []
         items = self._table.get_many([*sorted(slots), CONTROLS_KEY, own, *others, *limits])

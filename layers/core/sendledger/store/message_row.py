@@ -13,6 +13,7 @@ from sendledger.domain.message import (
     Lease,
     Message,
     Polling,
+    Recipient,
     Refusals,
     Request,
     Retention,
@@ -31,12 +32,12 @@ def _row(**values: Any) -> Row:
 
 def to_row(message: Message) -> Row:
     request, sending, retention = message.request, message.sending, message.retention
-    reason, fallback, lease = message.reason, message.fallback, message.sending.lease
+    fallback, lease = message.fallback, message.sending.lease
     return _row(
         id=message.id,
         token=message.token,
         state=message.state,
-        reason=reason and _row(code=reason.code, detail=reason.detail),
+        reason=_reason_row(message.reason),
         created_at=message.created_at,
         serial=message.serial,
         updated_at=message.updated_at,
@@ -47,6 +48,8 @@ def to_row(message: Message) -> Row:
         recipient_key=request.recipient_key,
         expires_at=request.expires_at,
         to=request.to,
+        to_spelling=request.to_spelling,
+        recipients=[_recipient_row(one) for one in message.recipients],
         region=request.region,
         text_hash=request.text_hash,
         segments=request.segments,
@@ -94,18 +97,19 @@ def to_row(message: Message) -> Row:
 
 
 def from_row(row: Row) -> Message:
-    reason, accepted, fallback = row.get("reason"), row.get("acceptance"), row.get("fallback")
+    accepted, fallback = row.get("acceptance"), row.get("fallback")
     return Message(
         id=row["id"],
         token=row["token"],
         state=row["state"],
-        reason=reason and Reason(reason["code"], reason.get("detail", "")),
+        reason=_reason(row.get("reason")),
         created_at=row["created_at"],
         serial=row.get("serial", 0),
         updated_at=row["updated_at"],
         version=row.get("version", 0),
         rebuilt=row.get("rebuilt", False),
         request=_request(row),
+        recipients=tuple(map(_recipient, row.get("recipients", ()))),
         sending=_sending(row),
         polling=accepted and _polling(accepted),
         retention=Retention(
@@ -132,6 +136,7 @@ def _request(row: Row) -> Request:
         recipient_key=row["recipient_key"],
         expires_at=row["expires_at"],
         to=row.get("to"),
+        to_spelling=row.get("to_spelling"),
         region=row.get("region"),
         text_hash=row.get("text_hash"),
         segments=row.get("segments"),
@@ -148,6 +153,44 @@ def _request(row: Row) -> Request:
         batch=row.get("batch", False),
         resend_of=row.get("resend_of"),
         fallback_of=row.get("fallback_of"),
+    )
+
+
+def _reason_row(reason: Reason | None) -> Row | None:
+    return _row(code=reason.code, detail=reason.detail) if reason else None
+
+
+def _reason(row: Row | None) -> Reason | None:
+    return Reason(row["code"], row.get("detail", "")) if row else None
+
+
+def _recipient_row(recipient: Recipient) -> Row:
+    return _row(
+        role=recipient.role,
+        key=recipient.key,
+        address=recipient.address,
+        spelling=recipient.spelling,
+        name=recipient.name,
+        left_out=recipient.left_out,
+        state=recipient.state,
+        reason=_reason_row(recipient.reason),
+        presumed=recipient.presumed,
+        receipt_at=recipient.receipt_at,
+    )
+
+
+def _recipient(row: Row) -> Recipient:
+    return Recipient(
+        role=row["role"],
+        key=row["key"],
+        address=row.get("address"),
+        spelling=row.get("spelling"),
+        name=row.get("name", ""),
+        left_out=row.get("left_out", False),
+        state=row.get("state"),
+        reason=_reason(row.get("reason")),
+        presumed=row.get("presumed", False),
+        receipt_at=row.get("receipt_at"),
     )
 
 
@@ -185,6 +228,7 @@ def _send_row(send: Send) -> Row:
         replay_until=send.replay_until,
         paid=send.paid,
         account=send.account,
+        left_out=send.left_out,
     )
 
 
@@ -199,6 +243,7 @@ def _send(row: Row) -> Send:
         replay_until=row.get("replay_until"),
         paid=row.get("paid", False),
         account=row.get("account"),
+        left_out=tuple(row.get("left_out", ())),
     )
 
 
@@ -243,6 +288,7 @@ def _polling_row(polling: Polling) -> Row:
         prompted_at=polling.prompted_at,
         event_at=polling.first_event_at,
         receipt_at=polling.receipt_at,
+        unnamed=polling.unnamed,
     )
 
 
@@ -261,6 +307,7 @@ def _polling(row: Row) -> Polling:
         prompted_at=row.get("prompted_at"),
         first_event_at=row.get("event_at"),
         receipt_at=row.get("receipt_at"),
+        unnamed=tuple(row.get("unnamed", ())),
     )
 
 

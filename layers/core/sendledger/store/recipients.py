@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sendledger.domain.message import ContentRef, Message
+from sendledger.domain.recipients import everyone, first_to
 from sendledger.domain.times import DAY
 from sendledger.store.bucket import Bucket
 from sendledger.store.table import Item, Key, Table, new_item, number, text
@@ -26,15 +27,17 @@ class Pointer:
     content: ContentRef | None
     fallback_of: str | None
     partner: ContentRef | None  # The content of its fallback, or of the message that it is the fallback of.
+    further: bool  # They are one of several recipients, and not the one in `to`.
 
 
 def recipient_partition(recipient_key: str) -> str:
     return f"TO#{recipient_key}"
 
 
-def pointer_key(message: Message) -> Key:
-    # The token keeps a repeated request from overwriting the first one's pointer.
-    return recipient_partition(message.request.recipient_key), f"{_PREFIX}{message.position}#{message.token}"
+def pointer_keys(message: Message) -> list[Key]:
+    # The token keeps a repeated request from overwriting the first one's pointers.
+    position = f"{_PREFIX}{message.position}#{message.token}"
+    return [(recipient_partition(one.key), position) for one in everyone(message)]
 
 
 def _described(content: ContentRef | None) -> str | None:
@@ -48,19 +51,26 @@ def _content(described: str | None) -> ContentRef | None:
     return ContentRef(key, 0, int(parts), int(attachments))
 
 
-def pointer_item(message: Message, staged: Sequence[Message]) -> Item:
+def pointer_items(message: Message, staged: Sequence[Message]) -> list[Item]:
     """`staged` is all that the same request made."""
-    return new_item(
-        pointer_key(message),
-        id=message.id,
-        first_due_at=message.first_due_at,
-        expires_at=message.request.expires_at,
-        retain_days=message.retention.days,
-        content=_described(message.retention.content),
-        partner=next((_described(other.retention.content) for other in staged if other is not message), None),
-        fallback_of=message.request.fallback_of,
-        ttl=int(message.request.expires_at + message.retention.days * DAY + _OUTLIVES_RECORD_BY),
-    )
+    # Erasing the only To erases the content. Erasing anybody else leaves it.
+    owner = None if first_to(message, without=[0]) else 0
+    partner = next((other.retention.content for other in staged if other is not message), None)
+    return [
+        new_item(
+            key,
+            id=message.id,
+            first_due_at=message.first_due_at,
+            expires_at=message.request.expires_at,
+            retain_days=message.retention.days,
+            content=_described(message.retention.content) if place == owner else None,
+            partner=_described(partner) if place == owner else None,
+            fallback_of=message.request.fallback_of,
+            further=place > 0 or None,
+            ttl=int(message.request.expires_at + message.retention.days * DAY + _OUTLIVES_RECORD_BY),
+        )
+        for place, key in enumerate(pointer_keys(message))
+    ]
 
 
 def _pointer(item: Item) -> Pointer:
@@ -73,6 +83,7 @@ def _pointer(item: Item) -> Pointer:
         content=_content(text(item, "content")),
         partner=_content(text(item, "partner")),
         fallback_of=text(item, "fallback_of"),
+        further="further" in item,
     )
 
 

@@ -6,6 +6,7 @@ from sendledger.api.queries import MessageQuery, address_plus_restored
 from sendledger.api.views import message_view
 from sendledger.delivery.cancel import cancel
 from sendledger.delivery.lookup import find_content, find_message
+from sendledger.domain.recipients import first_to
 from sendledger.store.records import Stored
 from sendledger_contract import responses
 from sendledger_contract.addresses import parse_address
@@ -49,8 +50,9 @@ def get_content(call: Call) -> Answer:
     content = find_content(call.store.contents, message, call.now())
     sent = message.polling or (message.sending.doubts[-1].send if message.sending.doubts else None)
     sender = content.sender or (sent and sent.sender)
+    to = first_to(message)
     view = responses.MessageContent.model_validate(
-        {**vars(content), "channel": message.request.channel, "to": message.request.to, "sender": sender},
+        {**vars(content), "channel": message.request.channel, "to": to and to.address, "sender": sender},
         from_attributes=True,
     )
     return Answer(view, message_id=message.id)

@@ -93,7 +93,7 @@ def _unsuppress(call: Call, typed: str, query: RemovalQuery) -> Answer:
         detail = "The providers' lists know no topics. Give `topic` or `providers`, not both."
         raise Problem("invalid_field", detail, "providers")
     # Theirs first: a message let through while they still block it would put our entry back.
-    results = lift_at_providers(to, typed, key, runtime.providers(), call.read_session, call.store)
+    results = lift_at_providers(to, key, runtime.providers(), call.read_session, call.store)
     lifted = call.store.suppressions.remove(key, call.now())
     return Answer(
         responses.Removal(

@@ -1,0 +1,60 @@
+"""A message in the form in which an adapter takes it."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+from sendledger.domain.matching import GREY_ZONE, LATE_ARRIVAL
+from sendledger.domain.message import Message, Send, polling_of
+from sendledger.domain.recipients import all_but, as_sent, first_to, left_out
+from sendledger.providers.base import Envelope, PollQuery, SearchQuery
+from sendledger_contract.addresses import Addressee
+from sendledger_contract.content import Content
+
+
+def addressees(message: Message, without: Collection[int]) -> list[Addressee]:
+    """Those who are not erased."""
+    found = ((one, as_sent(one)) for one in all_but(message, without))
+    return [Addressee(one.role, address, one.name) for one, address in found if address]
+
+
+def envelope(message: Message, send: Send, content: Content) -> Envelope:
+    first, *others = addressees(message, send.left_out)
+    return Envelope(
+        channel=message.request.channel,
+        to=first.address,
+        sender=send.sender,
+        content=replace(content, to_name=first.name) if message.recipients else content,
+        reference=message.reference,
+        idempotency_key=message.reference + send.key_suffix,
+        validity_seconds=math.ceil(message.request.expires_at - send.at),
+        options=send.options,
+        others=tuple(others),
+    )
+
+
+def poll_query(message: Message) -> PollQuery:
+    polling = polling_of(message)
+    first, *others = map(as_sent, all_but(message, left_out(message)))
+    return PollQuery(
+        message.request.channel,
+        polling.ids,
+        first,
+        message.reference,
+        polling.sent_at,
+        polling.handle,
+        polling.accepted_at,
+        tuple(others),
+    )
+
+
+def search_query(
+    message: Message, without: Collection[int], began: float, ended: float, options: dict[str, str]
+) -> SearchQuery:
+    """For a send that has a To address left, and whose calls were made between these times."""
+    assert first_to(message, without)
+    first, *others = (one.address for one in addressees(message, without))
+    since, until = began - GREY_ZONE, ended + LATE_ARRIVAL
+    return SearchQuery(
+        message.request.channel, first, message.reference, since, until, options, tuple(others)
+    )

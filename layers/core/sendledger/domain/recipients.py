@@ -1,0 +1,65 @@
+"""A message's recipients, in one shape whether it has one or several."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from sendledger.domain.message import Message, Recipient
+from sendledger_contract.content import Content
+
+
+def addressed(message: Message, content: Content, recipients: Sequence[Recipient]) -> tuple[Message, Content]:
+    """The names of several go in the record, since erasing one of them leaves the content as it is."""
+    if len(recipients) == 1:
+        return message, replace(content, to_name=recipients[0].name)
+    return replace(message, recipients=tuple(recipients)), replace(content, to_name="")
+
+
+def recipients_again(original: Message) -> list[Recipient]:
+    """For a resend of a message with several: all who are not erased, with nothing of what became of it."""
+    return [
+        Recipient(one.role, one.key, one.address, one.spelling, one.name)
+        for one in original.recipients
+        if one.address
+    ]
+
+
+def everyone(message: Message) -> tuple[Recipient, ...]:
+    """`to` comes first, then the other To addresses, then cc and bcc."""
+    request = message.request
+    return message.recipients or (Recipient("to", request.recipient_key, request.to, request.to_spelling),)
+
+
+def place_of(message: Message, key: str) -> int | None:
+    return next((place for place, one in enumerate(everyone(message)) if one.key == key), None)
+
+
+def left_out(message: Message) -> tuple[int, ...]:
+    return tuple(place for place, one in enumerate(message.recipients) if one.left_out)
+
+
+def all_but(message: Message, places: Collection[int]) -> list[Recipient]:
+    return [one for place, one in enumerate(everyone(message)) if place not in places]
+
+
+def first_to(message: Message, without: Collection[int] = ()) -> Recipient | None:
+    """The first To address that is not erased."""
+    return next((one for one in all_but(message, without) if one.role == "to" and one.address), None)
+
+
+def as_sent(recipient: Recipient) -> str | None:
+    return recipient.spelling or recipient.address
+
+
+def seen_by(message: Message, recipient: Recipient) -> Message:
+    """The message as if this were its only recipient, so that the rules for one serve for each of several."""
+    if not message.recipients:
+        return message
+    own = (recipient.state, recipient.reason) if recipient.state else (message.state, message.reason)
+    alone = replace(message, recipients=(), state=own[0], reason=own[1]).with_request(
+        recipient_key=recipient.key, to=recipient.address, to_spelling=recipient.spelling
+    )
+    return alone.with_polling(receipt_at=recipient.receipt_at) if message.polling else alone
+
+
+def seen_by_each(message: Message) -> list[Message]:
+    return [seen_by(message, one) for one in everyone(message)]
