@@ -110,7 +110,7 @@ def test_one_trial_a_minute_finds_the_provider_back_and_frees_the_rest(start_ser
     [check] = [
         one for one in body(service.http.get("/v1/health"))["checks"] if one["name"] == "postmark email"
     ]
-    assert (check["ok"], check["detail"]) == (False, "Its sends have failed for 10 min.")
+    assert (check["ok"], check["detail"]) == (False, "Sends of email by postmark have failed for 10 min.")
 
     service.simulator.mend()
     service.run_as_deployed(50 + 30)

@@ -15,6 +15,7 @@ ALLOWED = {
         "POST /v1/messages/batch",
         "GET /v1/messages/{id}",
         "POST /v1/messages/{id}/cancel",
+        "GET /v1/roles/sender",
         "GET /v1/openapi.json",
     },
     "support": {
@@ -27,6 +28,9 @@ ALLOWED = {
         "GET /v1/drain/runs",
         "GET /v1/pauses",
         "GET /v1/usage",
+        "GET /v1/status",
+        "GET /v1/audit",
+        "GET /v1/roles/support",
         "GET /v1/openapi.json",
     },
 }

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sendledger.domain.roles import ROLES, Role
 from sendledger_cli.errors import CommandError, InputError
 from sendledger_cli.session import Session, command, group
 from sendledger_client.stack import aws_errors
 from sendledger_contract.errors import Problem
+from sendledger_contract.operating import ROLES, Role
 
 if TYPE_CHECKING:
     from sendledger.store.keys import Keys

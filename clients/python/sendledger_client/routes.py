@@ -9,10 +9,13 @@ from datetime import date, datetime
 from typing import Any, Literal, TypeVar, Unpack
 
 from sendledger_client.connection import Connection
-from sendledger_client.errors import ConfigurationError, WaitTimeout
+from sendledger_client.errors import ApiError, ConfigurationError, WaitTimeout
 from sendledger_client.fields import BatchMessage, IdempotencyKey, MessageFields, to_request
+from sendledger_client.filters import AuditFilters, MessageFilters
 from sendledger_client.urls import address_query, path_segment, query_string
+from sendledger_contract.operating import ROLES, Role
 from sendledger_contract.responses import (
+    AuditEntry,
     Batch,
     DrainRun,
     Erasure,
@@ -25,15 +28,18 @@ from sendledger_contract.responses import (
     Preview,
     Rebuilt,
     Removal,
+    Status,
+    Subjects,
     Suppression,
     SuppressionPage,
     Template,
     TemplateSummary,
     UsageRow,
 )
-from sendledger_contract.states import END_STATES, STATES, Channel, State
+from sendledger_contract.states import END_STATES, STATES, Channel
 
 Item = TypeVar("Item")
+OnePage = TypeVar("OnePage", bound=Page[Any])
 
 _LARGEST_PAGE = 100
 
@@ -66,8 +72,12 @@ class Routes:
         keys = tuple(body["idempotency_key"] for body in bodies)
         return await self._api.read(Batch, "POST", "/v1/messages/batch", {"messages": bodies}, keys=keys)
 
-    async def resend(self, message_id: str, *, idempotency_key: IdempotencyKey | None = None) -> Message:
-        return await self._create(f"{_message(message_id)}/resend", None, idempotency_key, {})
+    async def resend(
+        self, message_id: str, *, idempotency_key: IdempotencyKey | None = None, copy: int | None = None
+    ) -> Message:
+        """With `copy=1`, makes the message's first resend, or gives that one if anybody has made it."""
+        target = f"{_message(message_id)}/resend{query_string({'copy': copy})}"
+        return await self._create(target, None, idempotency_key, {})
 
     async def get(self, message_id: str) -> Message:
         return await self._api.read(Message, "GET", _message(message_id))
@@ -91,24 +101,31 @@ class Routes:
         return message
 
     def messages(
-        self,
-        *,
-        to: str | None = None,
-        state: State | None = None,
-        provider_message_id: str | None = None,
-        idempotency_key: str | None = None,
-        since: datetime | None = None,
-        limit: int | None = None,
+        self, *, limit: int | None = None, **filters: Unpack[MessageFilters]
     ) -> AsyncIterator[Message]:
         """Newest first."""
-        filters = {
-            "to": to,
-            "state": state,
-            "provider_message_id": provider_message_id,
-            "idempotency_key": idempotency_key,
-            "since": since,
-        }
         return self._items(Page[Message], "/v1/messages", limit, filters)
+
+    async def messages_page(
+        self, *, cursor: str | None = None, limit: int | None = None, **filters: Unpack[MessageFilters]
+    ) -> Page[Message]:
+        """It can be short or empty while its `next_cursor` is not None."""
+        return await self._page(Page[Message], "/v1/messages", cursor, limit, filters)
+
+    async def subjects(self, message_ids: Sequence[str]) -> dict[str, str]:
+        """By id. Texts, and emails whose content is sensitive or gone, are left out."""
+        found: dict[str, str] = {}
+        for start in range(0, len(message_ids), _LARGEST_PAGE):
+            query = query_string({"ids": ",".join(message_ids[start : start + _LARGEST_PAGE])})
+            found |= (await self._api.read(Subjects, "GET", f"/v1/subjects{query}")).subjects
+        return found
+
+    async def dismiss(self, message_id: str) -> Message:
+        """Says that a message in doubt needs no more attention."""
+        return await self._api.read(Message, "POST", f"{_message(message_id)}/dismiss")
+
+    async def undismiss(self, message_id: str) -> Message:
+        return await self._api.read(Message, "DELETE", f"{_message(message_id)}/dismiss")
 
     # Suppressions and erasure
 
@@ -155,12 +172,16 @@ class Routes:
             for entry in page.items[:limit]:
                 yield entry
 
+    async def suppressions_page(
+        self, *, cursor: str | None = None, limit: int | None = None, topic: str | None = None
+    ) -> SuppressionPage:
+        return await self._page(SuppressionPage, "/v1/suppressions", cursor, limit, {"topic": topic})
+
     async def suppression_pages(self, *, topic: str | None = None) -> AsyncIterator[SuppressionPage]:
         """The whole list. Each page also counts, in `without_address`, the entries that it cannot show."""
         cursor = None
         while True:
-            query = query_string({"topic": topic, "limit": _LARGEST_PAGE, "cursor": cursor})
-            page = await self._api.read(SuppressionPage, "GET", f"/v1/suppressions{query}")
+            page = await self.suppressions_page(cursor=cursor, limit=_LARGEST_PAGE, topic=topic)
             yield page
             if not (cursor := page.next_cursor):
                 return
@@ -218,6 +239,20 @@ class Routes:
     def runs(self, *, limit: int | None = None) -> AsyncIterator[DrainRun]:
         return self._items(Page[DrainRun], "/v1/drain/runs", limit, {})
 
+    async def runs_page(self, *, cursor: str | None = None, limit: int | None = None) -> Page[DrainRun]:
+        return await self._page(Page[DrainRun], "/v1/drain/runs", cursor, limit, {})
+
+    def audit(
+        self, *, limit: int | None = None, **filters: Unpack[AuditFilters]
+    ) -> AsyncIterator[AuditEntry]:
+        """Operators' actions, newest first."""
+        return self._items(Page[AuditEntry], "/v1/audit", limit, filters)
+
+    async def audit_page(
+        self, *, cursor: str | None = None, limit: int | None = None, **filters: Unpack[AuditFilters]
+    ) -> Page[AuditEntry]:
+        return await self._page(Page[AuditEntry], "/v1/audit", cursor, limit, filters)
+
     def usage(
         self, by: str = "day", *, since: date | None = None, until: date | None = None
     ) -> AsyncIterator[UsageRow]:
@@ -232,6 +267,16 @@ class Routes:
 
     async def resume(self, channel: Channel | Literal["all"] = "all") -> Pauses:
         return await self._api.read(Pauses, "DELETE", f"/v1/pauses/{path_segment(channel)}")
+
+    async def status(self) -> Status:
+        """What is holding mail up. Unlike `health`, it calls no provider, and support may ask."""
+        return await self._api.read(Status, "GET", "/v1/status")
+
+    async def roles(self) -> frozenset[Role]:
+        """The roles that this client may act in. An admin has them all."""
+        if await self._has_role("admin"):
+            return frozenset(ROLES)
+        return frozenset([role for role in ROLES if role != "admin" and await self._has_role(role)])
 
     async def health(self) -> Health:
         return await self._api.read(Health, "GET", "/v1/health")
@@ -255,13 +300,32 @@ class Routes:
             raise ConfigurationError("An idempotency key is printable ASCII, with no space around it.")
         return await self._api.read(Message, "POST", target, body, headers | {"Idempotency-Key": key}, (key,))
 
+    async def _has_role(self, role: Role) -> bool:
+        try:
+            await self._api.call("GET", f"/v1/roles/{role}")
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return False
+        return True
+
+    async def _page(
+        self,
+        model: type[OnePage],
+        path: str,
+        cursor: str | None,
+        limit: int | None,
+        filters: Mapping[str, object],
+    ) -> OnePage:
+        query = query_string({**filters, "limit": limit, "cursor": cursor})
+        return await self._api.read(model, "GET", path + query)
+
     async def _items(
         self, model: type[Page[Item]], path: str, limit: int | None, filters: Mapping[str, object]
     ) -> AsyncIterator[Item]:
         cursor, left = None, limit
         while left is None or left > 0:
-            paging = {"limit": min(left or _LARGEST_PAGE, _LARGEST_PAGE), "cursor": cursor}
-            page = await self._api.read(model, "GET", path + query_string({**filters, **paging}))
+            page = await self._page(model, path, cursor, min(left or _LARGEST_PAGE, _LARGEST_PAGE), filters)
             for item in page.items[:left]:
                 yield item
             left = None if left is None else left - len(page.items)

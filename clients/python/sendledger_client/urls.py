@@ -50,10 +50,10 @@ def address_query(address: str, **others: object) -> str:
 
 
 def query_string(values: Mapping[str, object]) -> str:
-    """In SigV4's canonical spelling: a space is %20, never +."""
+    """In SigV4's canonical spelling: a space is %20, never +. A list repeats its name."""
     given = {
         name: value.isoformat() if isinstance(value, date) else value
         for name, value in values.items()
         if value is not None
     }
-    return "?" + urlencode(given, quote_via=quote, errors="surrogatepass") if given else ""
+    return "?" + urlencode(given, doseq=True, quote_via=quote, errors="surrogatepass") if given else ""

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, WrapValidator
 
+from sendledger_contract.operating import AuditAction, AuditOutcome, NoticeKind, Role
 from sendledger_contract.states import Channel, OnUnknown, RecipientRole, State
 from sendledger_contract.suppression_kinds import Kind, LiftStatus, Scope
 
@@ -79,10 +80,20 @@ class Message(View):
     fallback_id: str | None = Field(description="Set once the fallback has started.")
     fallback_of: str | None
     resend_of: str | None
+    resends: list[str] = Field([], description="The messages that are resends of this one, oldest first.")
+    needs_attention: bool = Field(False, description="It is in doubt, and was neither resent nor dismissed.")
+    can_cancel: bool = False
+    can_resend: bool = False
+    has_content: bool = Field(False, description="Its content is still stored, and is not sensitive.")
+    cost_usd: float = Field(0, description="The provider's estimated charge, with each copy in doubt.")
     created_at: datetime
     updated_at: datetime
     send_at: datetime | None
     ended_at: datetime | None
+    verdict_at: datetime | None = Field(
+        None, description="When it was delivered, or bounced and so on: the provider's time, if it gave one."
+    )
+    dismissed_at: datetime | None = None
     expires_at: datetime
     next_action_at: datetime | None
     timeline: list[TimelineEntry]
@@ -116,6 +127,12 @@ class MessageContent(View):
     reply_to: str | None
     headers: dict[str, str]
     attachments: list[AttachmentSent]
+
+
+class Subjects(View):
+    subjects: dict[str, str] = Field(
+        description="By id. Texts and messages without `has_content` are absent."
+    )
 
 
 class Suppression(View):
@@ -238,6 +255,47 @@ class HealthCheck(View):
 class Health(View):
     ok: bool
     checks: list[HealthCheck]
+
+
+class Notice(View):
+    kind: NoticeKind
+    detail: str
+    fix: str
+    channel: Channel | None
+    provider: str | None
+    since: datetime | None
+    waiting: int | None = Field(description="The messages that wait for this pause or outage to end.")
+    more_waiting: bool = Field(description="There may be more, and one of those may expire sooner.")
+    first_expires_at: datetime | None = Field(
+        description="When the first of those counted expires, or gives way to its fallback."
+    )
+
+
+class Status(View):
+    ok: bool
+    notices: list[Notice]
+    now: datetime
+    last_run_at: datetime | None = Field(description="When the drain's latest finished run began.")
+    record_retention_days: int
+    content_retention_days: int
+
+
+class Caller(View):
+    actor: str
+    role: Role
+
+
+class AuditEntry(View):
+    id: str
+    at: datetime
+    actor: str = Field(description="An IAM caller's ARN, or `key:` and a key's name.")
+    action: AuditAction
+    outcome: AuditOutcome = Field(
+        description="`requested`: a cancel that came during a send. `unfinished`: it may have happened."
+    )
+    message_id: str | None
+    people: list[str] = Field(description="A keyed hash of each address that it was about.")
+    detail: dict[str, Any]
 
 
 class Rebuilt(View):

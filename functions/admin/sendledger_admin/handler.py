@@ -4,14 +4,21 @@ from functools import cache
 from typing import Any
 
 from sendledger.api.gateway import Gateway
-from sendledger.api.routes import messages, operator, recipients, templates
+from sendledger.api.routes import audit, messages, operator, recipients, templates
 from sendledger.runtime.environment import Runtime, runtime_from_environment
 from sendledger.runtime.invocation import Context, Handler
 
 
 def build(runtime: Runtime) -> Handler:
     return Gateway(
-        runtime, [*messages.operations, *recipients.operations, *templates.operations, *operator.operations]
+        runtime,
+        [
+            *messages.operations,
+            *recipients.operations,
+            *templates.operations,
+            *operator.operations,
+            *audit.operations,
+        ],
     )
 
 

@@ -4,12 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from sendledger.domain.attention import IN_DOUBT, needs_attention
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.message import Message
 from sendledger.domain.recipients import everyone
+from sendledger.domain.usage import NO_PROVIDER
 from sendledger.store import Store
+from sendledger.store.listing import position_at
 from sendledger.store.messages import is_live
-from sendledger_contract.states import State
+from sendledger_contract.locales import original_name
+from sendledger_contract.states import Channel, State
 
 _MAX_ROUNDS = 5  # A filter that few records pass gives a short page and a cursor, not a long wait.
 _MAX_PAGE_BYTES = 1_500_000  # Escaped twice over, a page must still fit Lambda's 6 MB answer.
@@ -17,11 +21,20 @@ _MAX_PAGE_BYTES = 1_500_000  # Escaped twice over, a page must still fit Lambda'
 
 @dataclass(frozen=True)
 class Filters:
+    """A message must pass them all."""
+
     to: str | None = None
     provider_message_id: str | None = None
     idempotency_key: str | None = None
-    state: State | None = None
-    since: float | None = None
+    states: frozenset[State] = frozenset()  # Any of them.
+    since: float = 0
+    until: float | None = None  # Like `since`, about its creation. A message made at this time is left out.
+    channel: Channel | None = None
+    provider: str | None = None
+    topic: str | None = None
+    template: str | None = None
+    tags: tuple[str, ...] = ()
+    needs_attention: bool | None = None
 
 
 def list_messages(
@@ -30,6 +43,8 @@ def list_messages(
     """An index may be stale, so every filter is checked again on the record itself."""
     found: list[Message] = []
     size, count = 0, limit + 1
+    if filters.until is not None:
+        before = min(before, position_at(filters.until))
     for _ in range(_MAX_ROUNDS):
         rows = list(islice(_candidates(store, hasher, filters, before, count), count))
         records = store.messages.get_many(id for _, id in rows)
@@ -44,6 +59,8 @@ def list_messages(
                         len(message.request.metadata.encode())
                         + len(str(message.request.tags).encode())
                         + len(str(message.timeline))
+                        + len(str([(one.address, one.reason) for one in message.recipients]))
+                        + len(str(message.resends))
                     )
         if len(rows) < count:
             return found, None
@@ -54,7 +71,7 @@ def list_messages(
 def _candidates(
     store: Store, hasher: Hasher, filters: Filters, before: str, count: int
 ) -> Iterator[tuple[str, str]]:
-    oldest = f"{min(max(round((filters.since or 0) * 1000), 0), 10**13 - 1):013d}"
+    oldest = position_at(filters.since)
     if filters.idempotency_key is not None:
         ids = [hasher.message_id(filters.idempotency_key)]
     elif filters.provider_message_id is not None:
@@ -63,16 +80,29 @@ def _candidates(
         pointers = store.recipients.pointers(hasher.recipient(filters.to), oldest, before, page_size=count)
         return ((pointer.position, pointer.id) for pointer in pointers)
     else:
-        return iter(store.messages.newest(filters.state, oldest, before, count))
+        states = IN_DOUBT if filters.needs_attention else filters.states
+        return iter(store.messages.newest(states, oldest, before, count))
     rows = ((stored.message.position, id) for id, stored in store.messages.get_many(ids).items())
     return iter(sorted((row for row in rows if oldest <= row[0] < before), reverse=True))
 
 
 def _passes(message: Message, filters: Filters, now: float) -> bool:
-    provider_ids = message.polling.ids if message.polling else ()
+    request, provider_ids = message.request, message.polling.ids if message.polling else ()
+    template = request.template[0] if request.template else ""
     return (
         is_live(message, now)
         and filters.to in (None, *(one.address for one in everyone(message)))
-        and filters.state in (None, message.state)
+        and (not filters.states or message.state in filters.states)
         and filters.provider_message_id in (None, *provider_ids)
+        and filters.channel in (None, request.channel)
+        and filters.provider in (None, message.sending.provider or NO_PROVIDER)
+        and filters.topic in (None, request.topic)
+        and filters.template in (None, template, original_name(template))
+        and all(_has_tag(request.tags, tag) for tag in filters.tags)
+        and filters.needs_attention in (None, needs_attention(message))
     )
+
+
+def _has_tag(tags: dict[str, str], asked: str) -> bool:
+    """The filter is not split, since a name or a value may itself hold = or a colon."""
+    return any(asked in (name, f"{name}={value}", f"{name}:{value}") for name, value in tags.items())

@@ -88,8 +88,10 @@ class Gateway:
         runtime, event, context = self._runtime, resolver.current_event.raw_event, resolver.lambda_context
         log: dict[str, Any] = {"route": f"{operation.method} {operation.path}"}
         try:
-            self._admit(event, operation)
-            answer = operation.run(Call(runtime, wire_request(runtime, seconds_left(context)), event, path))
+            actor = self._admit(event, operation)
+            answer = operation.run(
+                Call(runtime, wire_request(runtime, seconds_left(context)), event, path, actor)
+            )
             response, log["message_id"] = _success(operation.status, answer), answer.message_id
         except Problem as problem:
             response, log["code"] = _refusal(problem), problem.code
@@ -101,16 +103,16 @@ class Gateway:
         runtime.telemetry.info("request", status=response.status_code, **log)
         return response
 
-    def _admit(self, event: dict[str, Any], operation: Operation) -> None:
-        """IAM has judged what comes through its endpoint. All else needs a key, looked up each time."""
+    def _admit(self, event: dict[str, Any], operation: Operation) -> str:
+        """Names the caller. IAM has judged what comes through its endpoint; all else needs a valid key."""
         context = event.get("requestContext", {})
         iam_api_id = self._runtime.iam_api_id
-        if (context.get("authorizer") or {}).get("iam") or (
-            iam_api_id and context.get("apiId") == iam_api_id
-        ):
-            return
+        iam = (context.get("authorizer") or {}).get("iam") or {}
+        if iam or (iam_api_id and context.get("apiId") == iam_api_id):
+            return iam.get("userArn") or "iam"
         key = self._runtime.store.keys.holder(header_in(event, "Authorization") or "")
         if key is None:
             raise Unauthenticated("unauthenticated", "Send a valid key as `Authorization: Bearer <key>`.")
         if not {"admin", *operation.roles}.intersection(key.roles):
             raise Forbidden("forbidden", f"A {' and '.join(key.roles)} key may not call this route.")
+        return f"key:{key.name}"

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue, models_json_schema
 
 from sendledger.api.operation import Operation
-from sendledger.api.routes import intake, messages, operator, recipients, templates
+from sendledger.api.routes import audit, intake, messages, operator, recipients, templates
 from sendledger_contract import responses
 from sendledger_contract.message_request import NAME_PATTERN
 from sendledger_contract.requests import BatchItem
@@ -19,6 +19,7 @@ OPERATIONS = [
     *recipients.operations,
     *templates.operations,
     *operator.operations,
+    *audit.operations,
 ]
 
 _PARAMETERS: dict[str, dict[str, Any]] = {

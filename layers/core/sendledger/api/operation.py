@@ -4,16 +4,17 @@ import base64
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote
 
 from pydantic import BaseModel
 
-from sendledger.domain.roles import Role
+from sendledger.admin.audit import Recorder
 from sendledger.providers.http import Session
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.wiring import Delivery
 from sendledger_contract.errors import Malformed
 from sendledger_contract.json_body import read_json
+from sendledger_contract.operating import Role
 from sendledger_contract.validation import validated
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -30,13 +31,15 @@ class Call:
     """One request, as API Gateway's payload 2.0 gives it."""
 
     def __init__(
-        self, runtime: Runtime, delivery: Delivery, event: dict[str, Any], path: dict[str, str]
+        self, runtime: Runtime, delivery: Delivery, event: dict[str, Any], path: dict[str, str], actor: str
     ) -> None:
         self.runtime = runtime
         self.delivery = delivery
         self.store = runtime.store
         self.path = {name: unquote(value) for name, value in path.items()}
         self.raw_query: str = event.get("rawQueryString") or ""
+        self.actor = actor
+        self.history = Recorder(self.store.audit, actor, delivery.clock, runtime.telemetry)
         self._event = event
 
     def now(self) -> float:
@@ -51,6 +54,10 @@ class Call:
 
     def query(self, model: type[Model]) -> Model:
         return validated(model, self._event.get("queryStringParameters") or {})
+
+    def repeated(self, name: str) -> list[str]:
+        """Each value of a query parameter. API Gateway joins them with commas, which a value may hold too."""
+        return parse_qs(self.raw_query).get(name, [])
 
     def body(self, model: type[Model], *, optional: bool = False) -> Model:
         """Always JSON, whatever the content type says: `curl -d` calls it a form."""

@@ -1,17 +1,28 @@
 """Query strings. An unknown parameter is refused, or a misspelt filter would list everything."""
 
 import re
-from datetime import date
+from datetime import date, datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from sendledger_contract.message_request import NAME_PATTERN, IdempotencyKey, Locale, Time, Topic
-from sendledger_contract.states import State
+from sendledger.domain.hashing import MESSAGE_ID
+from sendledger_contract.message_request import NAME_PATTERN, IdempotencyKey, Locale, Name, Time, Topic
+from sendledger_contract.operating import AuditAction
+from sendledger_contract.states import Channel, State
 
 START = "~"  # Sorts after every list position.
 MAX_PAGE = 100
-_MAY_BE_BLANK = ("cursor", "limit", "state", "since", "until")
+_MAY_BE_BLANK = ("cursor", "limit", "state", "since", "until", "channel", "action")
 
 Limit = Annotated[
     int,
@@ -38,6 +49,14 @@ def address_plus_restored(typed: str) -> str:
     return typed
 
 
+def _split(value: Any) -> Any:
+    return [one.strip() for one in value.split(",")] if isinstance(value, str) else value
+
+
+QueryTime = Annotated[Time, BeforeValidator(_plus_restored)]
+MessageId = Annotated[str, Field(pattern=f"^{MESSAGE_ID.pattern}$")]
+
+
 class Query(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
@@ -53,12 +72,52 @@ class PageQuery(Query):
     cursor: str = Field(START, pattern=r"^([0-9]{13}[0-9a-z]{15}|~)$", description="A page's `next_cursor`.")
 
 
-class MessageQuery(PageQuery):
+class PeriodQuery(PageQuery):
+    since: QueryTime | None = Field(None, description="Made at this time or later.")
+    until: QueryTime | None = Field(None, description="Made before this time.")
+
+    @field_validator("until")
+    @classmethod
+    def _not_before_since(cls, until: datetime | None, known: ValidationInfo) -> datetime | None:
+        if until and (since := known.data.get("since")) and until < since:
+            raise ValueError("it is before `since`")
+        return until
+
+
+class MessageQuery(PeriodQuery):
     to: str | None = None
     provider_message_id: str | None = Field(None, min_length=1, max_length=255)
     idempotency_key: IdempotencyKey | None = None
-    state: State | None = None
-    since: Annotated[Time, BeforeValidator(_plus_restored)] | None = None
+    state: Annotated[list[State], BeforeValidator(_split)] = Field([], description="Any of these.")
+    channel: Channel | None = None
+    provider: Name | None = Field(None, description="`none` for messages that no provider was asked to send.")
+    topic: Topic | None = None
+    template: Name | None = Field(None, description="Its translations count too.")
+    tag: str | None = Field(
+        None, min_length=1, description="`name=value`, or `name` for any value. Repeat it to require several."
+    )
+    needs_attention: bool | None = None
+
+
+class SubjectQuery(Query):
+    ids: Annotated[list[MessageId], BeforeValidator(_split)] = Field(max_length=MAX_PAGE)
+
+
+class ResendQuery(Query):
+    number: int | None = Field(
+        None,
+        alias="copy",
+        ge=1,
+        description="Which resend is meant, from 1. If it exists, it is the answer and nothing is sent.",
+    )
+
+
+class AuditQuery(PeriodQuery):
+    address: str | None = Field(None, description="An email address or a phone number, erased or not.")
+    person: str | None = Field(None, pattern=r"^[a-z2-7]{26}$", description="One of an entry's `people`.")
+    message_id: MessageId | None = None
+    action: AuditAction | None = None
+    actor: str | None = Field(None, min_length=1, description="Any part of the actor's name.")
 
 
 class AddressQuery(Query):

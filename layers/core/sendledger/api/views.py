@@ -3,11 +3,13 @@
 import json
 from datetime import UTC, datetime
 
+from sendledger.domain import attention
 from sendledger.domain.message import Message, Recipient
 from sendledger.domain.next_action import actions
 from sendledger.domain.reasons import Reason
 from sendledger.domain.recipients import everyone, seen_by
 from sendledger.domain.suppression import Suppression, scope_of
+from sendledger.domain.verdict_time import verdict_at
 from sendledger_contract import responses
 from sendledger_contract.states import Channel
 
@@ -16,7 +18,7 @@ def moment(at: float) -> datetime:
     return datetime.fromtimestamp(at, UTC)
 
 
-def _optional(at: float | None) -> datetime | None:
+def optional_moment(at: float | None) -> datetime | None:
     return None if at is None else moment(at)
 
 
@@ -31,8 +33,9 @@ def _recipient_view(message: Message, recipient: Recipient) -> responses.Recipie
     )
 
 
-def message_view(message: Message) -> responses.Message:
+def message_view(message: Message, now: float) -> responses.Message:
     template, fallback = message.request.template, message.fallback
+    has_content = attention.readable_content(message, now) is not None
     return responses.Message(
         id=message.id,
         channel=message.request.channel,
@@ -55,12 +58,20 @@ def message_view(message: Message) -> responses.Message:
         fallback_id=fallback.id if fallback and fallback.started else None,
         fallback_of=message.request.fallback_of,
         resend_of=message.request.resend_of,
+        resends=list(message.resends),
+        needs_attention=attention.needs_attention(message),
+        can_cancel=message.state == "queued",
+        can_resend=message.ended and has_content,
+        has_content=has_content,
+        cost_usd=message.cost / 1_000_000,
         created_at=moment(message.created_at),
         updated_at=moment(message.updated_at),
-        send_at=_optional(message.request.send_at),
-        ended_at=_optional(message.retention.ended_at),
+        send_at=optional_moment(message.request.send_at),
+        ended_at=optional_moment(message.retention.ended_at),
+        verdict_at=optional_moment(verdict_at(message)),
+        dismissed_at=optional_moment(attention.dismissed_at(message)),
         expires_at=moment(message.request.expires_at),
-        next_action_at=_optional(
+        next_action_at=optional_moment(
             min((one.at for one in actions(message) if one.kind != "clean_up"), default=None)
         ),
         timeline=[

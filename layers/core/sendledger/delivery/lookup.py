@@ -1,5 +1,6 @@
 """Finding a message or its content for a caller, or saying why it cannot be had."""
 
+from sendledger.domain.attention import readable_content
 from sendledger.domain.hashing import MESSAGE_ID
 from sendledger.domain.message import Message
 from sendledger.store.contents import Contents
@@ -19,9 +20,8 @@ def find_message(messages: Messages, id: str, now: float) -> Stored:
 def find_content(contents: Contents, message: Message, now: float, *, with_files: bool = False) -> Content:
     if message.request.sensitive:
         raise Forbidden("content_sensitive", "Sensitive content is never served.")
-    ref = message.retention.content
-    kept = ref is not None and (ref.drop_at is None or now < ref.drop_at)
-    content = contents.get(ref, with_files=with_files) if ref and kept else None
+    ref = readable_content(message, now)
+    content = contents.get(ref, with_files=with_files) if ref else None
     if content is None:
         raise Gone("content_gone", "Its content is no longer stored.")
     return content

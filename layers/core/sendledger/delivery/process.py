@@ -12,7 +12,8 @@ from sendledger.delivery.send import Sender
 from sendledger.delivery.wake_ups import WakeUps
 from sendledger.domain import resolve_rules, send_rules
 from sendledger.domain.fallback import start_fallback
-from sendledger.domain.next_action import Action, Kind, due_action
+from sendledger.domain.message import Message
+from sendledger.domain.next_action import Action, due_action
 from sendledger.domain.stops import end_unsent
 from sendledger.infra.clock import Clock
 from sendledger.store.contents import Contents
@@ -42,7 +43,7 @@ class Processor:
         content: Content | None = None,
         *,
         changed: bool = False,
-        on_step: Callable[[Kind], None] = lambda kind: None,
+        on_step: Callable[[str], None] = lambda step: None,
     ) -> Stored:
         """Raises `OutOfTime` if something is still due that this invocation cannot do.
 
@@ -54,8 +55,8 @@ class Processor:
                 action = due_action(stored.message, self.clock.now())
                 if action is None:
                     break
-                stored = self._perform(stored, action, content)
-                on_step(action.kind)
+                before, stored = stored.message, self._perform(stored, action, content)
+                on_step(_step_name(action, before, stored.message))
         finally:
             if changed or stored.message.version != version:
                 self.wake_ups.request([stored.message])
@@ -83,3 +84,10 @@ class Processor:
                 return self.records.change(stored, start_fallback)
             case "clean_up":
                 return clean_up(self.contents, self.records, stored)
+
+
+def _step_name(action: Action, before: Message, after: Message) -> str:
+    """A run counts a send only where a provider was called."""
+    if action.kind != "send" or after.sending.attempts > before.sending.attempts:
+        return action.kind
+    return "stopped" if after.ended else "held"

@@ -42,7 +42,13 @@ class ProviderHealth:
             if outcome == "accepted":
                 self.controls.change_health(view, send.provider, channel, health.after_success, now)
             elif outcome in ("retry", "account", "unknown"):
-                fail = partial(health.after_failure, message_id=message.id, failure=failure, now=now)
+                fail = partial(
+                    health.after_failure,
+                    message_id=message.id,
+                    failure=failure,
+                    now=now,
+                    refused=outcome == "account",
+                )
                 self.controls.change_health(view, send.provider, channel, fail, now)
 
     def note_undeliverable(self, message: Message) -> None:

@@ -29,6 +29,7 @@ class Health:
     new_send_at: float = 0  # The latest trial that was not a replay.
     replay_id: str | None = None  # A message whose replay can be the next trial.
     left_doubt: bool = False  # The latest failure left a doubt that no key will settle.
+    refused_at: float | None = None  # The latest failure, if that was a refusal of our key or account.
     avoid_until: float = 0  # It accepts messages and then fails them, so others go first.
 
     @property
@@ -49,7 +50,10 @@ class Health:
         return self.replay_id is not None and elapsed(self.new_send_at, now) < REPLAYS_ONLY_FOR
 
 
-def after_failure(health: Health, message_id: str, failure: Failure, now: float) -> Health:
+def after_failure(
+    health: Health, message_id: str, failure: Failure, now: float, refused: bool = False
+) -> Health:
+    health = replace(health, refused_at=now if refused else None)
     if not health.down:
         # A timeout or a 5xx may be caused by the message itself, so each message's count only once.
         if failure != "not_sent" and message_id in health.doubted:

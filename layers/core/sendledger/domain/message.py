@@ -195,6 +195,8 @@ class Message:
     timeline: Timeline = field(default_factory=Timeline)
     version: int = 0
     rebuilt: bool = False
+    resends: tuple[str, ...] = ()  # Their ids, oldest first.
+    dismissed_at: float | None = None
 
     @property
     def reference(self) -> str:

@@ -8,6 +8,7 @@ from sendledger.domain.rate_limit import Limit
 from sendledger.domain.recipients import everyone
 from sendledger.domain.suppression import Suppression, blocking
 from sendledger.infra.aws import Aws
+from sendledger.store.audit import Audit
 from sendledger.store.bucket import Bucket
 from sendledger.store.contents import Contents, content_items
 from sendledger.store.controls import CONTROLS_KEY, Controls, ControlsView
@@ -58,6 +59,7 @@ class Store:
         self.templates = Templates(table)
         self.usage = Usage(table)
         self.keys = Keys(table)
+        self.audit = Audit(table)
 
     def stage(self, drafts: Sequence[tuple[Message, Content | None, float]]) -> list[Message]:
         """Writes what must exist before the records do: pointers, and content with its time to lapse.

@@ -2,9 +2,11 @@
 
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+
+from pydantic_core import from_json
 
 from sendledger.domain.message import ContentRef
 from sendledger.store.bucket import Bucket
@@ -12,6 +14,7 @@ from sendledger.store.table import ConditionFailed, Item, Key, Table, new_item
 from sendledger_contract.content import Attachment, Content
 
 _PART_BYTES = 350 * 1024  # An item may take 400 KB.
+_HEAD_BYTES = 256 * 1024  # Of a document. Only names and addresses come before its subject.
 
 
 def pack(document: object) -> list[bytes]:
@@ -66,6 +69,16 @@ class Contents:
                 return None
             attachments[index] = replace(attachment, data=data)
         return Content(**document, attachments=tuple(attachments))
+
+    def subjects(self, refs: Mapping[str, ContentRef]) -> dict[str, str]:
+        """Under the same keys as `refs`. It unpacks only the start of each."""
+        keys = {name: _part_keys(ref)[0] for name, ref in refs.items()}
+        items, found = self._table.get_many(list(keys.values())), {}
+        for name, key in keys.items():
+            if key in items:
+                head = zlib.decompressobj().decompress(items[key]["data"]["B"], _HEAD_BYTES)
+                found[name] = from_json(head.decode(errors="ignore"), allow_partial=True).get("subject")
+        return {name: subject for name, subject in found.items() if subject}
 
     def lapse_at(self, ref: ContentRef, at: float) -> None:
         for key in _part_keys(ref):

@@ -2,13 +2,14 @@
 
 import sys
 from collections import Counter
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
-from sendledger.domain.next_action import Lane
+from sendledger.domain.next_action import SEND_LANES, Lane
 from sendledger.domain.priority import Priority, Rank
+from sendledger.infra.parallel import in_parallel
 from sendledger.store.records import DUE_SHARDS, id_of, ranked_hint, split_hint
-from sendledger.store.table import Table, key_of
+from sendledger.store.table import Item, Table, key_of
 
 # For each partition. A run cannot clear this many, and the rest are there for the next.
 _MAX_FOR_ONE_HINT = 1500
@@ -16,6 +17,7 @@ _MAX_READ = 10_000
 _DUE_BETWEEN = "due_pk = :partition AND due_at BETWEEN :since AND :horizon"
 _SAMPLE = 200  # Ids are spread evenly, so once a shard has this many rows it stands for the others.
 _PAGES_COUNTED = 8  # About 60,000 rows a shard.
+_MAX_FOR_STATUS = 1000  # For each partition: one page.
 
 
 class DueRow(NamedTuple):
@@ -31,6 +33,11 @@ def _span(lane: Lane, shard: int, since: float, horizon: float) -> dict[str, str
     return {"partition": f"{lane}#{shard}", "since": round(since * 1000), "horizon": round(horizon * 1000)}
 
 
+def _row(lane: Lane, shard: int, item: Item) -> DueRow:
+    hint, rank = split_hint(item["due_hint"]["S"])
+    return DueRow(lane, int(item["due_at"]["N"]) / 1000, id_of(key_of(item)), sys.intern(hint), shard, rank)
+
+
 class DueIndex:
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -43,12 +50,22 @@ class DueIndex:
         counts: Counter[tuple[str, Priority]] = Counter()
         rows = []
         for item in islice(items, _MAX_READ):
-            hint, rank = split_hint(item["due_hint"]["S"])
-            counts[hint, rank.priority] += 1
-            if counts[hint, rank.priority] <= _MAX_FOR_ONE_HINT:
-                at = int(item["due_at"]["N"]) / 1000
-                rows.append(DueRow(lane, at, id_of(key_of(item)), sys.intern(hint), shard, rank))
+            row = _row(lane, shard, item)
+            counts[row.hint, row.rank.priority] += 1
+            if counts[row.hint, row.rank.priority] <= _MAX_FOR_ONE_HINT:
+                rows.append(row)
         return rows
+
+    def sends_until(self, horizon: float) -> tuple[list[DueRow], bool]:
+        """The first rows of each partition of sends, and whether any has more."""
+
+        def read(partition: tuple[Lane, int]) -> list[DueRow]:
+            span = _span(*partition, 0, horizon)
+            items = self._table.query(_DUE_BETWEEN, span, index="due", page_size=_MAX_FOR_STATUS + 1)
+            return [_row(*partition, item) for item in islice(items, _MAX_FOR_STATUS + 1)]
+
+        pages = in_parallel(read, list(product(SEND_LANES, range(DUE_SHARDS))), DUE_SHARDS)
+        return [row for page in pages for row in page], any(len(page) > _MAX_FOR_STATUS for page in pages)
 
     def batch_sends(self, hint: str, since: float, deadline: int) -> int:
         """About how many are due from `since` on, and must go by `deadline`."""

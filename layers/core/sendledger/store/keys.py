@@ -7,9 +7,9 @@ import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sendledger.domain.roles import ROLES, Role
 from sendledger.store.table import ConditionFailed, Item, Key, Table, new_item, number
 from sendledger_contract.errors import Conflict, Problem
+from sendledger_contract.operating import ROLES, Role
 
 _PARTITION = "KEY#all"
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"

@@ -17,6 +17,11 @@ def list_partition(name: str, id: str) -> str:
     return f"{name}#{shard_of(id, LIST_SHARDS)}"
 
 
+def position_at(at: float) -> str:
+    """Sorts before the position of all that was made at this time or later."""
+    return f"{min(max(round(at * 1000), 0), 10**13 - 1):013d}"
+
+
 def newest(table: Table, index: str, name: str, oldest: str, before: str, count: int) -> list[Listed]:
     return _merged(table, index, name, oldest, before, count, backwards=True)
 

@@ -1,13 +1,13 @@
 """Message records. A write succeeds only if nobody else has written since we read."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 from sendledger.domain.hashing import new_token
 from sendledger.domain.message import Message
 from sendledger.domain.next_action import lapses_at
 from sendledger.domain.times import DAY
-from sendledger.store.listing import newest, oldest_since
+from sendledger.store.listing import newest, oldest_since, position_at
 from sendledger.store.records import MESSAGES, Stored, from_item, id_of, record_key, state_group, to_item
 from sendledger.store.table import ConditionFailed, Table, key_of, new_item
 from sendledger_contract.states import State
@@ -87,33 +87,34 @@ class Messages:
         items = self._table.query("provider_id = :id", {"id": provider_id}, index="provider_id")
         return [id_of(key_of(item)) for item in islice(items, 100)]
 
-    def newest(self, state: State | None, oldest: str, before: str, count: int) -> list[tuple[str, str]]:
-        """Positions and ids. They include every message in `state`, and may include others."""
-        group = state and state_group(state)
-        rows = newest(self._table, "state" if group else "listed", group or MESSAGES, oldest, before, count)
-        return [(position, id_of(key)) for position, key in rows]
+    def newest(
+        self, states: Collection[State], oldest: str, before: str, count: int
+    ) -> list[tuple[str, str]]:
+        """Positions and ids. They include every message in one of `states`, and may include others."""
+        groups = {state_group(state) for state in states}
+        index, names = (
+            ("state", sorted(filter(None, groups))) if groups and all(groups) else ("listed", [MESSAGES])
+        )
+        rows = {row for name in names for row in newest(self._table, index, name, oldest, before, count)}
+        return [(position, id_of(key)) for position, key in sorted(rows, reverse=True)[:count]]
 
     def made_since(self, at: float, limit: int, *, newest_first: bool = False) -> Iterator[Message]:
         """Reads records only as the caller gets to them."""
         if newest_first:
-            yield from self._read([id for _, id in self.newest(None, _position(at), "~", limit)])
+            yield from self._read([id for _, id in self.newest((), position_at(at), "~", limit)])
         else:
             yield from self._read(
-                [id_of(key) for _, key in oldest_since(self._table, MESSAGES, _position(at), limit)]
+                [id_of(key) for _, key in oldest_since(self._table, MESSAGES, position_at(at), limit)]
             )
 
     def made_before(self, at: float, limit: int) -> Iterator[Message]:
         """Newest first."""
-        yield from self._read([id for _, id in self.newest(None, "0", _position(at), limit)])
+        yield from self._read([id for _, id in self.newest((), "0", position_at(at), limit)])
 
     def _read(self, ids: list[str]) -> Iterator[Message]:
         for start in range(0, len(ids), _READ_AT_ONCE):
             found = self.get_many(some := ids[start : start + _READ_AT_ONCE])
             yield from (found[id].message for id in some if id in found)
-
-
-def _position(at: float) -> str:
-    return f"{round(at * 1000):013d}"
 
 
 def _public_facts(message: Message) -> object:

@@ -4,8 +4,10 @@ import re
 
 from pydantic import JsonValue
 
+from sendledger.api import actions
 from sendledger.api.gateway import our_failure
 from sendledger.api.operation import Answer, Call, Operations
+from sendledger.api.queries import ResendQuery
 from sendledger.api.views import message_view
 from sendledger.delivery.backlog import Forecast
 from sendledger.delivery.submit import Submitted
@@ -40,7 +42,7 @@ def _answer(call: Call, submitted: Submitted) -> Answer:
         call.delivery.wake_ups.request([message])
     if _prefers_async(call):
         headers["Preference-Applied"] = "respond-async"
-    return Answer(message_view(message), headers, message.id)
+    return Answer(message_view(message, call.now()), headers, message.id)
 
 
 @operations.add(
@@ -59,12 +61,17 @@ def send_message(call: Call) -> Answer:
     )
 
 
-@operations.add("POST /v1/messages/{id}/resend", status=202, returns=responses.Message, headers=_HEADERS)
+@operations.add(
+    "POST /v1/messages/{id}/resend",
+    status=202,
+    returns=responses.Message,
+    query=ResendQuery,
+    headers=_HEADERS,
+)
 def resend_message(call: Call) -> Answer:
     """Send an ended message's content again, as a new message."""
-    return _answer(
-        call, call.delivery.submitter.resend(call.path["id"], _key(call), send_now=not _prefers_async(call))
-    )
+    copy, send_now = call.query(ResendQuery).number, not _prefers_async(call)
+    return _answer(call, actions.resend(call, call.path["id"], _key(call), copy, send_now=send_now))
 
 
 @operations.add(
@@ -104,7 +111,7 @@ def send_batch(call: Call) -> Answer:
     return Answer(
         responses.Batch(
             items=[
-                message_view(one.message) if isinstance(one, Submitted) else problem_view(one)
+                message_view(one.message, call.now()) if isinstance(one, Submitted) else problem_view(one)
                 for one in results
             ],
             replayed=[isinstance(one, Submitted) and one.already_known for one in results],

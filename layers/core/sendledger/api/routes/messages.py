@@ -1,11 +1,12 @@
-"""Reading and cancelling messages."""
+"""Reading, cancelling and dismissing messages."""
 
 from sendledger.admin.queries import Filters, list_messages
+from sendledger.api import actions
 from sendledger.api.operation import Answer, Call, Operations
-from sendledger.api.queries import MessageQuery, address_plus_restored
+from sendledger.api.queries import MessageQuery, SubjectQuery, address_plus_restored
 from sendledger.api.views import message_view
-from sendledger.delivery.cancel import cancel
-from sendledger.delivery.lookup import find_content, find_message
+from sendledger.delivery.lookup import find_message
+from sendledger.domain.message import Message
 from sendledger.domain.recipients import first_to
 from sendledger.store.records import Stored
 from sendledger_contract import responses
@@ -19,6 +20,10 @@ def _named(call: Call) -> Stored:
     return find_message(call.store.messages, call.path["id"], call.now())
 
 
+def _answer(call: Call, message: Message) -> Answer:
+    return Answer(message_view(message, call.now()), message_id=message.id)
+
+
 @operations.add("GET /v1/messages", "support", returns=MessagePage, query=MessageQuery)
 def get_messages(call: Call) -> Answer:
     """List messages, newest first."""
@@ -27,27 +32,34 @@ def get_messages(call: Call) -> Answer:
         to=None if query.to is None else parse_address(address_plus_restored(query.to), "to").value,
         provider_message_id=query.provider_message_id,
         idempotency_key=query.idempotency_key,
-        state=query.state,
-        since=query.since.timestamp() if query.since else None,
+        states=frozenset(query.state),
+        since=query.since.timestamp() if query.since else 0,
+        until=query.until.timestamp() if query.until else None,
+        channel=query.channel,
+        provider=query.provider,
+        topic=query.topic,
+        template=query.template,
+        tags=tuple(call.repeated("tag")),
+        needs_attention=query.needs_attention,
     )
     messages, cursor = list_messages(
         call.store, call.runtime.hasher, filters, query.cursor, query.limit, call.now()
     )
-    return Answer(MessagePage(items=[message_view(message) for message in messages], next_cursor=cursor))
+    items = [message_view(message, call.now()) for message in messages]
+    return Answer(MessagePage(items=items, next_cursor=cursor))
 
 
 @operations.add("GET /v1/messages/{id}", "sender", "support", returns=responses.Message)
 def get_message(call: Call) -> Answer:
     """Get a message with its timeline."""
-    message = _named(call).message
-    return Answer(message_view(message), message_id=message.id)
+    return _answer(call, _named(call).message)
 
 
 @operations.add("GET /v1/messages/{id}/content", returns=responses.MessageContent)
 def get_content(call: Call) -> Answer:
     """Get what was sent, while it is retained."""
     message = _named(call).message
-    content = find_content(call.store.contents, message, call.now())
+    content = actions.read_content(call, message)
     sent = message.polling or (message.sending.doubts[-1].send if message.sending.doubts else None)
     sender = content.sender or (sent and sent.sender)
     to = first_to(message)
@@ -58,8 +70,25 @@ def get_content(call: Call) -> Answer:
     return Answer(view, message_id=message.id)
 
 
+@operations.add("GET /v1/subjects", returns=responses.Subjects, query=SubjectQuery)
+def get_subjects(call: Call) -> Answer:
+    """Get the subjects of up to 100 emails."""
+    return Answer(responses.Subjects(subjects=actions.read_subjects(call, call.query(SubjectQuery).ids)))
+
+
 @operations.add("POST /v1/messages/{id}/cancel", "sender", returns=responses.Message)
 def cancel_message(call: Call) -> Answer:
     """Cancel a queued message."""
-    message = cancel(call.delivery.records, call.store.contents, call.runtime.telemetry, _named(call))
-    return Answer(message_view(message), message_id=message.id)
+    return _answer(call, actions.cancel(call, _named(call)))
+
+
+@operations.add("POST /v1/messages/{id}/dismiss", returns=responses.Message)
+def dismiss_message(call: Call) -> Answer:
+    """Say that a message in doubt needs no more attention."""
+    return _answer(call, actions.dismiss(call, _named(call)))
+
+
+@operations.add("DELETE /v1/messages/{id}/dismiss", returns=responses.Message)
+def undismiss_message(call: Call) -> Answer:
+    """Take a dismissal back."""
+    return _answer(call, actions.undismiss(call, _named(call)))

@@ -6,9 +6,10 @@ from importlib.resources import files
 
 from sendledger.admin.health import check_health
 from sendledger.admin.rebuild import Rebuilder
+from sendledger.admin.status import last_finished_run, notices
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import PageQuery, UsageQuery
-from sendledger.api.views import moment
+from sendledger.api.views import moment, optional_moment
 from sendledger.delivery.drain import request_run
 from sendledger.domain.usage import ALL, COST, TOTAL, group_key
 from sendledger.store.controls import ControlsView
@@ -50,7 +51,8 @@ def _set_paused(call: Call, paused: bool) -> ControlsView:
     channels = [channel for channel in CHANNELS if call.path["channel"] in (channel, "all")]
     if not channels:
         raise Problem("invalid_field", "The channel is email, sms or all.", "channel")
-    return call.store.controls.set_paused(channels, paused, call.now())
+    with call.history.change("pause" if paused else "resume", channel=call.path["channel"]):
+        return call.store.controls.set_paused(channels, paused, call.now())
 
 
 @operations.add("GET /v1/pauses", "support", returns=responses.Pauses)
@@ -102,6 +104,30 @@ def get_usage(call: Call) -> Answer:
     return Answer(UsagePage(items=rows, next_cursor=str(end) if end < len(keys) else None))
 
 
+@operations.add("GET /v1/status", "support", returns=responses.Status)
+def get_status(call: Call) -> Answer:
+    """See what is holding mail up. It calls no provider."""
+    now, settings = call.now(), call.runtime.settings
+    last_run = last_finished_run(call.store.runs, now)
+    found = [
+        responses.Notice.model_validate(
+            vars(one)
+            | {"since": optional_moment(one.since), "first_expires_at": optional_moment(one.first_expires_at)}
+        )
+        for one in notices(call.runtime.providers(), call.store, last_run, now)
+    ]
+    return Answer(
+        responses.Status(
+            ok=not found,
+            notices=found,
+            now=moment(now),
+            last_run_at=moment(last_run.started_at) if last_run else None,
+            record_retention_days=settings.record_retention_days,
+            content_retention_days=settings.content_retention_days,
+        )
+    )
+
+
 @operations.add("GET /v1/health", returns=responses.Health)
 def get_health(call: Call) -> Answer:
     """Check the providers, the drain and the pauses."""
@@ -116,9 +142,11 @@ def rebuild(call: Call) -> Answer:
     request = call.body(RebuildRequest, optional=True)
     delivery = call.delivery
     rebuilder = Rebuilder(delivery.preparer, delivery.poller, call.store, call.runtime.hasher, delivery.clock)
-    counts, cursor = rebuilder.rebuild_page(
-        call.runtime.providers(), call.read_session(), request.provider, request.cursor
-    )
+    with call.history.change("rebuild", provider=request.provider) as recording:
+        counts, cursor = rebuilder.rebuild_page(
+            call.runtime.providers(), call.read_session(), request.provider, request.cursor
+        )
+        recording.add(count=counts["restored"])
     return Answer(
         responses.Rebuilt(
             restored=counts["restored"], known=counts["known"], skipped=counts["skipped"], next_cursor=cursor

@@ -20,6 +20,7 @@ from sendledger.api.queries import (
 )
 from sendledger.api.views import suppression_view
 from sendledger.domain.message import serial_from
+from sendledger.domain.recipients import place_of
 from sendledger.domain.suppression import Suppression, new_entry
 from sendledger_contract import responses
 from sendledger_contract.addresses import parse_address, parse_recipient
@@ -80,21 +81,30 @@ def _new_entry(
 
 def _suppress(call: Call, typed: str, topic: str | None, request: SuppressionRequest) -> Answer:
     entry = _new_entry(call, typed, topic, request)
-    return Answer(suppression_view(entry.address or "", call.store.suppressions.put(entry, call.now())))
+    with call.history.change("suppress", [entry.recipient_key], kind=entry.kind, topic=entry.topic):
+        return Answer(suppression_view(entry.address or "", call.store.suppressions.put(entry, call.now())))
+
+
+def _kinds(entries: list[Suppression]) -> list[str]:
+    return sorted({entry.kind for entry in entries})
 
 
 def _unsuppress(call: Call, typed: str, query: RemovalQuery) -> Answer:
     to, runtime = parse_address(typed, "address"), call.runtime
     key = runtime.hasher.recipient(to.value)
-    if not query.providers:
-        call.store.suppressions.remove(key, call.now(), query.topic)
-        return Answer(None)
-    if query.topic:
+    if query.providers and query.topic:
         detail = "The providers' lists know no topics. Give `topic` or `providers`, not both."
         raise Problem("invalid_field", detail, "providers")
-    # Theirs first: a message let through while they still block it would put our entry back.
-    results = lift_at_providers(to, key, runtime.providers(), call.read_session, call.store)
-    lifted = call.store.suppressions.remove(key, call.now())
+    results = {}
+    with call.history.change("lift", [key], topic=query.topic) as recording:
+        # Theirs first: a message let through while they still block it would put our entry back.
+        if query.providers:
+            results = lift_at_providers(to, key, runtime.providers(), call.read_session, call.store)
+            recording.add(providers=[name for name, one in results.items() if one.status == "lifted"])
+        lifted = call.store.suppressions.remove(key, call.now(), query.topic)
+        recording.add(kinds=_kinds(lifted))
+    if not query.providers:
+        return Answer(None)
     return Answer(
         responses.Removal(
             lifted=[suppression_view(to.value, entry) for entry in lifted],
@@ -108,7 +118,12 @@ def _unsuppress(call: Call, typed: str, query: RemovalQuery) -> Answer:
 def _erase(call: Call, typed: str) -> Answer:
     delivery = call.delivery
     eraser = Eraser(call.store, delivery.records, delivery.deadline, delivery.clock)
-    done = eraser.erase(call.runtime.hasher.recipient(parse_address(typed, "address").value))
+    key = call.runtime.hasher.recipient(parse_address(typed, "address").value)
+    with call.history.change("erase", [key]) as recording:
+        done = eraser.erase(key)
+        # A message and its fallback are erased together, so the person's other address is too.
+        others = (one.request.recipient_key for one in done.messages if place_of(one, key) is None)
+        recording.add(others, count=len(done.messages), cancelled=done.cancelled)
     return Answer(
         responses.Erasure(
             erased=len(done.messages),
@@ -151,7 +166,14 @@ def import_suppressions(call: Call) -> Answer:
         _new_entry(call, one.address, one.topic, one, f"entries.{index}.")
         for index, one in enumerate(call.body(ImportRequest).entries)
     ]
-    stored = zip(entries, call.store.suppressions.put_many(entries, call.now()), strict=True)
+    people, topics = (
+        (one.recipient_key for one in entries),
+        sorted({one.topic for one in entries if one.topic}),
+    )
+    with call.history.change(
+        "import", people, count=len(entries), kinds=_kinds(entries), topics=topics or None
+    ):
+        stored = zip(entries, call.store.suppressions.put_many(entries, call.now()), strict=True)
     return Answer(responses.Imported(items=[suppression_view(new.address or "", one) for new, one in stored]))
 
 

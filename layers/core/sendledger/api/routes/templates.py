@@ -55,9 +55,12 @@ def put_template(call: Call) -> Answer:
     """Store a template. A change to it, or to a template that it uses, makes a new version."""
     request = call.body(TemplateRequest)
     parts = given_parts(request.subject, request.text, request.html)
-    template, source = templates.put_template(
-        call.store.templates, call.runtime.renderer, _name(call), request.channel, parts, call.now()
-    )
+    name = _name(call)
+    with call.history.change("put_template", template=name) as recording:
+        template, source = templates.put_template(
+            call.store.templates, call.runtime.renderer, name, request.channel, parts, call.now()
+        )
+        recording.add(version=template.version)
     return _with_source(template, source)
 
 
@@ -73,8 +76,9 @@ def get_template(call: Call) -> Answer:
 def delete_template(call: Call) -> Answer:
     """Delete every version of a template. Recorded messages and templates that use it are not changed."""
     name = _name(call)
-    if not call.store.templates.delete(name):
-        raise NotFound("template_not_found", f"There is no template named {name}.", "template")
+    with call.history.change("delete_template", template=name):
+        if not call.store.templates.delete(name):
+            raise NotFound("template_not_found", f"There is no template named {name}.", "template")
     return Answer(None)
 
 

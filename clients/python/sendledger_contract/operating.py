@@ -1,0 +1,33 @@
+"""The names of the roles, of what an operator does, and of what may need one."""
+
+from typing import Literal, get_args
+
+Role = Literal["sender", "support", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+NoticeKind = Literal[
+    "paused", "drain_stalled", "provider_down", "provider_account", "not_configured", "feed_failing"
+]
+
+AuditAction = Literal[
+    "suppress",
+    "import",
+    "lift",
+    "erase",
+    "cancel",
+    "resend",
+    "dismiss",
+    "undismiss",
+    "pause",
+    "resume",
+    "put_template",
+    "delete_template",
+    "read_content",
+    "read_subjects",
+    "rebuild",
+]
+AuditOutcome = Literal[
+    "done",
+    "requested",  # A cancel that came during a send. It stops any further call, but not that one.
+    "unfinished",  # The request failed or is still running, so the action may have happened.
+]

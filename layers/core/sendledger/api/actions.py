@@ -1,0 +1,97 @@
+"""What callers do to a message. Every route that cancels, resends or shows one comes here, to be recorded."""
+
+from sendledger.api.operation import Call
+from sendledger.delivery import cancel as cancelling
+from sendledger.delivery.lookup import find_content, find_message
+from sendledger.delivery.submit import Submitted
+from sendledger.domain import attention
+from sendledger.domain.message import Message
+from sendledger.store.records import Stored
+from sendledger_contract.content import Content
+from sendledger_contract.errors import Conflict, NotFound
+
+_MAX_RESENDS = 1000  # Their ids must fit in the original's record.
+
+
+def read_content(call: Call, message: Message) -> Content:
+    content = find_content(call.store.contents, message, call.now())
+    call.history.read("read_content", message)
+    return content
+
+
+def read_subjects(call: Call, ids: list[str]) -> dict[str, str]:
+    """By id, for those of the messages that have one to show."""
+    messages = (stored.message for stored in call.store.messages.get_many(ids).values())
+    refs = {
+        message.id: ref
+        for message in messages
+        if message.request.channel == "email" and (ref := attention.readable_content(message, call.now()))
+    }
+    found = call.store.contents.subjects(refs)
+    subjects = {id: found[id] for id in ids if id in found}
+    if subjects:
+        call.history.read("read_subjects", count=len(subjects), message_ids=list(subjects))
+    return subjects
+
+
+def cancel(call: Call, stored: Stored) -> Message:
+    message = stored.message
+    if not message.ended and message.state != "accepted":
+        with call.history.change("cancel", message) as recording:
+            message = cancelling.cancel(
+                call.delivery.records, call.store.contents, call.runtime.telemetry, stored
+            )
+            if message.state != "cancelled":
+                recording.outcome = "requested" if "cancelled" in message.sending.stops else None
+    if message.state != "cancelled":
+        raise Conflict("not_cancellable", f"It is {message.state}. Only a queued message can be cancelled.")
+    return message
+
+
+def resend(call: Call, id: str, key: str | None, copy: int | None, *, send_now: bool) -> Submitted:
+    """`copy` says which resend is meant. All who ask for the same one share it, whatever their keys."""
+    submitter, messages = call.delivery.submitter, call.store.messages
+    try:
+        stored = find_message(messages, id, call.now())
+    except NotFound:
+        # A key that is known still gets its first answer, after the original has lapsed.
+        return submitter.resend(id, key, send_now=send_now)
+    made = stored.message.resends
+    if copy is not None:
+        if copy <= len(made):
+            return Submitted(find_message(messages, made[copy - 1], call.now()).message, already_known=True)
+        if copy > len(made) + 1:
+            raise Conflict("copy_out_of_order", f"Its next resend is copy {len(made) + 1}.", "copy")
+        key = f"{stored.message.reference}\0resend {copy}"
+    if len(made) >= _MAX_RESENDS:
+        raise Conflict("too_many_resends", f"It has been resent {_MAX_RESENDS} times.")
+    with call.history.change("resend", stored.message) as recording:
+        submitted = submitter.resend(id, key, send_now=send_now)
+        recording.add(resend_id=submitted.message.id)
+        if submitted.already_known:
+            recording.outcome = None
+    # After the copy is stored, so that the original never looks dealt with when it is not. A repeat of the
+    # request makes a link that is missing.
+    with call.runtime.telemetry.best_effort("linking a resend", message_id=id):
+        call.delivery.records.change(stored, lambda one, _: attention.with_resend(one, submitted.message.id))
+    return submitted
+
+
+def dismiss(call: Call, stored: Stored) -> Message:
+    message = stored.message
+    if attention.needs_attention(message):
+        with call.history.change("dismiss", message) as recording:
+            message = call.delivery.records.change(stored, attention.dismiss).message
+            if attention.dismissed_at(message) is None:
+                recording.outcome = None
+    if attention.dismissed_at(message) is None:
+        why = "It has been resent" if message.resends else f"It is {message.state}"
+        raise Conflict("not_dismissable", f"{why}, and needs no attention.")
+    return message
+
+
+def undismiss(call: Call, stored: Stored) -> Message:
+    if attention.dismissed_at(stored.message) is None:
+        return stored.message
+    with call.history.change("undismiss", stored.message):
+        return call.delivery.records.change(stored, attention.undismiss).message

@@ -1,0 +1,31 @@
+"""When a message met its outcome, for people to read. A poll may have brought the news much later."""
+
+from sendledger.domain.message import Message
+from sendledger.domain.outcomes import EventKind
+from sendledger.domain.reasons import ReasonCode
+from sendledger.domain.timeline import PROVIDER_EVENT
+from sendledger_contract.states import VERDICTS
+
+_KINDS: dict[ReasonCode, tuple[EventKind, ...]] = {
+    "complaint": ("complained",),
+    "hard_bounce": ("hard_bounce",),
+    "soft_bounce": ("soft_bounce", "bounce_or_auto_reply"),
+    "opt_out": ("opted_out",),
+    "provider_list": ("blocked",),
+    "undelivered": ("failed",),
+}
+
+
+def verdict_at(message: Message) -> float | None:
+    """The provider's time where it gave one, and else when we learned of the verdict."""
+    if message.state not in VERDICTS:
+        return None
+    entries = message.timeline.entries
+    kinds = _KINDS.get(message.reason.code, ()) if message.reason else ("delivered",)
+    # Of several recipients, the state follows the first who was sent to. A lone one's events name nobody.
+    place = next((place for place, one in enumerate(message.recipients) if not one.left_out), None)
+    events = [one for one in entries if one.type == PROVIDER_EVENT and one.detail.get("recipient") == place]
+    told = [one.at for one in events if one.detail.get("kind") in kinds]
+    learned = [one.at for one in entries if one.type == message.state]
+    # The first, since an open or a click also counts as a delivery.
+    return min(told, default=max(learned, default=message.retention.ended_at))
