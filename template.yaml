@@ -448,7 +448,8 @@ Resources:
             StartingPosition: TRIM_HORIZON
             BatchSize: 100
             MaximumBatchingWindowInSeconds: 1
-            MaximumRetryAttempts: 30
+            # A batch is retried until the stream is about to drop it, since its events would be lost.
+            MaximumRecordAgeInSeconds: 84600
             DestinationConfig: {OnFailure: {Destination: !GetAtt EventDeadLetters.Arn}}
             FilterCriteria:
               Filters:
@@ -683,6 +684,10 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["UNSUBSCRIBE#*"]}}
               - Effect: Allow
+                Action: ["dynamodb:Query", "dynamodb:PutItem"]
+                Resource: !GetAtt Table.Arn
+                Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["EVENTS#*"]}}
+              - Effect: Allow
                 Action: events:PutEvents
                 Resource: !GetAtt EventBus.Arn
               - Effect: Allow
@@ -793,6 +798,10 @@ Resources:
   IamCancelMessageRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/messages/{id}/cancel", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamListEventsRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /v1/events", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamListSuppressionsRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -954,6 +963,7 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/messages
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/messages/msg_??????????????????????
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/events
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/suppressions
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/suppressions/*
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/templates
@@ -1113,6 +1123,11 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "POST /v1/messages/{id}/cancel", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyListEventsRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "GET /v1/events", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyListSuppressionsRoute:
     Type: AWS::ApiGatewayV2::Route

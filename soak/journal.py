@@ -132,6 +132,12 @@ class History:
         return [head, *(f"{at - START:12.3f}  {line}".rstrip() for at, line in sorted(lines))]
 
 
+class EventPage(NamedTuple):
+    details: list[Json]
+    short: bool
+    published: int  # How many events the bus had been given when the page was asked for.
+
+
 class DueRow(NamedTuple):
     at: float
     partition: str
@@ -159,6 +165,7 @@ class Journal:
         self.errands: list[tuple[Errand, Answer]] = []
         self.unpublished: list[Json] = []
         self.events: list[Json] = []
+        self.event_pages: list[EventPage] = []
         self.told: list[str] = []  # Log lines and queue messages.
         self.tally: Counter[str] = Counter()  # Faults, and paths taken.
         self.table: list[Json] = []  # At the end.

@@ -1,11 +1,11 @@
 """The schedule that runs the drain. Days of ticks would take too long, so it leaves some out."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from sendledger_local import template
 from sendledger_local.function import Function, InvocationFailed
 from soak import bulk_reads
 from soak.journal import DueRow, Journal
@@ -20,7 +20,7 @@ _SETTLED_AFTER = 3 * HOUR
 _SPARSE_GAP = 30 * MINUTE
 
 
-def run_schedule(steps: Steps, drain: Function, publish: Function) -> None:
+def run_schedule(steps: Steps, drain: Function, afterwards: Callable[[], None]) -> None:
     """Ticks on the minute until all is quiet. A tick that would find nothing to do is skipped."""
     loop, journal = steps.loop, steps.journal
     blackout, settled_at = journal.scenario.blackout, _settled_at(journal.scenario)
@@ -47,7 +47,7 @@ def run_schedule(steps: Steps, drain: Function, publish: Function) -> None:
                 journal.note_fault("tick_doubled")
                 loop.spawn(partial(_invoke, drain, {}), delay)
             last_tick, polls_from = now, now + steps.faults.tick_gap(now - START)
-    _publish(steps, publish)
+    afterwards()
 
 
 def _waits_for_a_provider(row: DueRow) -> bool:
@@ -82,13 +82,3 @@ def _ticks_are_sparse(journal: Journal, elapsed: float, settled_at: float) -> bo
 def _invoke(function: Function, event: dict[str, Any]) -> None:
     with suppress(InvocationFailed):
         function.invoke(event)
-
-
-def _publish(steps: Steps, publish: Function) -> None:
-    """Nothing waits on the stream, so it is read at the end. A batch that fails is delivered again."""
-    spec, changes = template.stream_spec(), steps.journal.unpublished
-    for start in range(0, len(changes), spec.batch_size):
-        for _ in range(1 + spec.max_retries):
-            with suppress(InvocationFailed):
-                publish.invoke({"Records": changes[start : start + spec.batch_size]})
-                break

@@ -29,6 +29,7 @@ from soak.bulk_reads import start_other_application, sweeps_marked
 from soak.callers import Callers
 from soak.cloud import MortalFunction, UnreliableBus, UnreliableQueue, unreliable_ses_rule
 from soak.emulator import Emulator
+from soak.event_reader import read_events
 from soak.faults import Faults
 from soak.journal import Journal
 from soak.loop import Loop, TaskPool
@@ -37,6 +38,7 @@ from soak.providers import documents, new_simulator
 from soak.scenario import Scenario
 from soak.schedule import run_schedule
 from soak.steps import Steps
+from soak.stream import deliver_stream, wrong_clock
 
 _FREQUENT_CALLS = {
     "query": "Query",
@@ -106,7 +108,9 @@ def _deploy(steps: Steps, name: str, log: io.StringIO) -> None:
         "UnsubscribeFunction": lambda: sendledger_unsubscribe.handler.build(
             store.unsubscribes, runtime.hasher, loop, telemetry
         ),
-        "PublishFunction": lambda: sendledger_publish.handler.build(store, bus, bus, loop, telemetry),
+        "PublishFunction": lambda: sendledger_publish.handler.build(
+            Store(hookable_aws(), name, name), bus, bus, wrong_clock(steps), telemetry
+        ),
     }
     functions = {
         function: MortalFunction(function, build, steps, log) for function, build in builders.items()
@@ -132,7 +136,10 @@ def _deploy(steps: Steps, name: str, log: io.StringIO) -> None:
     routes = template.routes() | template.routes("UnsubscribeApi")
     gateway = Gateway({route: functions[function] for route, function in routes.items()}, loop)
     loop.spawn(Callers(steps, gateway).start)
-    loop.spawn(partial(run_schedule, steps, functions["DrainFunction"], functions["PublishFunction"]))
+    stream = partial(
+        deliver_stream, steps, functions["PublishFunction"], partial(read_events, steps, gateway)
+    )
+    loop.spawn(partial(run_schedule, steps, functions["DrainFunction"], stream))
 
 
 def run(scenario: Scenario, faults: Faults) -> Journal:

@@ -56,7 +56,8 @@ class Bill:
         gb_months = used.byte_seconds / _GB / _MONTH
         for name, usd in {
             f"Lambda, {function}": count * prices.LAMBDA_REQUEST + gb_seconds * prices.LAMBDA_GB_SECOND,
-            "DynamoDB writes": used.table.writes * prices.WRITE_UNIT,
+            "DynamoDB writes": used.table.message_writes * prices.WRITE_UNIT,
+            "DynamoDB writes, event log": used.table.write_units["events"] * prices.WRITE_UNIT,
             "DynamoDB reads": used.table.read_units * prices.READ_UNIT,
             "DynamoDB storage": gb_months * prices.TABLE_GB_MONTH,
             "Point-in-time recovery": gb_months * prices.RECOVERY_GB_MONTH,
@@ -116,10 +117,12 @@ def million_texts(
 
 
 def _usage_rows(build: Build, usage: Usage) -> Iterator[Row]:
-    writes = sum(used.table.writes for used in (usage.send, usage.drain, usage.publish)) / TEXTS
-    counters = usage.publish.table.writes / TEXTS
+    writes = sum(used.table.message_writes for used in (usage.send, usage.drain, usage.publish)) / TEXTS
+    counters = usage.publish.table.write_units["counters"] / TEXTS
     yield Row("Write units for a text, at a million a day", f"{writes:.1f}, of which counters {counters:.2f}")
-    stored = usage.drain.byte_seconds / TEXTS * prices.MILLION / DAY / _GB
+    for_events = usage.publish.table.write_units["events"] / usage.publish.events
+    yield Row("Write units for an event, at a million texts a day", f"{for_events:.2f}")
+    stored = (usage.drain.byte_seconds + usage.publish.byte_seconds) / TEXTS * prices.MILLION / DAY / _GB
     yield Row("Stored, at a million texts a day", f"{stored:.0f} GB")
     seconds = Bill(build, Assumed()).seconds("send", usage.send, TEXTS * PROVIDER_SECONDS)
     yield Row("Billed duration of a send", f"{1000 * seconds / TEXTS:.0f} ms")

@@ -92,6 +92,17 @@ def empty_poll(emulator: str, request: samples.Request) -> tuple[int, int]:
         return service.take().writes, capacity.table_write_units(None, service.meter.items[record_key(id)])
 
 
+def event_units(emulator: str, messages: int, *, batched: bool) -> float:
+    """The event log's write units for each event. Batched events share their items."""
+    with metered(emulator) as service:
+        for number in range(messages):
+            service.send(samples.plain_email(number))
+            if not batched:
+                service.stack.stream.pump()
+        events = len(service.stack.events())
+        return service.take().write_units["events"] / events
+
+
 def round_trip_rows(emulator: str) -> Iterator[Row]:
     email = samples.plain_email(0)
     for what, count in {
@@ -106,6 +117,8 @@ def round_trip_rows(emulator: str) -> Iterator[Row]:
 def write_unit_rows(emulator: str) -> Iterator[Row]:
     size = len(samples.ordinary_html())
     yield Row("The HTML", f"{size:,} bytes, compresses {samples.html_compression():.1f} to 1")
+    alone, together = (event_units(emulator, 50, batched=batched) for batched in (False, True))
+    yield Row("Write units, an event", f"{alone:.2f} alone in its stream batch, {together:.2f} in a full one")
     for request in (samples.html_email(0), samples.sms(0)):
         channel = request["channel"]
         tallies = {
@@ -116,7 +129,10 @@ def write_unit_rows(emulator: str) -> Iterator[Row]:
         gap = max(abs(tally.writes - tally.emulator_write_units) for tally in tallies.values())
         for provider, tally in tallies.items():
             parts = ", ".join(f"{kind} {units}" for kind, units in sorted(tally.write_units.items()))
-            yield Row(f"Write units, {channel}: through {provider}", f"{tally.writes}: {parts}")
+            yield Row(
+                f"Write units, {channel}: through {provider}",
+                f"{tally.message_writes} and its events': {parts}",
+            )
         yield Row(f"Write units, {channel}: the emulator's differ by at most", f"{gap:g}")
         units, record = empty_poll(emulator, request)
         yield Row(f"Write units, {channel}: a poll that learns nothing", f"{units}, for a record of {record}")

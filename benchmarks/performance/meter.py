@@ -27,6 +27,11 @@ class Tally:
     def writes(self) -> int:
         return self.write_units.total()
 
+    @property
+    def message_writes(self) -> int:
+        """Without the event log, which is counted by the event."""
+        return self.writes - self.write_units["events"]
+
 
 class Meter:
     """A write is billed by the item that it replaces too, so this must see every write to the table."""

@@ -72,7 +72,7 @@ def measure(build: Build) -> Usage:
             polled = _used(cloud, clear(cloud, drain, TEXTS), "MSG#", "TO#", "CONTENT#")
         with build.start("publish", environment) as publish:
             batches = _batches(_notable_records(cloud), build.stream_window_seconds)
-            published = _used(cloud, [publish.invoke({"Records": batch}) for batch in batches])
+            published = _used(cloud, [publish.invoke({"Records": batch}) for batch in batches], "EVENTS#")
     return Usage(_IDLE_MINUTES, idle, sent, polled, published)
 
 

@@ -14,6 +14,7 @@ from sendledger_cli.commands import (
     configure,
     console,
     doctor,
+    events,
     keys,
     local,
     messages,
@@ -33,6 +34,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., Any] | typer.Typer]] = {
         "list": messages.list_messages,
         "cancel": messages.cancel,
         "resend": messages.resend,
+        "events": events.events,
         "console": console.console,
     },
     "Lists and templates": {

@@ -45,6 +45,11 @@ class Output:
         if self.as_json:
             print(json.dumps(to_jsonable_python(value, by_alias=True), indent=2), flush=True)
 
+    def data_line(self, value: object) -> None:
+        """One result of many for `--json`, from a command that does not end."""
+        if self.as_json:
+            print(json.dumps(to_jsonable_python(value, by_alias=True)), flush=True)
+
     def line(self, *parts: object) -> None:
         if not self.as_json:
             self._out.print(*map(plain, parts), soft_wrap=True)

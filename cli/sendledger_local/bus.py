@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sendledger.infra.aws import EVENT_SOURCE
 from sendledger.infra.clock import Clock
-from sendledger.infra.messaging import Event
+from sendledger.infra.messaging import EVENT_SOURCE, Event
 from sendledger_local.isolation import ACCOUNT, REGION
 
 

@@ -1,5 +1,6 @@
 """Holds each function's table and bucket calls to its role in template.yaml, which an emulator does not."""
 
+import re
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from functools import partial
@@ -62,7 +63,13 @@ def _needs(service: str, operation: str, arguments: dict[str, Any]) -> Iterator[
     else:
         index, item = arguments.get("IndexName"), arguments.get("Key") or arguments.get("Item")
         resource = f"Table.Arn/index/{index}" if index else "Table.Arn"
-        yield Need(f"{service}:{operation}", resource, item["pk"]["S"] if item else None)
+        yield Need(f"{service}:{operation}", resource, item["pk"]["S"] if item else _queried(arguments))
+
+
+def _queried(arguments: dict[str, Any]) -> str | None:
+    """The partition of a query of the table itself."""
+    named = re.match(r"pk = (:\w+)", arguments.get("KeyConditionExpression", ""))
+    return arguments["ExpressionAttributeValues"][named[1]]["S"] if named else None
 
 
 def _allows(statement: dict[str, Any], need: Need) -> bool:

@@ -29,6 +29,7 @@ from sendledger_local.bus import LocalBus
 from sendledger_local.clock import LocalClock
 from sendledger_local.function import Function, Instances
 from sendledger_local.gateway import IAM_API_ID, Gateway
+from sendledger_local.isolation import ACCOUNT, REGION
 from sendledger_local.queues import LocalQueue
 from sendledger_local.resources import emulator_aws, ensure_resources, housekeeping_aws
 from sendledger_local.roles import RoleAws
@@ -93,6 +94,8 @@ class Stack:
             telemetry=Telemetry("sendledger-local", self._log),
             iam_api_id=IAM_API_ID,
             unsubscribe_base_url="http://127.0.0.1",  # Until `serving` knows the port.
+            account=ACCOUNT,
+            region=REGION,
             renderer=renderer,
             limiter_time=clock.running,
         )

@@ -12,10 +12,11 @@ from sendledger_local.bookmark import Bookmark
 from sendledger_local.function import Function, InvocationFailed
 from sendledger_local.patterns import matches
 
+_TRIES = 3  # In one pump. As on Lambda, a batch that still fails holds up those behind it.
+
 
 class StreamPump:
     def __init__(self, aws: Aws, table: str, function: Function, bookmark: Bookmark | None) -> None:
-        self.dead_letters: list[dict[str, Any]] = []
         self._aws = aws
         self._table = table
         self._function = function
@@ -26,25 +27,29 @@ class StreamPump:
         self._lock = threading.Lock()
 
     def pump(self) -> None:
-        """Returns once all that was written before the call has been published."""
+        """Returns once all that was written before the call has been published, or a batch keeps failing."""
         with self._lock:
             while records := self._next_records():
                 wanted = [r for r in records if any(matches(p, r) for p in self._spec.patterns)]
                 for start in range(0, len(wanted), self._spec.batch_size):
-                    self._deliver(wanted[start : start + self._spec.batch_size])
+                    if not self._deliver(wanted[start : start + self._spec.batch_size]):
+                        self._iterator = None  # The next pump starts again after the last good batch.
+                        return
                 self._position = records[-1]["dynamodb"]["SequenceNumber"]
 
-    def _deliver(self, batch: list[dict[str, Any]]) -> None:
-        for _ in range(1 + self._spec.max_retries):
+    def _deliver(self, batch: list[dict[str, Any]]) -> bool:
+        for _ in range(_TRIES):
             try:
                 self._function.invoke(json.loads(json.dumps({"Records": batch}, default=_as_lambda_sends)))
                 break
             except InvocationFailed:
                 continue
         else:
-            self.dead_letters += batch
+            return False
+        self._position = batch[-1]["dynamodb"]["SequenceNumber"]
         if self._bookmark:
-            self._bookmark.save_stream_position(batch[-1]["dynamodb"]["SequenceNumber"])
+            self._bookmark.save_stream_position(self._position)
+        return True
 
     def _next_records(self) -> list[dict[str, Any]]:
         streams = self._aws.client("dynamodbstreams")

@@ -22,7 +22,6 @@ class QueueSpec:
 @dataclass(frozen=True)
 class StreamSpec:
     batch_size: int
-    max_retries: int
     patterns: list[dict[str, Any]]
 
 
@@ -101,7 +100,7 @@ def queue_spec(name: str) -> QueueSpec:
 def stream_spec() -> StreamSpec:
     [source] = _event_sources("PublishFunction", "DynamoDB")
     patterns = [json.loads(each["Pattern"]) for each in source["FilterCriteria"]["Filters"]]
-    return StreamSpec(source["BatchSize"], source["MaximumRetryAttempts"], patterns)
+    return StreamSpec(source["BatchSize"], patterns)
 
 
 def ses_rule_spec() -> RuleSpec:

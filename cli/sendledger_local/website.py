@@ -58,7 +58,7 @@ class Site:
                 return _json({"items": self.inbox(), "next_cursor": None})
             case "GET", "/_dev/events":
                 return _json({"items": self._stack.events(), "next_cursor": None})
-            case "GET", "/v1/usage":
+            case "GET", "/v1/usage" | "/v1/events":
                 self._stack.stream.pump()
         match path.removeprefix("/").partition("/")[0]:
             case "v1":

@@ -1,7 +1,18 @@
 """Judges a run from its journal. It has its own copy of the rules, and imports none of the product's."""
 
 from soak.journal import Journal
-from soak.oracle import consent, fallback, limits, privacy, repeats, sends, states, unsent, verdicts
+from soak.oracle import (
+    consent,
+    event_log,
+    fallback,
+    limits,
+    privacy,
+    repeats,
+    sends,
+    states,
+    unsent,
+    verdicts,
+)
 from soak.oracle.violation import Violation
 
 _CHECKS = (
@@ -12,6 +23,7 @@ _CHECKS = (
     states.truth,
     states.provider_ids,
     states.events,
+    event_log.reader_sees_all,
     verdicts.suppressions,
     unsent.stranded,
     repeats.repeats,

@@ -11,6 +11,7 @@ Rule = Literal[
     "false_state",
     "shared_id",
     "event",
+    "event_log",
     "duplicate",  # The recipient got a copy that no rule allows.
     "forbidden_repeat",  # A send call that could have made such a copy.
     "suppression",

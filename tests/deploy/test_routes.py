@@ -49,6 +49,8 @@ def test_every_route_has_the_permissions_that_it_needs(api):
     batch = {"messages": [{"channel": "sms", "to": "+12025550144", "text": "Hi"}]}
     assert body(api.post("/v1/messages/batch", json=batch), 202)["items"][0]["state"] == "queued"
 
+    assert body(api.get("/v1/events"))["next_cursor"]
+
     entry = "/v1/suppressions/later@example.com"
     assert body(api.put(entry, json={"reason": "asked"})) == body(api.get(entry))
     assert body(api.get(entry)) in body(api.get("/v1/suppressions"))["items"]

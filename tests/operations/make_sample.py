@@ -64,7 +64,7 @@ def main():
         key = service.stack.runtime.store.keys.create("shop", ["sender"], service.clock.now())
         paths = ["/v1/messages", "/v1/suppressions", "/v1/templates", "/v1/templates/welcome?version=1"]
         paths += ["/v1/usage?by=tag:kind", "/v1/usage?by=provider", "/v1/drain/runs", "/v1/pauses"]
-        paths += ["/v1/templates/receipt"]
+        paths += ["/v1/templates/receipt", "/v1/events"]
         paths += [f"/v1/messages/{id}/content" for id in named.values()]
         sample = {
             "now": service.clock.now(),

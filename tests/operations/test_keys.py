@@ -27,6 +27,7 @@ ALLOWED = {
         "GET /v1/templates/{name}",
         "GET /v1/drain/runs",
         "GET /v1/pauses",
+        "GET /v1/events",
         "GET /v1/usage",
         "GET /v1/status",
         "GET /v1/audit",

@@ -20,7 +20,7 @@ def test_an_async_answer_waits_for_at_most_two_round_trips(emulator, sample):
 def test_a_delivered_message_keeps_to_its_write_units(emulator, sample, limit):
     tally = counts.delivery(emulator, sample(0))
 
-    assert tally.writes <= limit
+    assert tally.message_writes <= limit
     assert tally.writes == tally.emulator_write_units
     assert tally.write_units["counters"] > 0
 
@@ -34,7 +34,13 @@ def test_a_poll_that_learns_nothing_writes_only_the_record_and_its_due_entry(emu
 
 @pytest.mark.parametrize("provider", ["resend", "postmark", "sendgrid"])
 def test_an_email_through_a_provider_with_a_feed_takes_at_most_22_write_units(emulator, provider):
-    assert 0 < counts.delivery(emulator, samples.html_email(0), provider).writes <= 22
+    assert 0 < counts.delivery(emulator, samples.html_email(0), provider).message_writes <= 22
+
+
+def test_an_event_takes_one_write_unit_at_most_and_no_index(emulator):
+    assert counts.event_units(emulator, 5, batched=False) == 1
+    assert 0 < counts.event_units(emulator, 20, batched=True) < 0.5
+    assert counts.delivery(emulator, samples.sms(0)).write_units["events"] == 2
 
 
 def test_a_run_does_not_read_sends_that_are_scheduled_for_later(emulator):

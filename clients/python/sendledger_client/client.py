@@ -62,6 +62,8 @@ class Client(BlockingRoutes):
     subjects = blocking(Routes.subjects)
     dismiss = blocking(Routes.dismiss)
     undismiss = blocking(Routes.undismiss)
+    events = blocking_iterator(Routes.events)
+    event_pages = blocking_iterator(Routes.event_pages)
     suppress = blocking(Routes.suppress)
     unsuppress = blocking(Routes.unsuppress)
     unsuppress_at_providers = blocking(Routes.unsuppress_at_providers)

@@ -19,6 +19,8 @@ from sendledger_contract.responses import (
     Batch,
     DrainRun,
     Erasure,
+    Event,
+    EventPage,
     Health,
     Imported,
     Message,
@@ -126,6 +128,42 @@ class Routes:
 
     async def undismiss(self, message_id: str) -> Message:
         return await self._api.read(Message, "DELETE", f"{_message(message_id)}/dismiss")
+
+    # Events
+
+    async def events(
+        self, *, cursor: str | None = None, since: datetime | None = None, limit: int | None = None
+    ) -> AsyncIterator[Event]:
+        """Oldest first, until it has caught up. To carry on later, use `event_pages` and keep the cursor."""
+        async for page in self.event_pages(cursor=cursor, since=since, limit=limit):
+            for event in page.items:
+                yield event
+
+    async def event_pages(
+        self,
+        *,
+        cursor: str | None = None,
+        since: datetime | None = None,
+        limit: int | None = None,
+        follow: bool = False,
+        interval: float = 2,
+    ) -> AsyncIterator[EventPage]:
+        """Store each page's `next_cursor` once its items are dealt with, an empty page's too.
+
+        It ends when it has caught up or, with `follow`, asks again every `interval` seconds.
+        """
+        left = limit
+        while left is None or left > 0:
+            size = min(left or _LARGEST_PAGE, _LARGEST_PAGE)
+            query = query_string({"cursor": cursor, "since": since, "limit": size})
+            page = await self._api.read(EventPage, "GET", f"/v1/events{query}")
+            cursor, count = page.next_cursor, len(page.items)
+            yield page
+            left = None if left is None else left - count
+            if count < size:
+                if not follow:
+                    return
+                await self._api.sleep(interval)
 
     # Suppressions and erasure
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, WrapValidator
+from pydantic import BaseModel, ConfigDict, Field, WrapValidator, field_serializer
 
 from sendledger_contract.operating import AuditAction, AuditOutcome, NoticeKind, Role
 from sendledger_contract.states import Channel, OnUnknown, RecipientRole, State
@@ -154,6 +154,55 @@ class SuppressionPage(Page[Suppression]):
     without_address: int = Field(
         0, description="Entries left out of this page: erased, or unsubscribes whose address is not known."
     )
+
+
+class EventDetail(View):
+    event_id: str = Field(description="An event can come twice. Drop repeats by this.")
+    sequence: int = Field(description="Of two events about one message or entry, the higher is the later.")
+    at: datetime
+
+    @field_serializer("at", when_used="json")
+    def _as_on_the_bus(self, at: datetime) -> str:
+        return at.isoformat()
+
+
+class MessageEventDetail(EventDetail):
+    message_id: str
+    channel: Open[Channel]
+    state: Open[State]
+    reason_code: str | None
+    tags: dict[str, str] = Field(description="Empty once the record is erased or past retention.")
+
+
+class SuppressionEventDetail(EventDetail):
+    suppression_id: str
+    kind: Open[Kind]
+    reason_code: str
+    topic: str | None
+    channel: Open[Channel] | None
+    message_id: str | None
+
+
+class Event(View):
+    """As EventBridge delivers it."""
+
+    version: str
+    id: str
+    detail_type: str = Field(
+        alias="detail-type",
+        description="`message.` and a state, `suppression.added` or `suppression.lifted`.",
+    )
+    source: str
+    account: str
+    time: datetime
+    region: str
+    resources: list[str]
+    detail: MessageEventDetail | SuppressionEventDetail
+
+
+class EventPage(View):
+    items: list[Event]
+    next_cursor: str = Field(description="Never null. Keep it, and ask with it for what comes next.")
 
 
 class Imported(View):

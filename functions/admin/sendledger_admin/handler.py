@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from sendledger.api.gateway import Gateway
-from sendledger.api.routes import audit, messages, operator, recipients, templates
+from sendledger.api.routes import audit, events, messages, operator, recipients, templates
 from sendledger.runtime.environment import Runtime, runtime_from_environment
 from sendledger.runtime.invocation import Context, Handler
 
@@ -18,6 +18,7 @@ def build(runtime: Runtime) -> Handler:
             *templates.operations,
             *operator.operations,
             *audit.operations,
+            *events.operations,
         ],
     )
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue, models_json_schema
 
 from sendledger.api.operation import Operation
-from sendledger.api.routes import audit, intake, messages, operator, recipients, templates
+from sendledger.api.routes import audit, events, intake, messages, operator, recipients, templates
 from sendledger_contract import responses
 from sendledger_contract.message_request import NAME_PATTERN
 from sendledger_contract.requests import BatchItem
@@ -16,6 +16,7 @@ from sendledger_contract.requests import BatchItem
 OPERATIONS = [
     *intake.operations,
     *messages.operations,
+    *events.operations,
     *recipients.operations,
     *templates.operations,
     *operator.operations,

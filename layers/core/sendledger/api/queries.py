@@ -120,6 +120,12 @@ class AuditQuery(PeriodQuery):
     actor: str | None = Field(None, min_length=1, description="Any part of the actor's name.")
 
 
+class EventQuery(Query):
+    limit: int = Field(100, ge=1, le=1000, description="A page with fewer items has caught up.")
+    cursor: str | None = Field(None, description="A page's `next_cursor`. It wins over `since`.")
+    since: Annotated[Time, BeforeValidator(_plus_restored)] | None = None
+
+
 class AddressQuery(Query):
     address: str | None = Field(None, description="An email address or a phone number.")
 

@@ -37,6 +37,8 @@ class Publisher:
                 events.append(_entry_event(one))
             elif _is_news(one):
                 events.append(_event(one.new))
+        if events:  # Before the bus, so that the log has whatever a rule hears of.
+            self.store.events.append(events, self.clock)
         self._put(events)
         changes = [one for one in batch.changes if isinstance(one, Change)]
         if not changes:

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 import botocore.session
 from botocore.config import Config
 
-from sendledger.infra.messaging import Delayed, Event
+from sendledger.infra.messaging import EVENT_SOURCE, Delayed, Event
 from sendledger.infra.tls import share_tls_context
 
 if TYPE_CHECKING:
     import boto3
 
-EVENT_SOURCE = "sendledger"
 _BATCH = 10  # The most that SQS and EventBridge take in one call.
 # boto3's own 60 s timeouts would outlast the function.
 _CONFIG = Config(

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Protocol
+
+EVENT_SOURCE = "sendledger"
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,18 @@ class Queue(Protocol):
 class Event:
     type: str
     detail: dict[str, Any]
+
+    @property
+    def id(self) -> str:
+        return str(self.detail["event_id"])
+
+    @property
+    def at(self) -> datetime:
+        return datetime.fromisoformat(self.detail["at"])
+
+    def with_tags(self, tags: dict[str, str]) -> "Event":
+        """Only a message's events have tags."""
+        return Event(self.type, self.detail | {"tags": tags}) if "tags" in self.detail else self
 
 
 class EventBus(Protocol):

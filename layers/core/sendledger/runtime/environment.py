@@ -38,6 +38,8 @@ class Runtime:
     telemetry: Telemetry  # Telemetry(stack_name, stream=None): logs and metrics, as JSON lines.
     iam_api_id: str  # Requests through any other API need a bearer key.
     unsubscribe_base_url: str = ""  # Empty where the stack has no unsubscribe route.
+    account: str = ""  # The stack's own, as is the region.
+    region: str = ""
     renderer: Renderer = field(default_factory=Renderer)  # Has a child process; `close()` ends it.
     limiter_time: Callable[[], float] | None = None  # For a clock that can stand still while calls are made.
     limiter: Limiter = field(init=False)
@@ -79,4 +81,6 @@ def runtime_from_environment(transport: httpx.BaseTransport | None = None) -> Ru
         telemetry=telemetry,
         iam_api_id=os.environ.get(PREFIX + "IAM_API_ID", ""),
         unsubscribe_base_url=os.environ.get(PREFIX + "UNSUBSCRIBE_BASE_URL", ""),
+        account=deployment.account,
+        region=deployment.region,
     )

@@ -14,6 +14,7 @@ from sendledger.store.contents import Contents, content_items
 from sendledger.store.controls import CONTROLS_KEY, Controls, ControlsView
 from sendledger.store.cursors import Cursors
 from sendledger.store.due import DueIndex
+from sendledger.store.event_log import EventLog
 from sendledger.store.keys import Keys
 from sendledger.store.limits import Limits, limit_key
 from sendledger.store.messages import Messages
@@ -60,6 +61,7 @@ class Store:
         self.usage = Usage(table)
         self.keys = Keys(table)
         self.audit = Audit(table)
+        self.events = EventLog(table)
 
     def stage(self, drafts: Sequence[tuple[Message, Content | None, float]]) -> list[Message]:
         """Writes what must exist before the records do: pointers, and content with its time to lapse.

@@ -1,6 +1,7 @@
 """Message records. A write succeeds only if nobody else has written since we read."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 
 from sendledger.domain.hashing import new_token
@@ -43,6 +44,14 @@ class Messages:
         """Includes lapsed records that the table still holds."""
         items = self._table.get_many([record_key(id) for id in ids], consistent=consistent)
         return {id_of(key): from_item(item) for key, item in items.items()}
+
+    def readable(self, ids: Iterable[str], now: float) -> list[Message]:
+        """The live ones, for a reader that one damaged record must not stop."""
+        messages = []
+        for item in self._table.get_many([record_key(id) for id in ids]).values():
+            with suppress(KeyError, TypeError, ValueError):
+                messages.append(from_item(item).message)
+        return [message for message in messages if is_live(message, now)]
 
     def create(self, message: Message, now: float) -> Stored:
         """Returns the record under this id: ours if it has our token, else an earlier request's."""
