@@ -568,7 +568,8 @@ Resources:
               - !If
                 - HasSes
                 - Effect: Allow
-                  Action: ["ses:SendEmail", "ses:SendRawEmail", "ses:GetAccount", "ses:GetMessageInsights"]
+                  Action: ["ses:SendEmail", "ses:SendRawEmail", "ses:GetAccount", "ses:GetMessageInsights",
+                           "ses:GetSuppressedDestination", "ses:ListSuppressedDestinations"]
                   Resource: "*"
                 - !Ref AWS::NoValue
 
@@ -646,7 +647,8 @@ Resources:
               - !If
                 - HasSes
                 - Effect: Allow
-                  Action: ["ses:SendEmail", "ses:SendRawEmail", "ses:GetAccount", "ses:GetMessageInsights"]
+                  Action: ["ses:SendEmail", "ses:SendRawEmail", "ses:GetAccount", "ses:GetMessageInsights",
+                           "ses:GetSuppressedDestination", "ses:ListSuppressedDestinations"]
                   Resource: "*"
                 - !Ref AWS::NoValue
 

@@ -98,6 +98,7 @@ def running(
 
 
 def _simulated(simulator: Simulator, base_url: str) -> Callable[[], Providers]:
-    document = simulator.document(base_url, ses=UNDER_THE_ROLE, twilio={})  # For a message that pins one.
+    # Postmark takes the email that Infrai cannot carry. SES and Twilio are for a message that pins one.
+    document = simulator.document(base_url, email=("infrai", "postmark"), ses=UNDER_THE_ROLE, twilio={})
     providers = parse_document(json.dumps(document), SIMULATED_DEPLOYMENT)
     return lambda: providers

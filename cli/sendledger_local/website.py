@@ -1,6 +1,7 @@
 """All that `sendledger dev` serves: the API, unsubscribe links, the routes under /_dev and the console."""
 
 import json
+from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from pydantic import Field, ValidationError
 
 from sendledger.domain.times import DAY
 from sendledger_client import Client
+from sendledger_contract.content import Attachment
 from sendledger_contract.message_request import Strict
 from sendledger_local.errors import StartError
 from sendledger_local.loopback import LoopbackServer, Reply, problem
@@ -125,20 +127,29 @@ def _rfc3339(seconds: float) -> str:
 
 
 def _inbox_item(copy: Copy) -> dict[str, Any]:
+    first, *others = copy.recipients
     return {
         "provider": copy.provider,
         "provider_message_id": copy.ids[0],
         "accepted_at": _rfc3339(copy.accepted_at),
         "channel": copy.channel,
-        "to": copy.to,
+        "to": first.typed,
+        **{
+            field: [one.typed for one in others if one.role == role]
+            for field, role in (("also_to", "to"), ("cc", "cc"), ("bcc", "bcc"))
+        },
         "from": copy.sender,
         "subject": copy.subject,
         "text": copy.text,
         "html": copy.html,
         "reply_to": copy.reply_to,
         "headers": copy.headers,
-        "attachments": [
-            {"filename": each.filename, "content_type": each.content_type, "size": each.size}
-            for each in copy.attachments
-        ],
+        "attachments": [_inbox_file(each) for each in copy.attachments],
     }
+
+
+def _inbox_file(file: Attachment) -> dict[str, Any]:
+    inline = (
+        {"content_id": file.content_id, "content": b64encode(file.data).decode()} if file.content_id else {}
+    )
+    return {"filename": file.filename, "content_type": file.content_type, "size": file.size, **inline}

@@ -8,7 +8,7 @@ from tests.support.service import ADA, BOB, PHONE, body, email, sms
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 NUMBERS = [f"+1202555015{digit}" for digit in range(6)]
-LONG_NAME = "Example Shop Limited"
+REFUSED_NAME = "Shop Ltd."
 
 
 def refuse_at_twilio(service, code, when=lambda fields: True):
@@ -92,17 +92,25 @@ def test_the_expiry_that_vonage_makes_up_is_not_a_failure(start_service):
     assert "expired" in [entry["detail"].get("event") for entry in service.get(sent)["timeline"]]
 
 
+@pytest.mark.parametrize("provider", ["twilio", "vonage"])
+def test_a_sender_name_over_eleven_characters_is_refused_at_once(start_service, provider):
+    service = start_service(sms=[provider])
+    refused = [service.post(sms(to, **{"from": "Example Shop Limited"})) for to in NUMBERS]
+    assert {(each.status_code, each.json()["field"]) for each in refused} == {(422, "from")}
+    assert service.send(sms(**{"from": "ExampleShop"}))["state"] == "accepted"
+
+
 def test_a_callers_bad_sender_is_rejected_and_holds_up_no_other_text(start_service):
     service = start_service(sms=["twilio"])
-    refused = refuse_at_twilio(service, 21212, lambda fields: fields["From"] == LONG_NAME)
-    bad = [service.send(sms(to, **{"from": LONG_NAME})) for to in NUMBERS]
+    refused = refuse_at_twilio(service, 21212, lambda fields: fields["From"] == REFUSED_NAME)
+    bad = [service.send(sms(to, **{"from": REFUSED_NAME})) for to in NUMBERS]
     assert service.send(sms())["state"] == "accepted"
     service.advance(HOUR)
     assert ({service.state(message) for message in bad}, len(refused)) == ({"rejected"}, len(bad))
     assert service.metric("ProviderAccount") == 0
 
 
-@pytest.mark.parametrize(("code", "fields"), [(21612, {}), (21408, {}), (21212, {"from": LONG_NAME})])
+@pytest.mark.parametrize(("code", "fields"), [(21612, {}), (21408, {}), (21212, {"from": REFUSED_NAME})])
 def test_a_text_that_twilio_declines_goes_by_the_next_and_others_stay(texting, code, fields):
     refuse_at_twilio(texting, code, lambda fields: fields["To"] != PHONE)
     declined = [texting.send(sms(to, **fields)) for to in NUMBERS]
@@ -122,8 +130,8 @@ def test_a_rate_limit_or_a_full_queue_does_not_move_other_texts(texting, code):
 
 
 def test_a_bad_configured_sender_raises_the_alarm_and_the_text_waits_for_the_fix(start_service):
-    service = start_service(sms=["twilio"], options={"twilio": {"from": LONG_NAME}})
-    refuse_at_twilio(service, 21212, lambda fields: fields["From"] == LONG_NAME)
+    service = start_service(sms=["twilio"], options={"twilio": {"from": REFUSED_NAME}})
+    refuse_at_twilio(service, 21212, lambda fields: fields["From"] == REFUSED_NAME)
     sent = service.send(sms())
     assert (service.outcome(sent), service.metric("ProviderAccount")) == (("queued", "provider_account"), 1)
     service.configure(sms=["twilio"])

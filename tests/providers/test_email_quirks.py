@@ -57,7 +57,7 @@ def test_a_reply_is_sorted_by_what_it_proves(name, reply, outcome):
     [
         ("ses", "zoë@example.com", Content(), "to"),
         ("ses", "a@example.com", Content(reply_to="zoë@example.com"), "reply_to"),
-        ("ses", "a@example.com", Content(headers={"X-Name": "Zoë"}), "headers"),
+        ("ses", "a@example.com", Content(headers={"List-Help": "<https://example.com/zoë>"}), "headers"),
         ("ses", "a@example.com", Content(headers={f"X-{n}": "1" for n in range(16)}), "headers"),
         ("ses", "a@example.com", Content(headers={f"X-{n}": "1" for n in range(15)}), None),
         ("ses", "a@example.com", Content(attachments=(replace(FILE, filename="x" * 256),)), "attachments"),

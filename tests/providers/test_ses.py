@@ -58,10 +58,6 @@ def test_a_refusal_says_whose_fault_it_is(status, name, words, own_sender, outco
     assert rig.send(content=content, sender=own_sender or rig.sender).outcome == outcome
 
 
-def test_a_message_id_header_goes_by_another_provider():
-    assert entry().cannot_carry("ada@example.com", Content(headers={"Message-Id": "<1@shop>"})) == "headers"
-
-
 @pytest.mark.parametrize(
     ("bounce_type", "subtype", "kind"),
     [

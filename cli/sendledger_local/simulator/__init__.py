@@ -13,6 +13,7 @@ from sendledger_local.simulator.records import (
     FaultKind,
     Receipt,
     ReceiptKind,
+    Recipient,
 )
 
 __all__ = [
@@ -28,5 +29,6 @@ __all__ = [
     "MagicRecipient",
     "Receipt",
     "ReceiptKind",
+    "Recipient",
     "Simulator",
 ]

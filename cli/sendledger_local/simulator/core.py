@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, Literal, cast
@@ -26,6 +26,7 @@ from sendledger_local.simulator.records import (
     Fault,
     FaultKind,
     InboundText,
+    Recipient,
 )
 from sendledger_local.simulator.server import Trickle, serve
 from sendledger_local.simulator.service import Archive, Query, Refusal, View, credentials_in
@@ -33,6 +34,7 @@ from sendledger_local.simulator.services import SERVICES, twilio_inbound
 
 SMS_SENDER = "+12025550100"
 _UNLIMITED_RATE = 1_000_000
+_Chosen = Fate | FateKind | None
 
 
 @dataclass
@@ -67,12 +69,16 @@ class Simulator:
         self.ses_insights = True  # Whether SES's Virtual Deliverability Manager is on.
         self.magic = True
         self.lists_block = True  # Whether a provider's own suppression list stops later sends.
+        # Whether archives and lists store an address as it was spelled, or in lower case. Most providers do
+        # not say. Either way, a look-up finds only the spelling that is stored.
+        self.keeps_case = True
         self.on_accept: list[Callable[[Copy], object]] = []  # Told of each new copy, under the lock.
         self.on_news: list[Callable[[float], object]] = []  # Told when a feed will gain a row.
         self.on_reply: list[Callable[[Call, httpx.Response], object]] = []
         # `choose_fault` and `before_reply` run outside the lock, so they may hold a call up.
         self.choose_fault: Callable[[Call], Fault | FaultKind | None] = lambda call: None
-        self.choose_fate: Callable[[Copy], Fate | FateKind | None] = lambda copy: None
+        # It gives one fate for all of a copy's recipients, or fates by address.
+        self.choose_fate: Callable[[Copy], _Chosen | Mapping[str, _Chosen]] = lambda copy: None
         self.before_reply: Callable[[Call], object] = lambda call: None
         self._lock = threading.RLock()
         self._accounts: dict[tuple[str, str], str] = {}  # By provider and credential.
@@ -149,7 +155,7 @@ class Simulator:
 
     def copies(self, to: str) -> list[Copy]:
         with self._lock:
-            return [copy for copy in self.inbox if copy.to == to]
+            return [copy for copy in self.inbox if to.lower() in copy.addresses]
 
     def document(
         self,
@@ -203,10 +209,10 @@ class Simulator:
             return httpx.Response(404, html="<h1>Not Found</h1>")
         call.account = self._account(call)
         if isinstance(asked, Draft):
-            call.to, call.draft = asked.to, asked
+            call.to, call.others, call.draft = asked.to, asked.addresses[1:], asked
         else:
             known = self._archive(call).by_id
-            about = [known[each].to for each in asked.ids if each in known]
+            about = [address for each in asked.ids if each in known for address in known[each].addresses]
             call.kind, call.to, call.others = asked.kind, about[0] if about else asked.to, tuple(about[1:])
         self.calls.append(call)
         admitted, headers = self._rate_limits[name].admit(call) if name in self._rate_limits else (True, {})
@@ -243,15 +249,17 @@ class Simulator:
         return Fault(chosen) if isinstance(chosen, str) else chosen
 
     def _magic_fault(self, draft: Draft | None) -> FaultKind | None:
-        if not (self.magic and draft and (magic := magic_for(draft.to))):
+        if not (self.magic and draft):
             return None
-        if magic.once:
-            message = (draft.to, draft.reference or draft.idempotency_key or draft.text)
+        for address in draft.addresses:
+            if not ((magic := magic_for(address)) and magic.fault):
+                continue
+            message = (address, draft.reference or draft.idempotency_key or draft.text)
             with self._lock:
-                if message in self._met_magic:
-                    return None
-                self._met_magic.add(message)
-        return magic.fault
+                if not magic.once or message not in self._met_magic:
+                    self._met_magic.add(message)
+                    return magic.fault
+        return None
 
     def _respond(self, call: Call, asked: Draft | Query) -> httpx.Response:
         service = SERVICES[call.provider]
@@ -286,10 +294,20 @@ class Simulator:
             if isinstance(asked, Draft):
                 return self._send(call, asked)
             archive = Archive() if fault == "not_found" else self._archive(call)
-            stale = fault == "stale"
-            return asked.answer(
-                View(archive, self.clock.now(), self.search_lag, stale, self.ses_insights, self.feed_lag)
+            view = View(
+                archive,
+                self.clock.now(),
+                self.search_lag,
+                fault == "stale",
+                self.ses_insights,
+                self.feed_lag,
+                self._keeps_case(call),
+                self.lists_block,
             )
+            return asked.answer(view)
+
+    def _keeps_case(self, call: Call) -> bool:
+        return self.keeps_case or SERVICES[call.provider].keeps_case
 
     def _send(self, call: Call, draft: Draft) -> httpx.Response:
         service, now = SERVICES[call.provider], self.clock.now()
@@ -302,23 +320,27 @@ class Simulator:
             call.copy = first
             return service.accepted(first)
         own_list = self._archive(call).own_list
-        listed = self.lists_block and own_list.find(draft.to, now, scope_of(draft))
-        if listed and service.refuses_suppressed:
+        if self.lists_block:
+            call.blocked = tuple(one for one in draft.addresses if own_list.find(one, now, scope_of(draft)))
+        skipped = service.skips_suppressed and len(call.blocked) < len(draft.addresses)
+        if call.blocked and service.refuses_suppressed and not skipped:
             return service.refusal("suppressed", call)
         # Ids repeat from run to run of a seeded soak, but not after a restart of the local stack.
         digits = hashlib.sha256(f"{len(self.inbox)} {now} {draft.to}".encode()).hexdigest()[:32]
         ids = service.new_ids(draft, digits)
         copy = Copy(**vars(draft), provider=call.provider, account=call.account, ids=ids, accepted_at=now)
-        blocked = listed or (call.fault and call.fault.kind == "suppressed")
-        fate = Fate("blocked") if blocked else self._fate(copy)
-        copy.fate = replace(fate, kind=service.possible_fate(fate.kind, copy.channel))
+        copy.recipients = self._with_fates(copy, call)
         self.inbox.append(copy)
         self._archive(call).add(copy, service.aliases(copy))
-        for receipt in copy.receipts:
-            if receipt.kind in service.in_feed:
-                self.announce(receipt.at)
-            if receipt.kind in service.lists_after and not listed:
-                own_list.add(copy.to, Listing(receipt.kind, receipt.at, scope_of(copy), copy))
+        for one in copy.recipients:
+            spelling = one.typed if self._keeps_case(call) else ""
+            for receipt in one.receipts:
+                if receipt.kind in service.in_feed:
+                    self.announce(receipt.at)
+                if receipt.kind in service.lists_after and not one.was_listed:
+                    own_list.add(
+                        one.address, Listing(receipt.kind, receipt.at, scope_of(copy), copy, spelling)
+                    )
         if keyed:
             self._keys[key] = call.raw, copy
         call.copy = copy
@@ -326,8 +348,24 @@ class Simulator:
             listener(copy)
         return service.accepted(copy)
 
-    def _fate(self, copy: Copy) -> Fate:
-        if chosen := self._fates.get(copy.to) or self._fates.get(None) or self.choose_fate(copy):
+    def _with_fates(self, copy: Copy, call: Call) -> tuple[Recipient, ...]:
+        service, recipients = SERVICES[call.provider], []
+        for one in copy.recipients:
+            listed = one.address in call.blocked
+            if listed or (call.fault and call.fault.kind == "suppressed"):
+                fate = Fate("blocked")
+            else:
+                fate = Fate("no_receipt") if service.drops(copy) else self._fate(copy, one.address)
+            fate = replace(fate, kind=service.possible_fate(fate.kind, copy.channel))
+            recipients.append(replace(one, fate=fate, was_listed=listed))
+        failed = next((one.fate for one in recipients if one.fate.kind == "failed"), None)
+        if failed and service.fails_as_a_whole:
+            return tuple(replace(one, fate=failed) for one in recipients)
+        return tuple(recipients)
+
+    def _fate(self, copy: Copy, address: str) -> Fate:
+        given = self._fates.get(address) or self._fates.get(None) or self.choose_fate(copy)
+        if chosen := given.get(address) if isinstance(given, Mapping) else given:
             return Fate(chosen) if isinstance(chosen, str) else chosen
-        magic = magic_for(copy.to) if self.magic else None
+        magic = magic_for(address) if self.magic else None
         return magic.fate if magic else Fate()

@@ -12,6 +12,7 @@ class Listing:
     at: float
     scope: str | None = None  # See `scope_of`. None blocks every send.
     copy: Copy | None = None
+    spelling: str = ""  # Of the address, where that is not lower case.
 
 
 def scope_of(draft: Draft) -> str | None:
@@ -20,6 +21,8 @@ def scope_of(draft: Draft) -> str | None:
 
 
 class OwnList:
+    """By address in lower case, since a provider blocks every spelling."""
+
     def __init__(self) -> None:
         self._listings: dict[str, list[Listing]] = defaultdict(list)
 

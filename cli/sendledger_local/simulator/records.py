@@ -6,11 +6,13 @@ from typing import Literal, cast, get_args
 
 import httpx
 
+from sendledger_contract.addresses import Addressee
 from sendledger_contract.content import Attachment
-from sendledger_contract.states import Channel
+from sendledger_contract.states import Channel, RecipientRole
 
 DEFAULT_ACCOUNT = "default"
 
+AddressState = Literal["dead", "alive", "unknown"]
 CallKind = Literal["send", "read", "search", "feed", "account", "lift"]
 
 # "before" and "after" are before and after the provider accepts the message.
@@ -123,13 +125,14 @@ class Draft:
     """A send request, as the provider understood it."""
 
     channel: Channel
-    to: str  # A bare address in lower case, or E.164.
+    to: str  # A bare address in lower case, or E.164. Of several recipients, the first To.
     to_name: str = ""
+    addressees: tuple[Addressee, ...] = ()  # Everybody, as spelled in the request. Left out, it is `to`.
     sender: str | None = None
     subject: str | None = None
     text: str | None = None
     html: str | None = None
-    reply_to: str | None = None
+    reply_to: str | None = None  # As in the header, so several have commas between them.
     headers: dict[str, str] = field(default_factory=dict)
     attachments: tuple[Attachment, ...] = ()
     reference: str | None = None
@@ -138,28 +141,75 @@ class Draft:
     stream: str | None = None  # Postmark's message stream.
     configuration_set: str | None = None  # SES's.
 
+    def __post_init__(self) -> None:
+        self.addressees = self.addressees or (Addressee("to", self.to, self.to_name),)
 
-@dataclass(kw_only=True)
-class Copy(Draft):
-    """One accepted send. Two copies of a message are a duplicate."""
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        """Everybody's, in lower case."""
+        return tuple(one.address.lower() for one in self.addressees)
 
-    provider: str  # The vendor, whatever its entry in the providers document is named.
-    account: str = DEFAULT_ACCOUNT
-    ids: tuple[str, ...]
+
+@dataclass(frozen=True)
+class Recipient:
+    """One address of a copy, and what truly became of the copy there."""
+
+    typed: str  # As spelled in the request.
+    role: RecipientRole
+    name: str
     accepted_at: float
     fate: Fate = Fate()
+    was_listed: bool = False  # The provider's own list stopped it.
+
+    @property
+    def address(self) -> str:
+        return self.typed.lower()
 
     @property
     def receipts(self) -> tuple[Receipt, ...]:
         return self.fate.receipts(self.accepted_at)
 
-    def address_state(self, by: float = math.inf) -> Literal["dead", "alive", "unknown"]:
-        """What this copy had shown of its address by then. A person who complains has a live one."""
+    def address_state(self, by: float = math.inf) -> AddressState:
+        """What this copy had shown of the address by then. A person who complains has a live one."""
         kinds = {receipt.kind for receipt in self.receipts if receipt.at <= by}
         if "hard_bounce" in kinds:
             return "dead"
         alive = kinds & {"delayed", "delivered", "soft_bounce", "unclassified_bounce"}
         return "alive" if alive else "unknown"
+
+
+@dataclass(kw_only=True)
+class Copy(Draft):
+    """One accepted send. Two copies of a message are a duplicate.
+
+    `fate`, `receipts` and `address_state` are those of the first To.
+    """
+
+    provider: str  # The vendor, whatever its entry in the providers document is named.
+    account: str = DEFAULT_ACCOUNT
+    ids: tuple[str, ...]
+    accepted_at: float
+    recipients: tuple[Recipient, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.recipients = tuple(
+            Recipient(one.address, one.role, one.name, self.accepted_at) for one in self.addressees
+        )
+
+    def recipient(self, address: str) -> Recipient:
+        return self.recipients[self.addresses.index(address.lower())]
+
+    @property
+    def fate(self) -> Fate:
+        return self.recipients[0].fate
+
+    @property
+    def receipts(self) -> tuple[Receipt, ...]:
+        return self.recipients[0].receipts
+
+    def address_state(self, by: float = math.inf) -> AddressState:
+        return self.recipients[0].address_state(by)
 
 
 @dataclass(frozen=True)
@@ -179,7 +229,8 @@ class Call:
     at: float
     request: httpx.Request
     account: str = DEFAULT_ACCOUNT
-    others: tuple[str, ...] = ()  # The further recipients of a batch read.
+    others: tuple[str, ...] = ()  # The further recipients of an email, or of a batch read.
+    blocked: tuple[str, ...] = ()  # Those of a send that the provider will not send to.
     draft: Draft | None = None  # For a send.
     fault: Fault | None = None
     copy: Copy | None = None  # The copy that a send made, or that its key replayed.

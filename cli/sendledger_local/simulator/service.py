@@ -6,14 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.header import decode_header, make_header
-from email.utils import parseaddr
+from email.utils import getaddresses, parseaddr
 from typing import Any, ClassVar, Literal
 from urllib.parse import parse_qsl
 
 import httpx
 
+from sendledger_contract.addresses import Addressee
 from sendledger_contract.content import Attachment
-from sendledger_contract.states import Channel
+from sendledger_contract.states import Channel, RecipientRole
 from sendledger_local.simulator.own_list import Listing, OwnList
 from sendledger_local.simulator.records import (
     Call,
@@ -24,6 +25,7 @@ from sendledger_local.simulator.records import (
     InboundText,
     Receipt,
     ReceiptKind,
+    Recipient,
 )
 
 Refusal = Literal[
@@ -44,7 +46,8 @@ class Archive:
     def add(self, copy: Copy, aliases: tuple[str, ...]) -> None:
         self.copies.append(copy)
         self.by_id |= dict.fromkeys(copy.ids + aliases, copy)
-        self.by_recipient.setdefault(copy.to, []).append(copy)
+        for address in copy.addresses:
+            self.by_recipient.setdefault(address, []).append(copy)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,12 @@ class View:
     stale: bool
     ses_insights: bool
     feed_lag: float
+    keeps_case: bool
+    lists_block: bool
+
+    def spelled(self, recipient: Recipient) -> str:
+        """The address as the provider stores it."""
+        return recipient.typed if self.keeps_case else recipient.address
 
     def find(self, message_id: str) -> Copy | None:
         return self.archive.by_id.get(message_id)
@@ -67,8 +76,9 @@ class View:
         return [copy for copy in reversed(copies) if copy.accepted_at + self.search_lag <= self.now]
 
     def listings(self, address: str, scope: str | None = None) -> list[Listing]:
-        """The address's entries on the provider's own suppression list."""
-        return self.archive.own_list.find(address, self.now, scope)
+        """The entries on the provider's own suppression list that have this very spelling."""
+        found = self.archive.own_list.find(address.lower(), self.now, scope)
+        return [each for each in found if (each.spelling or address.lower()) == address]
 
     def in_feed(self, at: float) -> bool:
         """Whether a feed shows a row of this date yet."""
@@ -78,7 +88,8 @@ class View:
         """Addresses on the provider's own list for these causes, newest first. Each has one row."""
         rows = []
         for address in self.archive.own_list.addresses():
-            shown = (each for each in self.listings(address) if each.kind in kinds and self.in_feed(each.at))
+            listings = self.archive.own_list.find(address, self.now)
+            shown = (each for each in listings if each.kind in kinds and self.in_feed(each.at))
             listed_at: float | None = None
             for each in sorted(shown, key=lambda each: each.at):
                 # No provider sends to a listed address. If a test lets one, it is as if the entry was lifted.
@@ -86,28 +97,39 @@ class View:
                     listed_at and each.kind != "blocked" and each.copy and each.copy.accepted_at > listed_at
                 )
                 if listed_at is None or sent_anyway:
-                    rows.append((address, each))
+                    rows.append((each.spelling or address, each))
                     listed_at = each.at
         return sorted(rows, key=lambda row: -row[1].at)
 
     def lift(self, address: str, scope: str | None = None, kind: ReceiptKind | None = None) -> bool:
         """Says whether there was such an entry."""
         found = [each for each in self.listings(address, scope) if kind in (None, each.kind)]
-        self.archive.own_list.lift(address, found)
+        self.archive.own_list.lift(address.lower(), found)
         return bool(found)
 
-    def history(self, copy: Copy) -> list[Receipt]:
+    def history(self, of: Copy | Recipient) -> list[Receipt]:
         """The events so far, oldest first. `pending` is the provider's own "sent"."""
-        receipts = [] if self.stale else [receipt for receipt in copy.receipts if receipt.at <= self.now]
-        if copy.fate.out_of_order and receipts:
+        receipts = [] if self.stale else [receipt for receipt in of.receipts if receipt.at <= self.now]
+        if of.fate.out_of_order and receipts:
             return [*receipts, Receipt("pending", receipts[-1].at + 0.001)]
-        return [Receipt("pending", copy.accepted_at), *receipts]
+        return [Receipt("pending", of.accepted_at), *receipts]
 
-    def latest(self, copy: Copy, *, or_delay: bool = False) -> Receipt:
-        """The last verdict, or else `pending`. `or_delay` is for a provider that has a status for delays."""
+    def histories(self, copy: Copy) -> list[tuple[Recipient, Receipt]]:
+        """Every recipient's events so far, oldest first."""
+        events = [(one, receipt) for one in copy.recipients for receipt in self.history(one)]
+        return sorted(events, key=lambda event: event[1].at)
+
+    def latest(self, of: Copy | Recipient, *, or_delay: bool = False) -> Receipt:
+        """The last verdict, or else `pending`. `or_delay` is for a provider that has a status for delays.
+
+        For a copy it is the last of anybody's, so a delivery can hide another recipient's bounce.
+        """
         skipped = ("pending", "auto_reply") if or_delay else ("pending", "auto_reply", "delayed")
-        shown = (receipt for receipt in reversed(self.history(copy)) if receipt.kind not in skipped)
-        return next(shown, Receipt("pending", copy.accepted_at))
+        receipts = (
+            [receipt for _, receipt in self.histories(of)] if isinstance(of, Copy) else self.history(of)
+        )
+        shown = (receipt for receipt in reversed(receipts) if receipt.kind not in skipped)
+        return next(shown, Receipt("pending", of.accepted_at))
 
 
 @dataclass(frozen=True)
@@ -124,6 +146,9 @@ class Service(ABC):
     credentials: ClassVar[dict[str, str]]  # Its entry in a providers document.
     credential_header: ClassVar[str] = "Authorization"
     refuses_suppressed: ClassVar[bool] = True
+    skips_suppressed: ClassVar[bool] = False  # It refuses a send only if every recipient is on its list.
+    fails_as_a_whole: ClassVar[bool] = False  # It cannot fail an email for one recipient alone.
+    keeps_case: ClassVar[bool] = False  # It is known to store an address as it was spelled.
     # The receipts after which it puts the address on its own list.
     lists_after: ClassVar[tuple[ReceiptKind, ...]] = ("hard_bounce", "complained", "blocked", "opted_out")
     in_feed: ClassVar[tuple[ReceiptKind, ...]] = ()  # The receipts that its feeds show.
@@ -147,6 +172,10 @@ class Service(ABC):
     def aliases(self, copy: Copy) -> tuple[str, ...]:
         """Other ids by which a copy can be read."""
         return ()
+
+    def drops(self, draft: Draft) -> bool:
+        """Whether it accepts this, and then silently sends nothing."""
+        return False
 
     def possible_fate(self, kind: FateKind, channel: Channel) -> FateKind:
         kind = _CHANNEL_STAND_INS[channel].get(kind, kind)
@@ -179,19 +208,45 @@ def timestamp(seconds: float) -> str:
 
 def split_mailbox(mailbox: str) -> tuple[str, str]:
     name, address = parseaddr(mailbox)
-    return str(make_header(decode_header(name))), address
+    return _decoded(name), address
 
 
-def addressee(mailbox: str) -> dict[str, Any]:
-    """The fields of a `Draft` that say who an email is for."""
-    name, address = split_mailbox(mailbox)
-    return {"channel": "email", "to": address.lower(), "to_name": name}
+def _decoded(text: str) -> str:
+    return str(make_header(decode_header(text)))
+
+
+def addressed(to: Sequence[str], cc: Sequence[str] = (), bcc: Sequence[str] = ()) -> dict[str, Any]:
+    """The fields of a `Draft` that say who an email is for. An item may hold several mailboxes."""
+    by_role: dict[RecipientRole, Sequence[str]] = {"to": to, "cc": cc, "bcc": bcc}
+    addressees = tuple(
+        Addressee(role, address, _decoded(name))
+        for role, mailboxes in by_role.items()
+        for name, address in getaddresses(list(filter(None, mailboxes)))
+    )
+    first = addressees[0]
+    require(first.role == "to" and all(one.address for one in addressees), "Not a list of recipients")
+    return {"channel": "email", "to": first.address.lower(), "to_name": first.name, "addressees": addressees}
+
+
+def require(rule_holds: object, rule: str) -> None:
+    if not rule_holds:
+        raise ValueError(rule)
+
+
+def check_common_limits(draft: Draft, forbidden: tuple[str, ...]) -> Draft:
+    """The rules that Resend, Postmark and SES share. `forbidden` is a sample of its file extensions."""
+    own = [address for _, address in getaddresses([draft.sender or "", draft.reply_to or ""])]
+    require(all(address.isascii() for address in (*draft.addresses, *own)), "An address is not ASCII")
+    require(len(draft.addresses) <= 50, "Too many recipients")
+    for file in draft.attachments:
+        require(file.data and not file.filename.lower().endswith(forbidden), "A file is empty or forbidden")
+    return draft
 
 
 def form(request: httpx.Request) -> dict[str, str]:
     return dict(parse_qsl(request.content.decode()))
 
 
-def attachment(filename: str, content_type: str, encoded: str) -> Attachment:
+def attachment(filename: str, content_type: str, encoded: str, content_id: str | None = None) -> Attachment:
     data = b64decode(encoded, validate=True)
-    return Attachment(filename, content_type, len(data), data)
+    return Attachment(filename, content_type, len(data), data, content_id)

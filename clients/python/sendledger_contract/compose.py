@@ -1,21 +1,18 @@
 """Checks the parts of a message that a caller typed, and puts them together as content."""
 
-import mimetypes
 import re
-from pathlib import PurePosixPath
 
 from sendledger_contract.addresses import Address, has_line_break, parse_recipient, parse_sender
+from sendledger_contract.attachments import checked_attachments
 from sendledger_contract.content import (
-    MAX_ATTACHMENT_BYTES,
     MAX_BODY_BYTES,
     MAX_SMS_CHARACTERS,
     MAX_SUBJECT_BYTES,
-    Attachment,
     Content,
 )
-from sendledger_contract.damage import file_bytes, file_name, is_blank, plain_text, undamaged_part
+from sendledger_contract.damage import is_blank, plain_text, undamaged_part
 from sendledger_contract.errors import Problem, TooLarge
-from sendledger_contract.message_request import AttachmentRequest, SingleRequest
+from sendledger_contract.message_request import MAX_RECIPIENTS, SingleRequest
 from sendledger_contract.states import Channel
 
 MAX_HEADER_BYTES = 998
@@ -26,15 +23,6 @@ _RESERVED_HEADER = re.compile(
     r"(?i)to|cc|bcc|from|sender|reply-to|return-path|subject|mime-version|dkim-signature|received"
     r"|(apparently|envelope|x-envelope|delivered)-(to|from)|resent-.*|content-.*|x-smtpapi"
 )
-# Python 3.13 does not know these, and Lambda has no system list.
-_COMMON_TYPES = {
-    ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
-    ".pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
-    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-    ".ics": "text/calendar",
-    ".gz": "application/gzip",
-}
-_MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(\s*;[ -~]*)?", re.ASCII)
 
 
 def given_parts(subject: str | None, text: str | None, html: str | None) -> Parts:
@@ -86,17 +74,43 @@ def compose(request: SingleRequest, to: Address, parts: Parts) -> Content:
             if getattr(request, name):
                 raise Problem("not_for_sms", f"An SMS has no {name}.", name)
     parts = checked_parts(request.channel, parts)
-    reply_to = ", ".join(request.reply_to) if isinstance(request.reply_to, list) else request.reply_to
     return Content(
         to_name=to.name,
         sender=parse_sender(request.sender, request.channel, "from") if request.sender else None,
         subject=parts.get("subject"),
         text=parts.get("text"),
         html=parts.get("html"),
-        reply_to=parse_recipient(reply_to, "reply_to", "email").mailbox if reply_to else None,
+        reply_to=_reply_to(request.reply_to),
         headers=_headers(request.headers or {}),
-        attachments=_attachments(request.attachments or []),
+        attachments=checked_attachments(request.attachments or [], parts.get("html", "")),
     )
+
+
+def _reply_to(given: str | list[str] | None) -> str | None:
+    typed = (
+        {f"reply_to.{n}": one for n, one in enumerate(given)}
+        if isinstance(given, list)
+        else {"reply_to": given}
+    )
+    if len(typed) > MAX_RECIPIENTS:
+        raise Problem("too_many_recipients", f"`reply_to` may have {MAX_RECIPIENTS} addresses.", "reply_to")
+    mailboxes: dict[str, str] = {}
+    for address in (parse_recipient(one, field, "email") for field, one in typed.items() if one):
+        mailboxes.setdefault(address.value, address.mailbox)
+    return ", ".join(mailboxes.values()) or None
+
+
+def _shortened_references(value: str) -> str:
+    """A long thread keeps its first message and its latest ones, as mail programs do."""
+    room = MAX_HEADER_BYTES - len("References: ")
+    if len(value) <= room or len(ids := re.findall("<[^<>]+>", value)) < 3:
+        return value
+    kept = ids[-1:]
+    for id in reversed(ids[1:-1]):
+        if len(" ".join((ids[0], id, *kept))) > room:
+            break
+        kept.insert(0, id)
+    return " ".join((ids[0], *kept))
 
 
 def _headers(given: dict[str, str]) -> dict[str, str]:
@@ -111,33 +125,9 @@ def _headers(given: dict[str, str]) -> dict[str, str]:
             raise Problem("reserved_header", "Address and MIME headers cannot be set in `headers`.", field)
         if name.lower() in map(str.lower, headers):
             raise Problem("invalid_header", "The header is given twice.", field)
+        if name.lower() == "references":
+            value = _shortened_references(value)
         if len(f"{name}: {value}".encode()) > MAX_HEADER_BYTES:
             raise TooLarge("too_large", f"A header may take {MAX_HEADER_BYTES} bytes.", field)
         headers[name] = value.strip()
     return headers
-
-
-def _attachments(given: list[AttachmentRequest]) -> tuple[Attachment, ...]:
-    attachments = tuple(_attachment(one, f"attachments.{index}") for index, one in enumerate(given))
-    if (size := sum(attachment.size for attachment in attachments)) > MAX_ATTACHMENT_BYTES:
-        detail = f"Attachments together may take {MAX_ATTACHMENT_BYTES} bytes; these take {size}."
-        raise TooLarge("too_large", detail, "attachments")
-    return attachments
-
-
-def _guess_type(filename: str) -> str:
-    suffix = PurePosixPath(filename).suffix.lower()
-    return _COMMON_TYPES.get(suffix) or mimetypes.types_map.get(suffix) or "application/octet-stream"
-
-
-def _attachment(given: AttachmentRequest, field: str) -> Attachment:
-    filename = file_name(given.filename)
-    if not filename or has_line_break(filename):
-        raise Problem("invalid_attachment", "A file name is one line of text.", f"{field}.filename")
-    media_type = given.content_type or _guess_type(filename)
-    if not _MEDIA_TYPE.fullmatch(media_type) or has_line_break(media_type):
-        raise Problem(
-            "invalid_attachment", "Not a media type, such as application/pdf.", f"{field}.content_type"
-        )
-    data = file_bytes(given.content, filename, f"{field}.content")
-    return Attachment(filename, media_type, len(data), data)

@@ -1,11 +1,18 @@
 """A message's subject, body and files. They are stored apart from the record, and for a shorter time."""
 
 from dataclasses import dataclass, field
+from email.utils import getaddresses
 
 MAX_BODY_BYTES = 1024 * 1024  # Text plus HTML.
 MAX_ATTACHMENT_BYTES = 4 * 1024 * 1024  # In base64 this fills 5.6 MB of Lambda's 6 MB request.
 MAX_SUBJECT_BYTES = 998
 MAX_SMS_CHARACTERS = 1600
+# Mail programs add these by themselves. An email goes without them where its provider cannot take them.
+_ROUTINE_HEADERS = frozenset(
+    {"date", "message-id", "user-agent", "x-mailer"}
+    | {"auto-submitted", "precedence", "x-auto-response-suppress"}
+    | {"importance", "x-msmail-priority", "x-priority"}
+)
 
 
 @dataclass(frozen=True)
@@ -14,6 +21,12 @@ class Attachment:
     content_type: str
     size: int
     data: bytes = field(default=b"", repr=False)  # Empty unless the content was loaded for sending.
+    content_id: str | None = None  # Of an inline file, without angle brackets.
+
+    @property
+    def media_type(self) -> str:
+        """Without parameters such as `charset`."""
+        return self.content_type.partition(";")[0].strip().lower()
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +36,7 @@ class Content:
     subject: str | None = None
     text: str | None = None
     html: str | None = None
-    reply_to: str | None = None
+    reply_to: str | None = None  # As in the header, so several have commas between them.
     headers: dict[str, str] = field(default_factory=dict)
     attachments: tuple[Attachment, ...] = ()
     unsubscribe_url: str | None = None  # Our link, for an email with a topic.
@@ -32,4 +45,14 @@ class Content:
     @property
     def features(self) -> frozenset[str]:
         """The optional parts in use, which a provider must be able to carry."""
-        return frozenset(name for name in ("reply_to", "headers", "attachments") if getattr(self, name))
+        used = {
+            "reply_to": self.reply_to,
+            "headers": any(name.lower() not in _ROUTINE_HEADERS for name in self.headers),
+            "attachments": self.attachments,
+        }
+        return frozenset(name for name, part in used.items() if part)
+
+    @property
+    def reply_mailboxes(self) -> list[tuple[str, str]]:
+        """The name and the address of each."""
+        return getaddresses([self.reply_to]) if self.reply_to else []

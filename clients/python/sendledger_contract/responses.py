@@ -115,6 +115,7 @@ class AttachmentSent(View):
     filename: str
     content_type: str
     size: int
+    content_id: str | None = Field(None, description="Of an inline file.")
 
 
 class MessageContent(View):

@@ -7,9 +7,9 @@ import httpx
 
 from sendledger_contract.segments import count_segments
 from sendledger_local.simulator.records import Call, Copy, Draft
-from sendledger_local.simulator.service import Query, Refusal, Service, View, attachment, timestamp
+from sendledger_local.simulator.service import Query, Refusal, Service, View, addressed, attachment, timestamp
 
-_EVENTS_PAGE = 3  # Small, so that paging is in everyday use.
+_EVENTS_PAGE = 3  # For each recipient. Small, so that paging is in everyday use.
 _EMAIL_WORDS = {
     "pending": "sent",
     "delayed": "delivery_delayed",
@@ -69,7 +69,7 @@ class Infrai(Service):
                 return _check(json.loads(request.content)["phone"])
             case "DELETE", ["v1", "email", "suppression", "delete", *parts]:
                 address = "/".join(parts)
-                return Query("lift", lambda view: _ok({"deleted": view.lift(address)}), to=address)
+                return Query("lift", lambda view: _ok({"deleted": view.lift(address)}), to=address.lower())
         return None
 
     def new_ids(self, draft: Draft, digits: str) -> tuple[str, ...]:
@@ -81,7 +81,7 @@ class Infrai(Service):
 
     def refusal(self, why: Refusal, call: Call) -> httpx.Response:
         status, code, message = _REFUSALS[why]
-        return _error(status, code, message.format(to=call.to))
+        return _error(status, code, message.format(to=", ".join(call.blocked) or call.to))
 
 
 def _draft(channel: str, request: httpx.Request) -> Draft:
@@ -91,9 +91,9 @@ def _draft(channel: str, request: httpx.Request) -> Draft:
         return Draft(
             channel="sms", to=body["to"], sender=body.get("from"), text=body["body"], idempotency_key=key
         )
+    to = [body["to"]] if isinstance(body["to"], str) else body["to"]
     return Draft(
-        channel="email",
-        to=body["to"].lower(),
+        **addressed(to, body.get("cc", ()), body.get("bcc", ())),
         sender=body.get("from"),
         subject=body["subject"],
         text=body.get("text"),
@@ -106,7 +106,7 @@ def _draft(channel: str, request: httpx.Request) -> Draft:
 
 
 def _check(address: str) -> Query:
-    return Query("lift", lambda view: _ok({"suppressed": bool(view.listings(address))}), to=address)
+    return Query("lift", lambda view: _ok({"suppressed": bool(view.listings(address))}), to=address.lower())
 
 
 def _ok(data: dict[str, Any]) -> httpx.Response:
@@ -129,16 +129,17 @@ def _status(view: View, sms_id: str) -> httpx.Response:
 def _events(view: View, params: httpx.QueryParams) -> httpx.Response:
     if not (copy := view.find(params["message_id"])):
         return _error(404, "EMAIL_NOT_FOUND", "No such message")
-    events = [("queued", copy.accepted_at, {"vendor": "resend"})]
-    for receipt in view.history(copy):
+    events = [("queued", copy.accepted_at, one, {"vendor": "resend"}) for one in copy.recipients]
+    for one, receipt in view.histories(copy):
         meta = {"bounce_type": "soft"} if receipt.kind == "soft_bounce" else {}
-        events.append((_EMAIL_WORDS.get(receipt.kind, receipt.kind), receipt.at, meta))
+        events.append((_EMAIL_WORDS.get(receipt.kind, receipt.kind), receipt.at, one, meta))
+    size = _EVENTS_PAGE * len(copy.recipients)
     start = int(params.get("cursor", 0))
     items = [
-        {"type": word, "at": timestamp(at), "recipient": copy.to, "meta": meta}
-        for word, at, meta in events[::-1][start : start + _EVENTS_PAGE]
+        {"type": word, "at": timestamp(at), "recipient": view.spelled(one), "meta": meta}
+        for word, at, one, meta in events[::-1][start : start + size]
     ]
-    return _page(items, str(start + _EVENTS_PAGE) if start + _EVENTS_PAGE < len(events) else None)
+    return _page(items, str(start + size) if start + size < len(events) else None)
 
 
 def _list(view: View, params: httpx.QueryParams) -> httpx.Response:
@@ -150,13 +151,18 @@ def _list(view: View, params: httpx.QueryParams) -> httpx.Response:
             "message_id": copy.ids[0],
             "state": _EMAIL_WORDS.get(kind := view.latest(copy).kind, kind),
             "channel": "email",
-            "to": copy.to,
+            "to": _to(view, copy),
             "vendor": "resend",
             "created_at": timestamp(copy.accepted_at),
         }
         for copy in emails[len(emails) - left :][:limit]
     ]
     return _page(items, str(left - limit) if len(items) == limit else None)
+
+
+def _to(view: View, copy: Copy) -> str | list[str]:
+    addresses = [view.spelled(one) for one in copy.recipients if one.role == "to"]
+    return addresses[0] if len(addresses) == 1 else addresses
 
 
 def _page(items: list[Any], cursor: str | None) -> httpx.Response:

@@ -9,8 +9,18 @@ from zoneinfo import ZoneInfo
 import httpx
 
 from sendledger.providers.wire import REFERENCE_FIELD
-from sendledger_local.simulator.records import Call, Copy, Draft, Receipt
-from sendledger_local.simulator.service import Query, Refusal, Service, View, addressee, attachment, timestamp
+from sendledger_contract.content import Attachment
+from sendledger_local.simulator.records import Call, Copy, Draft, Receipt, Recipient
+from sendledger_local.simulator.service import (
+    Query,
+    Refusal,
+    Service,
+    View,
+    addressed,
+    attachment,
+    check_common_limits,
+    timestamp,
+)
 
 _DEFAULT_STREAM = "outbound"
 _EASTERN = ZoneInfo("America/New_York")  # Of the dates in a query.
@@ -27,6 +37,7 @@ _BOUNCE_TYPES = {
     "blocked": "ManuallyDeactivated",
 }
 _SUPPRESSION_REASONS = {"hard_bounce": "HardBounce", "complained": "SpamComplaint"}
+_INACTIVE = "Inactive recipients have bounced or complained."
 _REFUSALS: dict[Refusal, tuple[int, int, str]] = {
     "error": (500, 101, "Internal server error"),
     "rate_limit": (429, 429, "Rate limit exceeded"),
@@ -34,20 +45,21 @@ _REFUSALS: dict[Refusal, tuple[int, int, str]] = {
     "no_credit": (422, 405, "Not allowed to send: the account has run out of credits"),
     "no_plan": (401, 10, "This token may not read messages"),
     "refuse": (422, 300, "Invalid 'To' address: '{to}'"),
-    "suppressed": (422, 406, "Found inactive addresses: {to}"),
+    "suppressed": (422, 406, "Found inactive addresses: {to}. " + _INACTIVE),
 }
 
 
 class Postmark(Service):
     credentials: ClassVar = {"api_key": "postmark-simulated"}
     credential_header = "X-Postmark-Server-Token"
+    skips_suppressed = True
     in_feed = ("hard_bounce", "soft_bounce", "unclassified_bounce", "complained", "failed", "blocked")
 
     def understand(self, request: httpx.Request, path: str) -> Draft | Query | None:
         params = request.url.params
         match request.method, path.split("/")[1:]:
             case "POST", ["email"]:
-                return _draft(json.loads(request.content))
+                return check_common_limits(_draft(json.loads(request.content)), (".exe", ".bat", ".bin"))
             case "GET", ["messages", "outbound"]:
                 return Query(
                     "search", lambda view: _search(view, params), [params[f"metadata_{REFERENCE_FIELD}"]]
@@ -69,42 +81,50 @@ class Postmark(Service):
                     "account", lambda view: httpx.Response(200, json={"ID": 1, "DeliveryType": "Live"})
                 )
             case "GET", ["message-streams", stream, "suppressions", "dump"]:
-                address = params["EmailAddress"].lower()
-                return Query("lift", lambda view: _suppressions(view, stream, address), to=address)
+                address = params["EmailAddress"]
+                return Query("lift", lambda view: _suppressions(view, stream, address), to=address.lower())
             case "POST", ["message-streams", stream, "suppressions", "delete"]:
-                address = json.loads(request.content)["Suppressions"][0]["EmailAddress"].lower()
-                return Query("lift", lambda view: _lift(view, stream, address), to=address)
+                address = json.loads(request.content)["Suppressions"][0]["EmailAddress"]
+                return Query("lift", lambda view: _lift(view, stream, address), to=address.lower())
         return None
 
     def new_ids(self, draft: Draft, digits: str) -> tuple[str, ...]:
         return (str(UUID(digits)),)
 
     def aliases(self, copy: Copy) -> tuple[str, ...]:
-        return *(str(_bounce_id(copy, receipt)) for receipt in copy.receipts), copy.reference or ""
+        bounces = (_bounce_id(copy, one, receipt) for one in copy.recipients for receipt in one.receipts)
+        return *map(str, bounces), copy.reference or ""
 
     def accepted(self, copy: Copy) -> httpx.Response:
         receipt = {"To": copy.to, "SubmittedAt": timestamp(copy.accepted_at), "MessageID": copy.ids[0]}
-        return httpx.Response(200, json=receipt | {"ErrorCode": 0, "Message": "OK"})
+        words = "OK"
+        if skipped := ", ".join(one.address for one in copy.recipients if one.was_listed):
+            words = f"Message OK, but will not deliver to these inactive addresses: {skipped}. {_INACTIVE}"
+        return httpx.Response(200, json=receipt | {"ErrorCode": 0, "Message": words})
 
     def refusal(self, why: Refusal, call: Call) -> httpx.Response:
         status, code, message = _REFUSALS[why]
-        return _error(status, code, message.format(to=call.to))
+        return _error(status, code, message.format(to=", ".join(call.blocked) or call.to))
 
 
 def _draft(body: dict[str, Any]) -> Draft:
-    files = body.get("Attachments", ())
     return Draft(
-        **addressee(body["To"]),
+        **addressed([body["To"]], [body.get("Cc", "")], [body.get("Bcc", "")]),
         sender=body["From"],
         subject=body.get("Subject"),
         text=body.get("TextBody"),
         html=body.get("HtmlBody"),
         reply_to=body.get("ReplyTo"),
         headers={header["Name"]: header["Value"] for header in body.get("Headers", ())},
-        attachments=tuple(attachment(f["Name"], f["ContentType"], f["Content"]) for f in files),
+        attachments=tuple(map(_attachment, body.get("Attachments", ()))),
         reference=body["Metadata"][REFERENCE_FIELD],
         stream=body.get("MessageStream", _DEFAULT_STREAM),
     )
+
+
+def _attachment(file: dict[str, str]) -> Attachment:
+    content_id = file.get("ContentID", "").partition("cid:")[2]  # Without that prefix it is not inline.
+    return attachment(file["Name"], file["ContentType"], file["Content"], content_id or None)
 
 
 def _error(status: int, code: int, message: str) -> httpx.Response:
@@ -133,8 +153,14 @@ def _lift(view: View, stream: str, address: str) -> httpx.Response:
     return httpx.Response(200, json={"Suppressions": [result]})
 
 
-def _bounce_id(copy: Copy, receipt: Receipt) -> int:
-    return int(copy.ids[0][-12:], 16) * 10 + copy.receipts.index(receipt)
+def _bounce_id(copy: Copy, one: Recipient, receipt: Receipt) -> int:
+    return int(copy.ids[0][-12:], 16) * 1000 + copy.recipients.index(one) * 10 + one.receipts.index(receipt)
+
+
+def _events(view: View, copy: Copy) -> list[tuple[Recipient, Receipt]]:
+    """Acceptance is a status here, not an event. A recipient that was skipped has none."""
+    accepted = Receipt("pending", copy.accepted_at)
+    return [(one, each) for one, each in view.histories(copy) if each != accepted and not one.was_listed]
 
 
 def _in_stream(copy: Copy | None, params: httpx.QueryParams) -> bool:
@@ -145,7 +171,7 @@ def _in_stream(copy: Copy | None, params: httpx.QueryParams) -> bool:
 def _row(copy: Copy) -> dict[str, Any]:
     return {
         "MessageID": copy.ids[0],
-        "Recipients": [copy.to],
+        "Recipients": list(copy.addresses),
         "ReceivedAt": timestamp(copy.accepted_at),
         "Subject": copy.subject,
         "Status": "Sent",
@@ -165,19 +191,19 @@ def _search(view: View, params: httpx.QueryParams) -> httpx.Response:
 def _details(view: View, message_id: str) -> httpx.Response:
     if not (copy := view.find(message_id)):
         return _error(422, 701, "This message was not found.")
-    # Acceptance is a status here, not an event.
-    events = [
-        _event(copy, receipt)
-        for receipt in view.history(copy)
-        if receipt != Receipt("pending", copy.accepted_at)
-    ]
+    events = [_event(view, copy, *event) for event in _events(view, copy)]
     return httpx.Response(200, json=_row(copy) | {"TextBody": copy.text, "MessageEvents": events})
 
 
-def _event(copy: Copy, receipt: Receipt) -> dict[str, Any]:
+def _event(view: View, copy: Copy, one: Recipient, receipt: Receipt) -> dict[str, Any]:
     word = _EVENT_TYPES.get(receipt.kind, "Bounced")
-    details = {"BounceID": str(_bounce_id(copy, receipt))} if word == "Bounced" else {}
-    return {"Recipient": copy.to, "Type": word, "ReceivedAt": timestamp(receipt.at), "Details": details}
+    details = {"BounceID": str(_bounce_id(copy, one, receipt))} if word == "Bounced" else {}
+    return {
+        "Recipient": view.spelled(one),
+        "Type": word,
+        "ReceivedAt": timestamp(receipt.at),
+        "Details": details,
+    }
 
 
 def _bounces(view: View, key: str) -> list[dict[str, Any]]:
@@ -185,16 +211,16 @@ def _bounces(view: View, key: str) -> list[dict[str, Any]]:
         return []
     return [
         {
-            "ID": _bounce_id(copy, receipt),
+            "ID": _bounce_id(copy, one, receipt),
             "Type": _BOUNCE_TYPES[receipt.kind],
             "MessageID": copy.ids[0],
-            "Email": copy.to,
+            "Email": view.spelled(one),
             "BouncedAt": timestamp(receipt.at),
             "Inactive": receipt.kind in ("hard_bounce", "complained", "blocked"),
             "Subject": copy.subject,
             "Content": copy.text,
         }
-        for receipt in view.history(copy)
+        for one, receipt in _events(view, copy)
         if receipt.kind in _BOUNCE_TYPES
     ]
 
@@ -208,7 +234,7 @@ def _bounce_list(view: View, params: httpx.QueryParams) -> httpx.Response:
     message_id = params["messageID"]
     bounces = _bounces(view, message_id) if _in_stream(view.find(message_id), params) else []
     found = [bounce for bounce in bounces if bounce["Type"] == params.get("type")]
-    return httpx.Response(200, json={"TotalCount": len(found), "Bounces": found})
+    return httpx.Response(200, json={"TotalCount": len(found), "Bounces": found[: int(params["count"])]})
 
 
 def _feed(view: View, params: httpx.QueryParams) -> httpx.Response:
@@ -216,9 +242,8 @@ def _feed(view: View, params: httpx.QueryParams) -> httpx.Response:
         datetime.fromisoformat(params[name]).replace(tzinfo=_EASTERN).timestamp()
         for name in ("fromdate", "todate")
     )
-    copies = (
-        copy for copy in view.archive.copies if copy.fate.kind != "delivered" and _in_stream(copy, params)
-    )
+    troubled = (c for c in view.archive.copies if any(one.fate.kind != "delivered" for one in c.recipients))
+    copies = (copy for copy in troubled if _in_stream(copy, params))
     bounces = [bounce for copy in copies for bounce in _bounces(view, copy.ids[0])]
     dated = [(datetime.fromisoformat(bounce["BouncedAt"]).timestamp(), bounce) for bounce in bounces]
     dated.sort(key=lambda pair: -pair[0])

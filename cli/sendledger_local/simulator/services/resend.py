@@ -1,6 +1,8 @@
 """Resend. Every bounce reads as `bounced`, and only a hard one puts the address on its suppression list."""
 
 import json
+import mimetypes
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 from uuid import NAMESPACE_URL, UUID, uuid5
@@ -8,9 +10,19 @@ from uuid import NAMESPACE_URL, UUID, uuid5
 import httpx
 
 from sendledger.providers.wire import REFERENCE_FIELD
+from sendledger_contract.content import Attachment
 from sendledger_local.simulator.own_list import Listing
 from sendledger_local.simulator.records import Call, Copy, Draft
-from sendledger_local.simulator.service import Query, Refusal, Service, View, addressee, attachment, timestamp
+from sendledger_local.simulator.service import (
+    Query,
+    Refusal,
+    Service,
+    View,
+    addressed,
+    attachment,
+    check_common_limits,
+    timestamp,
+)
 
 T = TypeVar("T")
 
@@ -19,6 +31,11 @@ _WORDS = {
     "delayed": "delivery_delayed",
     "blocked": "suppressed",
     **dict.fromkeys(("hard_bounce", "soft_bounce", "unclassified_bounce"), "bounced"),
+}
+_METRICS = {
+    "hard_bounce": "bounced_permanent",
+    "soft_bounce": "bounced_transient",
+    "unclassified_bounce": "bounced_undetermined",
 }
 _ORIGINS = {"hard_bounce": "bounce", "complained": "complaint", "blocked": "manual"}
 _REFUSALS: dict[Refusal, tuple[int, str, str]] = {
@@ -35,32 +52,39 @@ _REFUSALS: dict[Refusal, tuple[int, str, str]] = {
 class Resend(Service):
     credentials: ClassVar = {"api_key": "re_simulated"}
     refuses_suppressed = False
+    fails_as_a_whole = True
     in_feed = ("hard_bounce", "complained")
     stand_ins: ClassVar = {"soft_then_delivered": "delayed", "auto_reply": "delivered"}
 
     def understand(self, request: httpx.Request, path: str) -> Draft | Query | None:
         match request.method, path.split("/")[1:]:
             case "POST", ["emails"]:
-                return _draft(request)
+                return check_common_limits(_draft(request), (".exe", ".bat", ".js"))
             case "GET", ["emails"]:
                 return Query("search", lambda view: _list(view, request.url.params))
             case "GET", ["emails", "metrics"]:
-                email_id = request.url.params["email_id"]
-                return Query("read", lambda view: _metrics(view, email_id), [email_id])
+                params = request.url.params
+                return Query("read", lambda view: _metrics(view, params), [params["email_id"]])
             case "GET", ["emails", email_id]:
                 return Query("read", lambda view: _get(view, email_id), [email_id])
             case "GET", ["suppressions"]:
                 return Query("feed", lambda view: _suppressions(view, request.url.params))
             case "GET", ["suppressions", *parts]:
-                address = "/".join(parts).lower()  # A local part may hold a slash.
-                return Query("read", lambda view: _suppression(view, address), to=address)
+                address = "/".join(parts)  # A local part may hold a slash.
+                return Query("read", lambda view: _suppression(view, address), to=address.lower())
             case "DELETE", ["suppressions", *parts]:
-                address = "/".join(parts).lower()
-                return Query("lift", lambda view: _lift(view, address), to=address)
+                address = "/".join(parts)
+                return Query("lift", lambda view: _lift(view, address), to=address.lower())
         return None
 
     def new_ids(self, draft: Draft, digits: str) -> tuple[str, ...]:
         return (str(UUID(digits)),)
+
+    def drops(self, draft: Draft) -> bool:
+        return any(
+            _type_by_name(file.filename) not in (None, file.content_type.partition(";")[0])
+            for file in draft.attachments
+        )
 
     def accepted(self, copy: Copy) -> httpx.Response:
         return httpx.Response(200, json={"id": copy.ids[0]})
@@ -72,19 +96,28 @@ class Resend(Service):
 
 def _draft(request: httpx.Request) -> Draft:
     body = json.loads(request.content)
-    files = body.get("attachments", ())
+    reply_to = body.get("reply_to")
     return Draft(
-        **addressee(body["to"][0]),
+        **addressed(body["to"], body.get("cc", ()), body.get("bcc", ())),
         sender=body["from"],
         subject=body["subject"],
         text=body.get("text"),
         html=body.get("html"),
-        reply_to=body.get("reply_to"),
+        reply_to=", ".join(reply_to) if isinstance(reply_to, list) else reply_to,
         headers=body.get("headers", {}),
-        attachments=tuple(attachment(f["filename"], f["content_type"], f["content"]) for f in files),
+        attachments=tuple(map(_attachment, body.get("attachments", ()))),
         reference=body["tags"][0]["value"],
         idempotency_key=request.headers.get("Idempotency-Key"),
     )
+
+
+def _attachment(file: dict[str, str]) -> Attachment:
+    content_type = file.get("content_type") or _type_by_name(file["filename"]) or "application/octet-stream"
+    return attachment(file["filename"], content_type, file["content"], file.get("content_id"))
+
+
+def _type_by_name(filename: str) -> str | None:
+    return mimetypes.MimeTypes().guess_type(filename)[0]
 
 
 def _error(status: int, name: str, message: str) -> httpx.Response:
@@ -99,7 +132,10 @@ def _row(view: View, copy: Copy) -> dict[str, Any]:
     kind = view.latest(copy, or_delay=True).kind
     return {
         "id": copy.ids[0],
-        "to": [copy.to],
+        **{
+            role: [view.spelled(one) for one in copy.recipients if one.role == role]
+            for role in ("to", "cc", "bcc")
+        },
         "from": copy.sender,
         "subject": copy.subject,
         "created_at": _time(copy.accepted_at),
@@ -115,10 +151,12 @@ def _get(view: View, email_id: str) -> httpx.Response:
     return httpx.Response(200, json=_row(view, copy) | more)
 
 
-def _metrics(view: View, email_id: str) -> httpx.Response:
-    copy = view.find(email_id)
-    hard = sum(receipt.kind == "hard_bounce" for receipt in (view.history(copy) if copy else ()))
-    return httpx.Response(200, json={"object": "metrics", "totals": {"bounced_permanent": hard}})
+def _metrics(view: View, params: httpx.QueryParams) -> httpx.Response:
+    copy = view.find(params["email_id"])
+    kinds = [receipt.kind for _, receipt in view.histories(copy)] if copy else []
+    counts = Counter(_METRICS.get(kind) or _WORDS.get(kind, kind) for kind in kinds)
+    totals = {name: counts[name] for name in params["metrics"].split(",")}
+    return httpx.Response(200, json={"object": "metrics", "totals": totals})
 
 
 def _suppression(view: View, address: str) -> httpx.Response:

@@ -9,10 +9,20 @@ import httpx
 
 from sendledger.providers.wire import REFERENCE_FIELD
 from sendledger_contract.addresses import format_mailbox
-from sendledger_local.simulator.records import Call, Copy, Draft, Receipt, ReceiptKind
-from sendledger_local.simulator.service import Query, Refusal, Service, View, attachment, timestamp
+from sendledger_contract.content import Attachment
+from sendledger_local.simulator.records import Call, Copy, Draft, Receipt, ReceiptKind, Recipient
+from sendledger_local.simulator.service import (
+    Query,
+    Refusal,
+    Service,
+    View,
+    addressed,
+    attachment,
+    require,
+    timestamp,
+)
 
-_SUFFIX = ".recvd-5f7c9d-1-67A0B1C2-3.0"
+_SUFFIX = ".recvd-5f7c9d-1-67A0B1C2-3."  # Then the recipient's number: each has a row of its own.
 # The message's status, then the event's own fields.
 _EVENTS: dict[str, tuple[str, dict[str, str]]] = {
     "pending": ("processed", {"event": "processed"}),
@@ -64,7 +74,8 @@ class SendGrid(Service):
             case "POST", ["v3", "logs"]:
                 body = json.loads(request.content)
                 terms = _terms(body.get("query", ""))
-                return Query("search", lambda view: _search(view, terms, body["limit"]), to=terms.get("="))
+                to = terms.get("=", "").lower() or None
+                return Query("search", lambda view: _search(view, terms, body["limit"]), to=to)
             case "GET", ["v3", "logs", full_id]:
                 return Query("read", lambda view: _details(view, full_id), [full_id])
             case "GET", ["v3", "suppression", "bounces" | "spam_reports" as name]:
@@ -74,16 +85,16 @@ class SendGrid(Service):
             case "GET" | "DELETE", (
                 ["v3", "suppression", name, first, *rest] | ["v3", "asm", "suppressions", name, first, *rest]
             ):
-                address, kind = "/".join([first, *rest]).lower(), _LISTS[name]
+                address, kind = "/".join([first, *rest]), _LISTS[name]
                 answer = _listed if request.method == "GET" else _lift
-                return Query("lift", lambda view: answer(view, address, kind), to=address)
+                return Query("lift", lambda view: answer(view, address, kind), to=address.lower())
         return None
 
     def new_ids(self, draft: Draft, digits: str) -> tuple[str, ...]:
         return (digits[:22],)
 
     def aliases(self, copy: Copy) -> tuple[str, ...]:
-        return (copy.ids[0] + _SUFFIX,)
+        return tuple(_full_id(copy, one) for one in copy.recipients)
 
     def accepted(self, copy: Copy) -> httpx.Response:
         return httpx.Response(202, headers={"X-Message-Id": copy.ids[0]})
@@ -95,23 +106,32 @@ class SendGrid(Service):
 
 def _draft(body: dict[str, Any]) -> Draft:
     (personal,) = body["personalizations"]
-    (to,) = personal["to"]
     bodies = {part["type"]: part["value"] for part in body["content"]}
-    return Draft(
-        channel="email",
-        to=to["email"].lower(),
-        to_name=to.get("name", ""),
+    require(not {"reply_to", "reply_to_list"} <= body.keys(), "Only one kind of reply_to")
+    reply_to = [body["reply_to"]] if "reply_to" in body else body.get("reply_to_list", ())
+    draft = Draft(
+        **addressed(*([_mailbox(one) for one in personal.get(role, ())] for role in ("to", "cc", "bcc"))),
         sender=_mailbox(body["from"]),
         subject=body["subject"],
         text=bodies.get("text/plain"),
         html=bodies.get("text/html"),
-        reply_to=_mailbox(body["reply_to"]) if "reply_to" in body else None,
+        reply_to=", ".join(map(_mailbox, reply_to)) or None,
         headers=body.get("headers", {}),
-        attachments=tuple(
-            attachment(f["filename"], f["type"], f["content"]) for f in body.get("attachments", ())
-        ),
+        attachments=tuple(map(_attachment, body.get("attachments", ()))),
         reference=personal["custom_args"][REFERENCE_FIELD],
     )
+    require(len(set(draft.addresses)) == len(draft.addresses), "Each address must be unique")
+    return draft
+
+
+def _attachment(file: dict[str, str]) -> Attachment:
+    require(file["content"] and ";" not in file["type"], "A file needs content, and a type with no ';'")
+    content_id = file["content_id"] if file.get("disposition") == "inline" else None
+    return attachment(file["filename"], file["type"], file["content"], content_id)
+
+
+def _full_id(copy: Copy, one: Recipient) -> str:
+    return f"{copy.ids[0]}{_SUFFIX}{copy.recipients.index(one)}"
 
 
 def _mailbox(named: dict[str, str]) -> str:
@@ -148,22 +168,28 @@ def _terms(query: str) -> dict[str, str]:
     return terms
 
 
-def _row(view: View, copy: Copy) -> dict[str, Any]:
+def _row(view: View, copy: Copy, one: Recipient) -> dict[str, Any]:
     return {
-        "sg_message_id": copy.ids[0] + _SUFFIX,
+        "sg_message_id": _full_id(copy, one),
         "from_email": copy.sender,
-        "to_email": copy.to,
+        "to_email": view.spelled(one),
         "subject": copy.subject,
-        "status": _EVENTS[view.latest(copy, or_delay=True).kind][0],
+        "status": _EVENTS[view.latest(one, or_delay=True).kind][0],
     }
 
 
 def _search(view: View, terms: dict[str, str], limit: int) -> httpx.Response:
     since = datetime.fromisoformat(terms[">="]).timestamp() if ">=" in terms else 0
     until = datetime.fromisoformat(terms["<="]).timestamp() if "<=" in terms else view.now
-    copies = [copy for copy in view.listed(terms.get("=")) if since <= copy.accepted_at <= until][:limit]
-    rows = [_row(view, copy) | {"sg_message_id_created_at": timestamp(copy.accepted_at)} for copy in copies]
-    return httpx.Response(200, json={"messages": rows})
+    to = terms.get("=")
+    copies = [copy for copy in view.listed(to and to.lower()) if since <= copy.accepted_at <= until][:limit]
+    rows = [
+        _row(view, copy, one) | {"sg_message_id_created_at": timestamp(copy.accepted_at)}
+        for copy in copies
+        for one in copy.recipients
+        if to in (None, view.spelled(one))
+    ]
+    return httpx.Response(200, json={"messages": rows[:limit]})
 
 
 def _feed(view: View, name: str, params: httpx.QueryParams) -> httpx.Response:
@@ -179,24 +205,25 @@ def _feed(view: View, name: str, params: httpx.QueryParams) -> httpx.Response:
 
 def _details(view: View, full_id: str) -> httpx.Response:
     copy = view.find(full_id)
-    if not copy or not full_id.endswith(_SUFFIX):
+    if not copy or _SUFFIX not in full_id:
         return _error(404, "not found")
+    one = copy.recipients[int(full_id.rpartition(".")[2])]
     more = {
         "api_key_id": "simulated",
         "client_ip": "192.0.2.2",
         "custom_args": {REFERENCE_FIELD: copy.reference},
-        "events": [_event(copy, receipt) for receipt in view.history(copy)],
+        "events": [_event(view, copy, one, receipt) for receipt in view.history(one)],
     }
-    return httpx.Response(200, json=_row(view, copy) | more)
+    return httpx.Response(200, json=_row(view, copy, one) | more)
 
 
-def _event(copy: Copy, receipt: Receipt) -> dict[str, Any]:
+def _event(view: View, copy: Copy, one: Recipient, receipt: Receipt) -> dict[str, Any]:
     smtp = {} if receipt.kind == "complained" else {"smtp-id": f"<{copy.ids[0]}@example.net>"}
     return {
         **_EVENTS[receipt.kind][1],
         **smtp,
-        "email": copy.to,
-        "sg_message_id": copy.ids[0] + _SUFFIX,
+        "email": view.spelled(one),
+        "sg_message_id": _full_id(copy, one),
         "sg_event_id": f"{copy.ids[0]}-{receipt.kind}",
         "timestamp": int(receipt.at),
     }

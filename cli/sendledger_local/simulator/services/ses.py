@@ -1,24 +1,31 @@
 """Amazon SES v2. Signatures are not checked."""
 
 import json
+import re
 from typing import Any, ClassVar
 from uuid import UUID
 
 import httpx
 
+from sendledger.providers.wire import parse_time
 from sendledger_contract.addresses import format_mailbox
+from sendledger_contract.content import Attachment
+from sendledger_local.simulator.own_list import Listing
 from sendledger_local.simulator.records import Call, Copy, Draft
 from sendledger_local.simulator.service import (
     Query,
     Refusal,
     Service,
     View,
-    addressee,
+    addressed,
     attachment,
+    check_common_limits,
+    require,
     split_mailbox,
 )
 from sendledger_local.simulator.services.ses_events import insight
 
+_OWN_HEADERS = ("date", "message-id")
 _REFUSALS: dict[Refusal, tuple[int, str, str]] = {
     "error": (500, "InternalFailure", "An internal error occurred"),
     "rate_limit": (429, "TooManyRequestsException", "Maximum sending rate exceeded."),
@@ -40,15 +47,23 @@ class Ses(Service):
         "secret_access_key": "simulated-secret",
     }
     refuses_suppressed = False
+    keeps_case = True
+    fails_as_a_whole = True
 
     def understand(self, request: httpx.Request, path: str) -> Draft | Query | None:
         match request.method, path.split("/")[1:]:
             case "POST", ["v2", "email", "outbound-emails"]:
-                return _draft(json.loads(request.content))
+                return check_common_limits(_draft(json.loads(request.content)), (".exe", ".bat", ".js"))
             case "GET", ["v2", "email", "insights", message_id, ""]:
                 return Query("read", lambda view: _insights(view, message_id), [message_id])
             case "GET", ["v2", "email", "account"]:
                 return Query("account", _account)
+            case "GET", ["v2", "email", "suppression", "addresses"]:
+                since = parse_time(request.url.params.get("StartDate")) or 0
+                return Query("read", lambda view: _entries(view, since))
+            case "GET", ["v2", "email", "suppression", "addresses", *parts]:
+                address = "/".join(parts)
+                return Query("read", lambda view: _entry(view, address), to=address.lower())
             case "DELETE", ["v2", "email", "suppression", "addresses", *parts]:
                 address = "/".join(parts)
                 return Query("lift", lambda view: _lift(view, address), to=address.lower())
@@ -67,38 +82,71 @@ class Ses(Service):
 
 def _draft(body: dict[str, Any]) -> Draft:
     message = body["Content"]["Simple"]
-    files = message.get("Attachments", ())
+    headers = {header["Name"]: header["Value"] for header in message.get("Headers", ())}
+    require(len(headers) <= 15, "Too many headers")
+    for name, value in headers.items():
+        require(name.lower() not in _OWN_HEADERS and re.fullmatch("[ -~]+", value), "A header is not allowed")
+    reply_to = (format_mailbox(*split_mailbox(each)) for each in body.get("ReplyToAddresses", ()))
     return Draft(
-        **addressee(body["Destination"]["ToAddresses"][0]),
+        **addressed(*(body["Destination"].get(f"{role}Addresses", ()) for role in ("To", "Cc", "Bcc"))),
         sender=format_mailbox(*split_mailbox(body["FromEmailAddress"])),
         subject=message["Subject"]["Data"],
         text=message["Body"].get("Text", {}).get("Data"),
         html=message["Body"].get("Html", {}).get("Data"),
-        reply_to=next(
-            (format_mailbox(*split_mailbox(each)) for each in body.get("ReplyToAddresses", ())), None
-        ),
-        headers={header["Name"]: header["Value"] for header in message.get("Headers", ())},
-        attachments=tuple(attachment(f["FileName"], f["ContentType"], f["RawContent"]) for f in files),
+        reply_to=", ".join(reply_to) or None,
+        headers=headers,
+        attachments=tuple(map(_attachment, message.get("Attachments", ()))),
         reference=body["EmailTags"][0]["Value"],
         configuration_set=body.get("ConfigurationSetName"),
     )
+
+
+def _attachment(file: dict[str, str]) -> Attachment:
+    content_id = file["ContentId"] if file.get("ContentDisposition") == "INLINE" else None
+    require(max(len(file["ContentType"]), len(content_id or "")) <= 78, "A type or an id is too long")
+    return attachment(file["FileName"], file["ContentType"], file["RawContent"], content_id)
 
 
 def _error(status: int, name: str, message: str) -> httpx.Response:
     return httpx.Response(status, headers={"x-amzn-ErrorType": name}, json={"message": message})
 
 
+def _not_listed(address: str) -> httpx.Response:
+    return _error(404, "NotFoundException", f"Email address {address} is not on your suppression list.")
+
+
 def _lift(view: View, address: str) -> httpx.Response:
-    if not view.lift(address):
-        return _error(404, "NotFoundException", f"Email address {address} is not on your suppression list.")
-    return httpx.Response(200, json={})
+    return httpx.Response(200, json={}) if view.lift(address) else _not_listed(address)
+
+
+def _summary(address: str, listing: Listing) -> dict[str, Any]:
+    reason = "COMPLAINT" if listing.kind == "complained" else "BOUNCE"
+    return {"EmailAddress": address, "Reason": reason, "LastUpdateTime": listing.at}
+
+
+def _entry(view: View, address: str) -> httpx.Response:
+    if not (listings := view.listings(address)):
+        return _not_listed(address)
+    entry, cause = _summary(address, listings[-1]), listings[-1].copy
+    if cause and listings[-1].kind != "blocked":
+        entry["Attributes"] = {"MessageId": cause.ids[0]}
+    return httpx.Response(200, json={"SuppressedDestination": entry})
+
+
+def _entries(view: View, since: float) -> httpx.Response:
+    listed = view.feed_listings("hard_bounce", "complained", "blocked")
+    rows = [_summary(address, listing) for address, listing in listed if listing.at >= since]
+    return httpx.Response(200, json={"SuppressedDestinationSummaries": rows})
 
 
 def _account(view: View) -> httpx.Response:
-    vdm = {"VdmEnabled": "ENABLED" if view.ses_insights else "DISABLED"}
-    return httpx.Response(
-        200, json={"SendingEnabled": True, "ProductionAccessEnabled": True, "VdmAttributes": vdm}
-    )
+    account = {
+        "SendingEnabled": True,
+        "ProductionAccessEnabled": True,
+        "VdmAttributes": {"VdmEnabled": "ENABLED" if view.ses_insights else "DISABLED"},
+        "SuppressionAttributes": {"SuppressedReasons": ["BOUNCE", "COMPLAINT"] if view.lists_block else []},
+    }
+    return httpx.Response(200, json=account)
 
 
 def _insights(view: View, message_id: str) -> httpx.Response:
@@ -106,6 +154,11 @@ def _insights(view: View, message_id: str) -> httpx.Response:
         return _error(*_REFUSALS["no_plan"])
     if not (copy := view.find(message_id)):
         return _error(404, "NotFoundException", "No such message")
-    events = [event for event in map(insight, view.history(copy)) if event]
-    insights = [{"Destination": copy.to, "Isp": "UNKNOWN_ISP", "Events": events}]
+    # With several recipients, insights omit deliveries, bounces and complaints.
+    shown = ("pending", "failed") if len(copy.recipients) > 1 else None
+    insights = []
+    for one in copy.recipients:
+        receipts = (receipt for receipt in view.history(one) if not shown or receipt.kind in shown)
+        events = [event for event in map(insight, receipts) if event]
+        insights.append({"Destination": one.typed, "Isp": "UNKNOWN_ISP", "Events": events})
     return httpx.Response(200, json={"MessageId": message_id, "Subject": copy.subject, "Insights": insights})

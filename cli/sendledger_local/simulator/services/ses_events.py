@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sendledger_local.simulator.records import Copy, Receipt, ReceiptKind
+from sendledger_local.simulator.records import Copy, Receipt, ReceiptKind, Recipient
 from sendledger_local.simulator.service import timestamp
 
 _BOUNCES: dict[ReceiptKind, tuple[str, str]] = {
@@ -31,6 +31,7 @@ class SesEvent:
     """One event, as SES hands it to EventBridge. It holds the address and the subject."""
 
     copy: Copy
+    recipient: Recipient  # For a send or a reject, which are about everybody, the first To.
     receipt: Receipt  # `pending` is "Email Sent".
     detail_type: str
     detail: dict[str, Any]
@@ -40,20 +41,24 @@ def published(copy: Copy) -> list[SesEvent]:
     """All that SES will publish about a copy, oldest first. Without a configuration set, that is nothing."""
     if copy.configuration_set is None:
         return []
+    to = [one.typed for one in copy.recipients if one.role == "to"]
     mail = {
         "timestamp": timestamp(copy.accepted_at),
         "source": copy.sender,
         "messageId": copy.ids[0],
-        "destination": [copy.to],
-        "headers": [{"name": "To", "value": copy.to}, {"name": "Subject", "value": copy.subject}],
-        "commonHeaders": {"from": [copy.sender], "to": [copy.to], "subject": copy.subject},
+        "destination": [one.typed for one in copy.recipients],
+        "headers": [{"name": "To", "value": ", ".join(to)}, {"name": "Subject", "value": copy.subject}],
+        "commonHeaders": {"from": [copy.sender], "to": to, "subject": copy.subject},
         "tags": {"ses:configuration-set": [copy.configuration_set], "sendledger_id": [copy.reference]},
     }
+    first, *others = copy.recipients
+    happened = [(first, receipt) for receipt in (Receipt("pending", copy.accepted_at), *first.receipts)]
+    happened += [(one, receipt) for one in others for receipt in one.receipts if receipt.kind != "failed"]
     events = []
-    for receipt in (Receipt("pending", copy.accepted_at), *copy.receipts):
+    for one, receipt in sorted(happened, key=lambda pair: pair[1].at):
         event_type, detail_type = _NAMES[receipt.kind]
-        detail = {"eventType": event_type, "mail": mail, **_particulars(receipt, copy.to)}
-        events.append(SesEvent(copy, receipt, detail_type, detail))
+        detail = {"eventType": event_type, "mail": mail, **_particulars(receipt, one.typed)}
+        events.append(SesEvent(copy, one, receipt, detail_type, detail))
     return events
 
 

@@ -27,7 +27,7 @@ from sendledger.providers.http import Session
 from sendledger_contract.addresses import Addressee
 from sendledger_contract.content import Content
 from sendledger_contract.hosts import is_loopback
-from sendledger_contract.states import Channel
+from sendledger_contract.states import Channel, RecipientRole
 
 
 def _clean_credential(secret: SecretStr) -> SecretStr:
@@ -125,6 +125,13 @@ class Envelope:
     options: dict[str, str] = field(default_factory=dict)  # `wire_options()` as it was at the first send.
     others: tuple[Addressee, ...] = ()  # An email's further recipients.
 
+    @property
+    def recipients(self) -> tuple[Addressee, ...]:
+        return Addressee("to", self.to, self.content.to_name), *self.others
+
+    def addressed(self, role: RecipientRole) -> list[Addressee]:
+        return [one for one in self.recipients if one.role == role]
+
 
 @dataclass(frozen=True, repr=False)
 class PollQuery:
@@ -136,6 +143,11 @@ class PollQuery:
     handle: str | None = None
     accepted_at: float | None = None  # No earlier than that send. A held-up call leaves long after `sent_at`.
     others: tuple[str | None, ...] = ()  # Each further recipient that it was sent to, in the same form.
+
+    @property
+    def addresses(self) -> list[str]:
+        """Of the recipients that are not erased."""
+        return [address for address in (self.to, *self.others) if address]
 
 
 @dataclass(frozen=True, repr=False)
@@ -155,6 +167,11 @@ class LiftQuery:
     to: str
     spellings: tuple[str, ...] = ()  # Of an email address with capitals, as it may have been sent.
     senders: tuple[str, ...] = ()  # From which a number may have been texted.
+
+    @property
+    def every_spelling(self) -> list[str]:
+        """A provider blocks an address in any case, but may find its entry only as it was sent."""
+        return list(dict.fromkeys((self.to, *self.spellings)))
 
 
 @dataclass(frozen=True, repr=False)

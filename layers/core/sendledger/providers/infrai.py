@@ -39,9 +39,11 @@ from sendledger.providers.base import (
 from sendledger.providers.http import NoAnswer, NotSent, Session
 from sendledger.providers.search import SMALLEST_PAGE, has_passed, reaches_back_to
 from sendledger.providers.wire import (
+    ROLES,
     Api,
     Json,
     Reply,
+    about,
     bare_addresses,
     bearer,
     encoded,
@@ -50,12 +52,15 @@ from sendledger.providers.wire import (
     present,
     segment,
     sender_fault,
+    with_blocked,
 )
+from sendledger_contract.addresses import Addressee
+from sendledger_contract.content import Content
 from sendledger_contract.states import Channel
 
 _PAGE = 100
 _MAX_PAGES = 20
-_EMAIL_FIELDS = {"to", "from", "subject", "html", "attachments", "idempotency_key"}
+_EMAIL_FIELDS = {"to", "cc", "bcc", "from", "subject", "html", "attachments", "idempotency_key"}
 _SMS_FIELDS = {"to", "from", "body", "idempotency_key"}
 _SENDER_CODE = re.compile(r"DOMAIN_NOT|SENDER|^FROM_|INVALID_FROM")
 _ACCOUNT_CODE = re.compile(r"NOT_CONFIGURED|KEY_REQUIRED|VERIFIED|CREDIT|QUOTA")
@@ -106,12 +111,16 @@ class Infrai(Adapter[InfraiConfig]):
     def wire_options(self) -> dict[str, str]:
         return {"text_field": self.config.text_field}
 
+    def cannot_carry(self, to: str, content: Content, others: Sequence[Addressee] = ()) -> str | None:
+        return "attachments" if any(file.content_id for file in content.attachments) else None
+
     def send(self, http: Session, envelope: Envelope) -> SendResult:
         key = {"Idempotency-Key": envelope.idempotency_key}
         reply = self._api.post(http, f"/v1/{envelope.channel}/send", _payload(envelope), key)
         if reply.ok and reply.body.get("ok") is not False:
             return reply.accepted(_id(reply.body.get("data")))
-        return reply.result(_refusal(reply, envelope))
+        result = reply.result(_refusal(reply, envelope))
+        return with_blocked(result, reply.words, envelope) if result.outcome == "suppressed" else result
 
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         (query,) = queries
@@ -138,7 +147,9 @@ class Infrai(Adapter[InfraiConfig]):
                 break
             cursors.append(cursor)
         items.reverse()  # They have been seen newest first, which settles a tie.
-        events = (_event(item["type"], item, item.get("at") or item.get("created_at")) for item in items)
+        events = [_event(item["type"], item, item.get("at") or item.get("created_at")) for item in items]
+        if query.others:
+            events = _with_recipients(events)
         return PollResult("found", tuple(sorted(events, key=lambda event: event.at or 0)))
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
@@ -147,13 +158,15 @@ class Infrai(Adapter[InfraiConfig]):
         cursor, whole, readable = None, False, True
         for _ in range(_MAX_PAGES):
             data = self._list(http, cursor)
-            page = [_archived(row) for row in data["items"] if row.get("channel", "email") == "email"]
-            rows = [row for row in page if row]
-            readable = readable and len(rows) == len(page)
+            emails = [item for item in data["items"] if item.get("channel", "email") == "email"]
+            rows = [(row, item["to"]) for item in emails if (row := _archived(item))]
+            readable = readable and len(rows) == len(emails)
             found |= {
-                row.id: Candidate((row.id,), row.created_at) for row in rows if row.to == query.to.lower()
+                row.id: Candidate((row.id,), row.created_at)
+                for row, to in rows
+                if query.to.lower() in bare_addresses(to)
             }
-            pages.append([row.created_at for row in rows])
+            pages.append([row.created_at for row, _ in rows])
             whole = _is_last_page(data) or has_passed(pages, query)
             if whole or data.get("next_cursor") in (None, "", cursor):
                 break
@@ -200,12 +213,14 @@ class Infrai(Adapter[InfraiConfig]):
             if _data(self._api.post(http, "/v1/sms/suppression/check", {"phone": query.to}))["suppressed"]:
                 return LiftResult("refused", "Infrai lists it, and has no known call to lift a number.")
             return LiftResult("not_listed")
-        if not _data(self._api.get(http, f"/v1/email/suppression/check/{segment(query.to)}"))["suppressed"]:
-            return LiftResult("not_listed")
-        reply = self._api.delete(http, f"/v1/email/suppression/delete/{segment(query.to)}")
-        if not reply.ok or reply.body.get("ok") is False:
-            raise reply.error()
-        return LiftResult("lifted")
+        lifted = False
+        for address in map(segment, query.every_spelling):
+            if _data(self._api.get(http, f"/v1/email/suppression/check/{address}"))["suppressed"]:
+                reply = self._api.delete(http, f"/v1/email/suppression/delete/{address}")
+                if not reply.ok or reply.body.get("ok") is False:
+                    raise reply.error()
+                lifted = True
+        return LiftResult("lifted" if lifted else "not_listed")
 
     def check(self, http: Session) -> list[Check]:
         balance = float(_data(self._api.get(http, "/v1/account/balance"))["balance_usd"])
@@ -251,9 +266,11 @@ class Infrai(Adapter[InfraiConfig]):
 
 def _payload(envelope: Envelope) -> Json:
     content = envelope.content
-    common = {"to": envelope.to, "from": envelope.sender, "idempotency_key": envelope.idempotency_key}
+    common: Json = {"to": envelope.to, "from": envelope.sender, "idempotency_key": envelope.idempotency_key}
     if envelope.channel == "sms":
         return present({**common, "body": content.text})
+    if envelope.others:
+        common |= {role: [one.address for one in envelope.addressed(role)] for role in ROLES}
     files = [
         {"filename": file.filename, "content": encoded(file.data), "mime": file.content_type}
         for file in content.attachments
@@ -310,7 +327,24 @@ def _is_about(item: Json, query: PollQuery) -> bool:
     """Some sources describe the event list as account-wide. Another message's bounce must not be ours."""
     if item.get("message_id"):
         return bool(item["message_id"] == query.ids[0])
-    return not (query.to and item.get("recipient")) or query.to in bare_addresses(item["recipient"])
+    if None in (query.to, *query.others) or not item.get("recipient"):
+        return True
+    return any(address.lower() in bare_addresses(item["recipient"]) for address in query.addresses)
+
+
+def _with_recipients(events: list[ProviderEvent]) -> list[ProviderEvent]:
+    """For an email with several recipients, of which no source shows the events.
+
+    If they all name one address, that may be only the email's first To. So bad news is then not laid on it.
+    """
+    named = [bare_addresses(event.raw.get("recipient") or "") for event in events]
+    tells_apart = len({addresses[0] for addresses in named if len(addresses) == 1} - {""}) > 1
+    return [
+        about(event, addresses[0])
+        if len(addresses) == 1 and (tells_apart or event.kind == "delivered")
+        else event
+        for event, addresses in zip(events, named, strict=True)
+    ]
 
 
 def _state(row: Json) -> ProviderEvent:

@@ -35,23 +35,29 @@ from sendledger.providers.base import (
     SearchQuery,
 )
 from sendledger.providers.http import Session
+from sendledger.providers.limits import POSTMARK_FORBIDS, has_forbidden_file, non_ascii_field
 from sendledger.providers.wire import (
     REFERENCE_FIELD,
+    ROLES,
     Api,
     Json,
     Reply,
+    about,
     encoded,
     joined,
     parse_time,
     present,
     segment,
     sender_fault,
+    with_blocked,
 )
-from sendledger_contract.addresses import format_mailbox
+from sendledger_contract.addresses import Addressee
+from sendledger_contract.content import Attachment, Content
 
 _DEFAULT_STREAM = "outbound"
 _NOT_FOUND = 701
 _PAGE = 50
+_MAX_SENDER = 255  # Characters, with the name.
 _BOUNCE_PAGE = 500
 _MOST_BOUNCES = 10_000  # That one query can page through.
 _LATE = 6 * HOUR  # Reads this long after a send are few, so each can afford to ask for a complaint.
@@ -103,8 +109,19 @@ class Postmark(Adapter[PostmarkConfig]):
     def wire_options(self) -> dict[str, str]:
         return {"stream": self.config.message_stream}
 
+    def cannot_carry(self, to: str, content: Content, others: Sequence[Addressee] = ()) -> str | None:
+        if has_forbidden_file(content, POSTMARK_FORBIDS):
+            return "attachments"
+        return "from" if len(content.sender or "") > _MAX_SENDER else non_ascii_field(to, content, others)
+
     def send(self, http: Session, envelope: Envelope) -> SendResult:
         reply = self._api.post(http, "/email", _payload(envelope, self._stream(envelope.options)))
+        # Even an acceptance may name recipients that it skips.
+        return with_blocked(
+            self._result(reply, envelope), reply.words.partition("nactive addresses")[2], envelope
+        )
+
+    def _result(self, reply: Reply, envelope: Envelope) -> SendResult:
         code = reply.body.get("ErrorCode")
         if reply.ok:  # During delays an acceptance has come with no `ErrorCode` at all.
             return reply.accepted(None if code else reply.body.get("MessageID"))
@@ -124,20 +141,24 @@ class Postmark(Adapter[PostmarkConfig]):
             return [PollResult("not_found", detail=reply.detail)]
         status = reply.need("Status")
         listed = reply.body.get("MessageEvents") or []
-        events = [self._event(http, event) for event in listed]
+        events = [
+            about(self._event(http, one), one.get("Recipient") if query.others else None) for one in listed
+        ]
         # A complaint has no event of its own. The suppression that it causes may show, but need not.
         hinted = any(event["Type"] == "SubscriptionChanged" for event in listed)
-        if (hinted or http.now - query.sent_at > _LATE) and all(each.kind in _OPEN for each in events):
+        is_open = query.others or all(each.kind in _OPEN for each in events)
+        if is_open and (hinted or http.now - query.sent_at > _LATE):
             params = {
                 "type": "SpamComplaint",
                 "messageID": query.ids[0],
                 "messagestream": reply.body.get("MessageStream") or self.config.message_stream,
-                "count": 1,
+                "count": 1 + len(query.others),
                 "offset": 0,
             }
             complaints = self._api.get(http, "/bounces", params)
             if hinted or complaints.ok:  # A question asked on the off chance must not cost a receipt.
-                events += map(_bounce, complaints.need("Bounces"))
+                rows = complaints.need("Bounces")
+                events += (about(_bounce(row), row.get("Email") if query.others else None) for row in rows)
         events.sort(key=lambda event: event.at or 0)
         return [PollResult("found", tuple(events) or (ProviderEvent("pending", status),))]
 
@@ -189,8 +210,9 @@ class Postmark(Adapter[PostmarkConfig]):
     def lift(self, http: Session, query: LiftQuery) -> LiftResult:
         path = f"/message-streams/{segment(self.config.message_stream)}/suppressions"
         # A deletion answers `Deleted` for an address that was never listed, so look first.
-        rows = self._api.get(http, f"{path}/dump", {"EmailAddress": query.to}).need("Suppressions")
-        listed = next((row for row in rows if row["EmailAddress"].lower() == query.to), None)
+        dumps = (self._api.get(http, f"{path}/dump", {"EmailAddress": each}) for each in query.every_spelling)
+        rows = (row for dump in dumps for row in dump.need("Suppressions"))
+        listed = next((row for row in rows if row["EmailAddress"].lower() == query.to.lower()), None)
         if listed is None:
             return LiftResult("not_listed")
         wanted = {"Suppressions": [{"EmailAddress": listed["EmailAddress"]}]}
@@ -239,20 +261,22 @@ def _payload(envelope: Envelope, stream: str) -> Json:
     return present(
         {
             "From": envelope.sender,
-            "To": format_mailbox(content.to_name, envelope.to),
+            **{role.title(): ", ".join(one.mailbox for one in envelope.addressed(role)) for role in ROLES},
             "Subject": content.subject,
             "TextBody": content.text,
             "HtmlBody": content.html,
             "ReplyTo": content.reply_to,
             "Headers": [{"Name": name, "Value": value} for name, value in sorted(content.headers.items())],
-            "Attachments": [
-                {"Name": file.filename, "Content": encoded(file.data), "ContentType": file.content_type}
-                for file in content.attachments
-            ],
+            "Attachments": [_attachment(file) for file in content.attachments],
             "Metadata": {REFERENCE_FIELD: envelope.reference},
             "MessageStream": stream,
         }
     )
+
+
+def _attachment(file: Attachment) -> Json:
+    inline = {"ContentID": f"cid:{file.content_id}"} if file.content_id else {}
+    return {"Name": file.filename, "Content": encoded(file.data), "ContentType": file.content_type, **inline}
 
 
 def _explain(body: Json) -> str:

@@ -1,7 +1,9 @@
 """Resend: email. A read gives only the latest event, with no time and no kind of bounce."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
@@ -30,12 +32,15 @@ from sendledger.providers.base import (
     SearchQuery,
 )
 from sendledger.providers.http import Session
-from sendledger.providers.search import has_passed, is_near, reaches_back_to, with_references
+from sendledger.providers.limits import RESEND_FORBIDS, has_forbidden_file, non_ascii_field
+from sendledger.providers.search import CLOCK_SLACK, has_passed, is_near, reaches_back_to, with_references
 from sendledger.providers.wire import (
     REFERENCE_FIELD,
+    ROLES,
     Api,
     Json,
     Reply,
+    about,
     bare_addresses,
     bearer,
     encoded,
@@ -45,12 +50,21 @@ from sendledger.providers.wire import (
     present,
     segment,
     sender_fault,
+    spellings,
 )
-from sendledger_contract.addresses import format_mailbox
+from sendledger_contract.addresses import Addressee, format_mailbox
+from sendledger_contract.content import Attachment, Content
+from sendledger_contract.media_types import type_by_name
 
 _PAGE = 100
 _MAX_PAGES = 10
+_MAX_LOOKUPS = 10  # For more addresses than this, the newest pages of the suppression list are read instead.
+_MAX_CONTENT_ID = 127
 _HARD_BOUNCES = "bounced_permanent"
+_SOFT_BOUNCES = ("bounced_transient", "bounced_undetermined")
+_METRICS = ("delivered", "complained", "suppressed", _HARD_BOUNCES, *_SOFT_BOUNCES)
+# In the options of a send that leaves out a file's type where its name implies another.
+_TYPES_OPTION = "types"
 _ABOUT_SENDER = re.compile(
     r"invalid_from_address|`from`|domain is not verified|verify a domain|not authorized to send emails from"
 )
@@ -87,6 +101,15 @@ class Resend(Adapter[KeyConfig]):
     def _api(self) -> Api:
         return Api(self.base_url, bearer(self.config.api_key), _explain)
 
+    def wire_options(self) -> dict[str, str]:
+        return {_TYPES_OPTION: "by_name"}
+
+    def cannot_carry(self, to: str, content: Content, others: Sequence[Addressee] = ()) -> str | None:
+        long_id = any(len(file.content_id or "") > _MAX_CONTENT_ID for file in content.attachments)
+        if long_id or has_forbidden_file(content, RESEND_FORBIDS):
+            return "attachments"
+        return non_ascii_field(to, content, others)
+
     def send(self, http: Session, envelope: Envelope) -> SendResult:
         key = {"Idempotency-Key": envelope.idempotency_key}
         reply = self._api.post(http, "/emails", _payload(envelope), key)
@@ -107,29 +130,91 @@ class Resend(Adapter[KeyConfig]):
         if _not_found(reply):
             return [PollResult("not_found", detail=reply.detail)]
         word = reply.need("last_event")
-        kind = _KINDS.get(word, "pending")
+        last = ProviderEvent(_KINDS.get(word, "pending"), word, raw=without_content(reply.body))
+        if query.others and word not in ("queued", "scheduled", "sent", "failed", "canceled"):
+            return [PollResult("found", tuple(self._events_of_several(http, query, last)))]
         if word == "bounced" and self._was_hard(http, query, query.to or bare_addresses(reply.need("to"))[0]):
-            kind = "hard_bounce"
-        return [PollResult("found", (ProviderEvent(kind, word, raw=without_content(reply.body)),))]
+            last = replace(last, kind="hard_bounce")
+        return [PollResult("found", (last,))]
 
     def _was_hard(self, http: Session, query: PollQuery, address: str) -> bool:
         """A full mailbox is `bounced` too, but only a hard bounce puts the address on Resend's list."""
-        reply = self._api.get(http, f"/suppressions/{segment(address)}")
-        if reply.refused and reply.status != 429:
-            return False  # Not listed, or the account has no access to the list.
-        listed_as_dead = bool(reply.need("origin") == "bounce")
-        if listed_as_dead and reply.body.get("source_id") in (None, query.ids[0]):
+        entry = next(filter(None, (self._entry(http, each) for each in spellings(address))), None)
+        if entry is None:
+            return False
+        listed_as_dead = bool(entry["origin"] == "bounce")
+        if listed_as_dead and entry.get("source_id") in (None, query.ids[0]):
             return True
         # An address has one entry, and this one is about another email. The metrics are for each email.
-        params = {
-            "email_id": query.ids[0],
-            "metrics": _HARD_BOUNCES,
-            "start_date": format_time(query.sent_at - DAY),
+        totals = self._totals(http, query, [_HARD_BOUNCES])
+        return listed_as_dead if totals is None else bool(totals[_HARD_BOUNCES])
+
+    def _events_of_several(self, http: Session, query: PollQuery, last: ProviderEvent) -> list[ProviderEvent]:
+        """The last event names nobody, and hides the others. The metrics count, and the list names."""
+        totals = self._totals(http, query, _METRICS)
+        counts = totals or Counter[str]()
+        all_arrived = counts["delivered"] > len(query.others) and counts.total() == counts["delivered"]
+        if all_arrived and last.kind == "delivered":
+            return [last]
+        some_blocked = last.kind == "blocked" or counts["suppressed"] > 0
+        events = [
+            about(event, entry["email"])
+            for entry in self._entries(http, query)
+            if (event := _shown_by(entry, query, some_blocked))
+        ]
+        named = Counter(event.kind for event in events)
+        bounces = sum(counts[name] for name in (_HARD_BOUNCES, *_SOFT_BOUNCES))
+        known: dict[EventKind, tuple[str, int]] = {
+            "soft_bounce": ("bounced", max(bounces, last.kind == "soft_bounce") - named["hard_bounce"]),
+            "blocked": ("suppressed", max(counts["suppressed"], some_blocked) - named["blocked"]),
+            "complained": (
+                "complained",
+                max(counts["complained"], last.kind == "complained") - named["complained"],
+            ),
         }
-        metrics = self._api.get(http, "/emails/metrics", params)
-        if metrics.refused and metrics.status != 429:
-            return listed_as_dead
-        return bool(metrics.need("totals").get(_HARD_BOUNCES))
+        unnamed = [replace(last, kind=kind, word=word) for kind, (word, left) in known.items() if left > 0]
+        if totals is None:
+            rest_arrived = last.kind in ("delivered", "complained")
+        else:
+            rest = 1 + len(query.others) - named["hard_bounce"] - named["blocked"]
+            rest_arrived = 0 < rest <= counts["delivered"]
+        if rest_arrived and all(event.kind == "complained" for event in unnamed):
+            events.insert(0, replace(last, kind="delivered", word="delivered"))
+        return events + unnamed or [replace(last, kind="pending")]
+
+    def _entries(self, http: Session, query: PollQuery) -> list[Json]:
+        """The recipients' entries on Resend's suppression list. Of many recipients, only the recent ones."""
+        wanted = spellings(*query.addresses)
+        if len(wanted) <= _MAX_LOOKUPS:
+            entries = list(filter(None, (self._entry(http, address) for address in wanted)))
+        else:
+            entries = self._recent_entries(http, query.sent_at - CLOCK_SLACK)
+        return list({one["email"].lower(): one for one in entries if one["email"].lower() in wanted}.values())
+
+    def _recent_entries(self, http: Session, since: float) -> list[Json]:
+        entries: list[Json] = []
+        for _ in range(_MAX_PAGES):
+            params = present({"limit": _PAGE, "after": entries and entries[-1]["id"]})
+            if _is_withheld(reply := self._api.get(http, "/suppressions", params)):
+                break
+            entries += (page := reply.need("data"))
+            times = [parse_time(entry.get("created_at")) or http.now for entry in page]
+            if not (page and reply.body.get("has_more")) or reaches_back_to(times, since):
+                break
+        return entries
+
+    def _entry(self, http: Session, address: str) -> Json | None:
+        if _is_withheld(reply := self._api.get(http, f"/suppressions/{segment(address)}")):
+            return None
+        reply.need("origin")
+        return reply.body
+
+    def _totals(self, http: Session, query: PollQuery, metrics: Sequence[str]) -> Counter[str] | None:
+        start = format_time(query.sent_at - DAY)
+        params = {"email_id": query.ids[0], "metrics": ",".join(metrics), "start_date": start}
+        if _is_withheld(reply := self._api.get(http, "/emails/metrics", params)):
+            return None
+        return Counter({name: int(reply.need("totals").get(name) or 0) for name in metrics})
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         rows: list[Candidate] = []
@@ -174,10 +259,9 @@ class Resend(Adapter[KeyConfig]):
         return next((tag["value"] for tag in reply.body["tags"] or () if tag["name"] == REFERENCE_FIELD), "")
 
     def lift(self, http: Session, query: LiftQuery) -> LiftResult:
-        reply = self._api.delete(http, f"/suppressions/{segment(query.to)}")
-        if _not_found(reply):
-            return LiftResult("not_listed")
-        return LiftResult("lifted" if reply.need("deleted") else "refused")
+        replies = [self._api.delete(http, f"/suppressions/{segment(each)}") for each in query.every_spelling]
+        deleted = [reply.need("deleted") for reply in replies if not _not_found(reply)]
+        return LiftResult("not_listed" if not deleted else "lifted" if all(deleted) else "refused")
 
     def check(self, http: Session) -> list[Check]:
         reply = self._api.get(http, "/emails", {"limit": 1})
@@ -193,22 +277,38 @@ class Resend(Adapter[KeyConfig]):
 
 def _payload(envelope: Envelope) -> Json:
     content = envelope.content
+    reply_to = [format_mailbox(*each) for each in content.reply_mailboxes]
     return present(
         {
             "from": envelope.sender,
-            "to": [format_mailbox(content.to_name, envelope.to)],
+            **{role: [one.mailbox for one in envelope.addressed(role)] for role in ROLES},
             "subject": content.subject,
             "text": content.text,
             "html": content.html,
-            "reply_to": content.reply_to,
+            "reply_to": reply_to if len(reply_to) > 1 else content.reply_to,
             "headers": content.headers,
-            "attachments": [
-                {"filename": file.filename, "content": encoded(file.data), "content_type": file.content_type}
-                for file in content.attachments
-            ],
+            "attachments": [_attachment(file, envelope.options) for file in content.attachments],
             "tags": [{"name": REFERENCE_FIELD, "value": envelope.reference}],
         }
     )
+
+
+def _attachment(file: Attachment, options: dict[str, str]) -> Json:
+    fields = {"filename": file.filename, "content": encoded(file.data), "content_type": file.content_type}
+    # Resend silently drops an email in which a file's type and name disagree. Given no type, it goes by name.
+    if _TYPES_OPTION in options and type_by_name(file.filename) not in (None, file.media_type):
+        del fields["content_type"]
+    return fields | present({"content_id": file.content_id})
+
+
+def _shown_by(entry: Json, query: PollQuery, some_blocked: bool) -> ProviderEvent | None:
+    """What an address's entry on the suppression list shows to have become of this email there."""
+    at = parse_time(entry.get("created_at"))
+    if entry.get("source_id") == query.ids[0] and entry["origin"] in _ORIGINS:
+        return ProviderEvent(*_ORIGINS[entry["origin"]], at, entry)
+    if some_blocked and at is not None and at <= (query.accepted_at or query.sent_at):
+        return ProviderEvent("blocked", "suppressed", raw=entry)
+    return None
 
 
 def _listed(email: Json) -> Listed:
@@ -229,6 +329,11 @@ def _explain(body: Json) -> str:
 def _not_found(reply: Reply) -> bool:
     """An unknown route is `not_found` too."""
     return reply.status == 404 and reply.body.get("name") == "not_found" and "endpoint" not in reply.words
+
+
+def _is_withheld(reply: Reply) -> bool:
+    """There is no such entry, or the account has no access to this list."""
+    return reply.refused and reply.status != 429
 
 
 def _blames_key(reply: Reply) -> bool:

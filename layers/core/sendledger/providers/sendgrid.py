@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from email.utils import parseaddr
+from itertools import product
 from typing import Literal
 
 from sendledger.domain.feed_cursor import Span
@@ -35,9 +36,11 @@ from sendledger.providers.http import Session
 from sendledger.providers.search import CLOCK_SLACK, with_references
 from sendledger.providers.wire import (
     REFERENCE_FIELD,
+    ROLES,
     Api,
     Json,
     Reply,
+    about,
     bearer,
     encoded,
     format_time,
@@ -46,11 +49,14 @@ from sendledger.providers.wire import (
     present,
     segment,
     sender_fault,
+    spellings,
 )
 from sendledger_contract.addresses import Addressee
-from sendledger_contract.content import Content
+from sendledger_contract.content import Attachment, Content
 
 _MAX_ROWS = 1000  # There is no paging.
+_MAX_DETAIL_READS = 10  # For one email with several recipients.
+_SAME_SEND = 5  # Seconds by which the times of one send's rows may differ.
 _FEED_PAGE = 500
 _FEEDS: dict[str, EventKind] = {"bounces": "hard_bounce", "spam_reports": "complained"}
 _RESERVED_HEADERS = frozenset({"x-sg-id", "x-sg-eid", "received", "dkim-signature"})
@@ -110,35 +116,70 @@ class SendGrid(Adapter[KeyConfig]):
 
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         (query,) = queries
-        full_id = query.handle
+        full_id, created_at = _from_handle(query.handle)
         if full_id is None:
-            full_id, whole = self._full_id(http, query)
+            full_id, created_at, whole = self._find(http, query)
             if full_id is None:
                 status: Literal["not_found", "failed"] = "not_found" if whole and query.to else "failed"
                 return [PollResult(status, detail="Email Logs does not list it")]
+        if query.others:
+            created_at = created_at or query.sent_at
+            events = self._events_of_several(http, query, full_id, created_at)
+            return [PollResult("found", tuple(events), handle=f"{full_id} {created_at}")]
         reply = self._details(http, full_id)
         if reply.status == 404 and reply.words:
             return [PollResult("not_found", detail=reply.detail)]
-        word = reply.body.get("status")
-        events = sorted((_event(each, word) for each in reply.need("events")), key=lambda each: each.at or 0)
-        # The events say more, but they are only the latest 100, and need not hold the verdict.
-        if word in _STATUSES and all(each.kind == "pending" for each in events):
-            events.append(ProviderEvent(_STATUSES[word], str(word)))
-        return [PollResult("found", tuple(events), handle=full_id)]
+        return [PollResult("found", tuple(_events(reply)), handle=full_id)]
 
-    def _full_id(self, http: Session, query: PollQuery) -> tuple[str | None, bool]:
-        """The id that a read wants, if it is listed; and whether the list was whole."""
+    def _find(self, http: Session, query: PollQuery) -> tuple[str | None, float | None, bool]:
+        """The id that a read wants and its row's time, if it is listed; and whether the list was whole."""
         # With the recipient erased, a wide window may not fit in one list, so the narrow one comes first.
-        for until in [None] if query.to else sorted({query.sent_at, query.accepted_at or query.sent_at}):
-            rows, whole = self._rows(http, query.to, query.sent_at, until)
+        to = next(iter(query.addresses), None)
+        for until in [None] if to else sorted({query.sent_at, query.accepted_at or query.sent_at}):
+            rows, whole = self._rows(http, to, query.sent_at, until)
             if found := next((each for each in rows if each.startswith(query.ids[0])), None):
-                return found, whole
-        return None, whole
+                return found, rows[found], whole
+        return None, None, whole
+
+    def _events_of_several(
+        self, http: Session, query: PollQuery, full_id: str, created_at: float
+    ) -> list[ProviderEvent]:
+        """Each recipient has a row. One list gives every row's status, and the worst are read in full."""
+        window = [_created(">=", created_at - _SAME_SEND), _created("<=", created_at + _SAME_SEND)]
+        listed = self._logs(http, window)
+        if len(listed) >= _MAX_ROWS:  # A busy account. Few recipients can still be asked for one by one.
+            terms = filter(None, map(_to_email, spellings(*query.addresses)[:_MAX_DETAIL_READS]))
+            listed += [row for term in terms for row in self._logs(http, [*window, term])]
+        rows = {row["sg_message_id"]: row for row in listed if row["sg_message_id"].startswith(query.ids[0])}
+        rows.setdefault(full_id, {})
+        read = list(rows)
+        if len(rows) > _MAX_DETAIL_READS:
+            read = self._worth_reading(http, rows, created_at)[:_MAX_DETAIL_READS]
+        events: list[ProviderEvent] = []
+        for id, row in rows.items():
+            if id in read:
+                reply = self._details(http, id)
+                to = reply.body.get("to_email")
+                events += (about(event, event.raw.get("email") or to) for event in _events(reply))
+            elif row:
+                events.append(about(_listed(row).event, row["to_email"]))
+        return events
+
+    def _worth_reading(self, http: Session, rows: dict[str, Json], since: float) -> list[str]:
+        """A status shows neither a complaint, nor why an email was dropped."""
+        page = self.feed(http, "spam_reports", Span(since, http.now))
+        complainers = {news.to.lower() for news in page.rows}
+        return [
+            id
+            for id, row in rows.items()
+            if not row or row.get("status") == "dropped" or row["to_email"].lower() in complainers
+        ]
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         rows, whole = self._rows(http, query.to, query.since, query.until)
         # A candidate goes by the prefix, which is the id that its own send was given.
-        full_ids = {Candidate((each.partition(".")[0],), at): each for each, at in rows.items()}
+        by_prefix = {each.partition(".")[0]: each for each in rows}
+        full_ids = {Candidate((prefix,), rows[each]): each for prefix, each in by_prefix.items()}
 
         def reference_of(row: Candidate) -> str:
             reply = self._details(http, full_ids[row])
@@ -181,21 +222,21 @@ class SendGrid(Adapter[KeyConfig]):
         terms = [_created(">=", since - CLOCK_SLACK)]
         if until is not None:
             terms.append(_created("<=", until + CLOCK_SLACK))
-        # The query language documents no escapes, so an address like o'hara@ is matched only here.
-        if to and not re.search(r"""['"\\]""", to):
-            terms.append(f"to_email = '{to.lower()}'")
-        rows = self._logs(http, terms)
+        # A query is case-sensitive, so each spelling takes one.
+        filters = dict.fromkeys(_to_email(each) for each in spellings(to or ""))
+        lists = [self._logs(http, [*terms, term] if term else terms) for term in filters]
+        rows = [row for listed in lists for row in listed]
         theirs = [row for row in rows if to is None or row["to_email"].lower() == to.lower()]
         created = {row["sg_message_id"]: parse_time(row["sg_message_id_created_at"]) for row in theirs}
-        return created, len(rows) < _MAX_ROWS
+        return created, all(len(listed) < _MAX_ROWS for listed in lists)
 
     def _details(self, http: Session, full_id: str) -> Reply:
         return self._api.get(http, f"/v3/logs/{segment(full_id)}")
 
     def lift(self, http: Session, query: LiftQuery) -> LiftResult:
         lifted = []
-        for name, route in _LISTS.items():
-            path = f"{route}/{segment(query.to)}"
+        for (name, route), address in product(_LISTS.items(), query.every_spelling):
+            path = f"{route}/{segment(address)}"
             if _is_listed(self._api.get(http, path)):
                 if not (reply := self._api.delete(http, path)).ok:
                     raise reply.error()
@@ -216,22 +257,41 @@ class SendGrid(Adapter[KeyConfig]):
 
 def _payload(envelope: Envelope) -> Json:
     content = envelope.content
-    recipient = present({"email": envelope.to, "name": content.to_name})
+    recipients: Json = {
+        role: [_mailbox(one.name, one.address) for one in envelope.addressed(role)] for role in ROLES
+    }
+    reply_to = [_mailbox(*each) for each in content.reply_mailboxes]
     bodies = {"text/plain": content.text, "text/html": content.html}  # SendGrid insists on this order.
     return present(
         {
-            "personalizations": [{"to": [recipient], "custom_args": {REFERENCE_FIELD: envelope.reference}}],
-            "from": _mailbox(envelope.sender),
-            "reply_to": _mailbox(content.reply_to),
+            "personalizations": [
+                {**present(recipients), "custom_args": {REFERENCE_FIELD: envelope.reference}}
+            ],
+            "from": _mailbox(*parseaddr(envelope.sender or "")),
+            **({"reply_to": reply_to[0]} if len(reply_to) == 1 else {"reply_to_list": reply_to}),
             "subject": content.subject,
             "content": [{"type": kind, "value": body} for kind, body in bodies.items() if body],
             "headers": content.headers,
-            "attachments": [
-                {"filename": file.filename, "content": encoded(file.data), "type": file.content_type}
-                for file in content.attachments
-            ],
+            "attachments": [_attachment(file) for file in content.attachments],
         }
     )
+
+
+def _attachment(file: Attachment) -> Json:
+    inline = {"disposition": "inline", "content_id": file.content_id} if file.content_id else {}
+    # It refuses a type with parameters, such as `charset`.
+    return {"filename": file.filename, "content": encoded(file.data), "type": file.media_type, **inline}
+
+
+def _from_handle(handle: str | None) -> tuple[str | None, float | None]:
+    """A handle is a row's full id. With several recipients, the row's time follows."""
+    full_id, _, created_at = (handle or "").partition(" ")
+    return full_id or None, float(created_at) if created_at else None
+
+
+def _to_email(address: str) -> str | None:
+    """The query language documents no escapes, so an address like o'hara@ cannot be asked for."""
+    return f"to_email = '{address}'" if address and not re.search(r"""['"\\]""", address) else None
 
 
 def _is_listed(reply: Reply) -> bool:
@@ -251,8 +311,7 @@ def _listed(row: Json) -> Listed:
     return Listed(full_id.partition(".")[0], parse_time(row.get("sg_message_id_created_at")), event, full_id)
 
 
-def _mailbox(mailbox: str | None) -> Json:
-    name, address = parseaddr(mailbox or "")
+def _mailbox(name: str, address: str) -> Json:
     return present({"email": address, "name": name})
 
 
@@ -261,6 +320,15 @@ def _explain(body: Json) -> str:
     if not isinstance(errors, list):
         return ""
     return "; ".join(joined(error.get("field"), error.get("message")) for error in errors)
+
+
+def _events(details: Reply) -> list[ProviderEvent]:
+    word = details.body.get("status")
+    events = sorted((_event(each, word) for each in details.need("events")), key=lambda each: each.at or 0)
+    # The events say more, but they are only the latest 100, and need not hold the verdict.
+    if word in _STATUSES and all(each.kind == "pending" for each in events):
+        events.append(ProviderEvent(_STATUSES[word], str(word)))
+    return events
 
 
 def _event(event: Json, message_status: object) -> ProviderEvent:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
-from email.utils import formataddr, parseaddr
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, Self, cast
@@ -17,7 +16,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError, NoCredentialsError, NoRegionError, ParamValidationError
 from pydantic import Field, model_validator
 
-from sendledger.domain.outcomes import LiftResult, Outcome, PollResult, SendResult
+from sendledger.domain.outcomes import LiftResult, Outcome, PollResult, ProviderEvent, SendResult
 from sendledger.domain.schedule import Ladder
 from sendledger.domain.times import HOUR, MINUTE
 from sendledger.providers.base import (
@@ -34,14 +33,25 @@ from sendledger.providers.base import (
     ProviderError,
 )
 from sendledger.providers.http import Session
-from sendledger.providers.ses_events import EVENTS_OPTION, from_insights
-from sendledger.providers.wire import REFERENCE_FIELD, Json, Reply, joined, present, sender_fault
+from sendledger.providers.search import CLOCK_SLACK
+from sendledger.providers.ses_events import EVENTS_OPTION, from_insights, from_suppression_list
+from sendledger.providers.ses_request import field_past_limits, send_request
+from sendledger.providers.wire import (
+    Json,
+    Reply,
+    format_time,
+    joined,
+    named_in,
+    sender_fault,
+    spellings,
+)
 from sendledger_contract.addresses import Addressee
 from sendledger_contract.content import Content
 
 # Events bring the news, so a message is read only if none has come by these ages.
 _BACKSTOP: Ladder = ((15 * MINUTE, 15 * MINUTE), (2 * HOUR, 2 * HOUR), (6 * HOUR, 6 * HOUR))
 _ACCOUNT_FRESH_SECONDS = HOUR
+_MAX_LOOKUPS = 4  # On its suppression list. At one a second, more would not fit in a read's deadline.
 
 # The session of the call under way in this thread, and the responses that it got.
 _exchange: ContextVar[tuple[Session, list[httpx.Response]]] = ContextVar("exchange")
@@ -73,7 +83,7 @@ class Ses(Adapter[SesConfig]):
 
     def __init__(self, config: SesConfig, deployment: Deployment) -> None:
         super().__init__(config, deployment)
-        self._insights = (False, float("-inf"))  # Whether they are on, and when that was read.
+        self._known_account: tuple[Json, float] = ({}, float("-inf"))  # With when it was read.
         self._region = config.region or deployment.region
         if self._why_no_events() is None:
             self.abilities = replace(self.abilities, pushes_events=True, ladder=_BACKSTOP)
@@ -99,24 +109,12 @@ class Ses(Adapter[SesConfig]):
         return {EVENTS_OPTION: self.deployment.ses_configuration_set} if self.abilities.pushes_events else {}
 
     def cannot_carry(self, to: str, content: Content, others: Sequence[Addressee] = ()) -> str | None:
-        headers = content.headers.items()
-        fits = {
-            "to": to.isascii(),
-            "from": parseaddr(content.sender or "")[1].isascii(),
-            "reply_to": parseaddr(content.reply_to or "")[1].isascii(),
-            "headers": len(headers) <= 15
-            and "message-id" not in map(str.lower, content.headers)
-            and all(len(n) <= 126 and len(n + v) <= 996 and re.fullmatch("[ -~]+", v) for n, v in headers),
-            "attachments": all(
-                len(f.filename) <= 255 and len(f.content_type) <= 78 for f in content.attachments
-            ),
-        }
-        return next((field for field, ok in fits.items() if not ok), None)
+        return field_past_limits(to, content, others)
 
     def send(self, http: Session, envelope: Envelope) -> SendResult:
         configuration_set = envelope.options.get(EVENTS_OPTION) or self.config.configuration_set
         try:
-            reply = self._call(http, "send_email", _request(envelope, configuration_set))
+            reply = self._call(http, "send_email", send_request(envelope, configuration_set))
         except ParamValidationError:
             return SendResult("declined", detail="The message does not fit SES's API")
         except ProviderError as error:
@@ -127,8 +125,10 @@ class Ses(Adapter[SesConfig]):
 
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         (query,) = queries
+        if query.others:  # Insights show no verdicts of such an email.
+            return [PollResult("found", tuple(self._listed_recipients(http, query)))]
         backstop = self.abilities.pushes_events
-        if backstop and not self._has_insights(http):
+        if backstop and not _insights_are_on(self._account(http)):
             return [PollResult("found", asked=False)]
         reply = self._call(http, "get_message_insights", {"MessageId": query.ids[0]})
         turned_off = "Virtual Deliverability Manager" in reply.words  # It is then NotFound for every id.
@@ -146,19 +146,37 @@ class Ses(Adapter[SesConfig]):
         events = [from_insights(event) for insight in insights for event in insight.get("Events") or ()]
         return [PollResult("found", tuple(sorted(events, key=lambda event: event.at or 0)))]
 
-    def _has_insights(self, http: Session) -> bool:
-        on, read_at = self._insights
-        if http.now >= read_at + _ACCOUNT_FRESH_SECONDS:
+    def _listed_recipients(self, http: Session, query: PollQuery) -> list[ProviderEvent]:
+        """An entry on the account's suppression list gives an address, and the email that put it there."""
+        addresses = spellings(*query.addresses)
+        if len(addresses) > _MAX_LOOKUPS:
+            since = {"StartDate": format_time(query.sent_at - CLOCK_SLACK), "PageSize": 1000}
+            rows = self._call(http, "list_suppressed_destinations", since).need(
+                "SuppressedDestinationSummaries"
+            )
+            addresses = [row["EmailAddress"] for row in rows if row["EmailAddress"].lower() in addresses]
+        events = []
+        for address in addresses[:_MAX_LOOKUPS]:
+            reply = self._call(http, "get_suppressed_destination", {"EmailAddress": address})
+            if not reply.words.startswith("NotFoundException"):
+                enforced = (self._account(http).get("SuppressionAttributes") or {}).get("SuppressedReasons")
+                events.append(
+                    from_suppression_list(reply.need("SuppressedDestination"), query, enforced or ())
+                )
+        if len(addresses) > _MAX_LOOKUPS:  # So that the rest are not taken for delivered.
+            events.append(ProviderEvent("soft_bounce", "BOUNCE"))
+        return [event for event in events if event]
+
+    def _account(self, http: Session) -> Json:
+        if http.now >= self._known_account[1] + _ACCOUNT_FRESH_SECONDS:
             reply = self._call(http, "get_account", {})
             reply.need("SendingEnabled")
-            on = _insights_are_on(reply)
-            self._insights = on, http.now
-        return on
+            self._known_account = reply.body, http.now
+        return self._known_account[0]
 
     def lift(self, http: Session, query: LiftQuery) -> LiftResult:
         lifted = False
-        # SES blocks an address in any case, but finds its entry only as it was spelled in the send.
-        for spelling in (query.to, *query.spellings):
+        for spelling in query.every_spelling:
             reply = self._call(http, "delete_suppressed_destination", {"EmailAddress": spelling})
             if not reply.ok and not reply.words.startswith("NotFoundException"):
                 raise reply.error()
@@ -183,7 +201,7 @@ class Ses(Adapter[SesConfig]):
                 "Granted." if production else "The sandbox reaches only verified addresses.",
                 "Request production access in the SES console.",
             ),
-            *self._outcome_checks(_insights_are_on(reply)),
+            *self._outcome_checks(_insights_are_on(reply.body)),
         ]
 
     def _outcome_checks(self, insights: bool) -> list[Check]:
@@ -222,8 +240,8 @@ class Ses(Adapter[SesConfig]):
         )
 
 
-def _insights_are_on(account: Reply) -> bool:
-    return (account.body.get("VdmAttributes") or {}).get("VdmEnabled") == "ENABLED"
+def _insights_are_on(account: Json) -> bool:
+    return (account.get("VdmAttributes") or {}).get("VdmEnabled") == "ENABLED"
 
 
 def _refusal(reply: Reply, envelope: Envelope) -> Outcome | None:
@@ -235,8 +253,7 @@ def _refusal(reply: Reply, envelope: Envelope) -> Outcome | None:
         return "throttled"
     if "not verified" in words or words.startswith("mailfromdomainnotverified"):
         # It lists the identities that failed. Only an account in the sandbox has its recipients checked.
-        in_sandbox = envelope.to in re.split(r"[\s,<>]+", words)
-        return "account" if in_sandbox else sender_fault(envelope)
+        return "account" if named_in(words, envelope) else sender_fault(envelope)
     if words.startswith("badrequestexception"):
         # Its other limits, such as on headers and file types, are SES's own.
         return "permanent" if re.search("address|domain", words) else "declined"
@@ -263,37 +280,3 @@ def _through_session(request: AWSPreparedRequest, **_: Any) -> AWSResponse:
     responses.append(response)
     raw = SimpleNamespace(stream=lambda: [response.content])
     return AWSResponse(request.url, response.status_code, cast(Any, response.headers), raw)
-
-
-def _request(envelope: Envelope, configuration_set: str | None) -> Json:
-    content = envelope.content
-    texts = present({"Text": content.text, "Html": content.html})
-    message = {
-        "Subject": {"Data": content.subject, "Charset": "UTF-8"},
-        "Body": {part: {"Data": text, "Charset": "UTF-8"} for part, text in texts.items()},
-        "Headers": [{"Name": name, "Value": value} for name, value in sorted(content.headers.items())],
-        "Attachments": [
-            {
-                "FileName": file.filename,
-                "RawContent": file.data,
-                "ContentType": file.content_type,
-                "ContentTransferEncoding": "BASE64",
-            }
-            for file in content.attachments
-        ],
-    }
-    return present(
-        {
-            "FromEmailAddress": _ascii_mailbox(*parseaddr(envelope.sender or "")),
-            "Destination": {"ToAddresses": [_ascii_mailbox(content.to_name, envelope.to)]},
-            "ReplyToAddresses": content.reply_to and [_ascii_mailbox(*parseaddr(content.reply_to))],
-            "Content": {"Simple": present(message)},
-            "EmailTags": [{"Name": REFERENCE_FIELD, "Value": envelope.reference}],
-            "ConfigurationSetName": configuration_set,
-        }
-    )
-
-
-def _ascii_mailbox(name: str, address: str) -> str:
-    """SES wants a display name MIME-encoded. An address that cannot be is left for SES to refuse."""
-    return formataddr((name, address)) if address.isascii() else address

@@ -1,8 +1,11 @@
-"""What SES says became of a message: in the events that it pushes, and in its message insights."""
+"""What SES says became of a message: in pushed events, message insights and its suppression list."""
+
+from collections.abc import Sequence
 
 from sendledger.domain.event_rules import PushedEvent
 from sendledger.domain.outcomes import EventKind, ProviderEvent
-from sendledger.providers.wire import Json, parse_time
+from sendledger.providers.base import PollQuery
+from sendledger.providers.wire import Json, about, parse_time
 
 # In the options of a send whose events come to this stack. Its value is the configuration set.
 EVENTS_OPTION = "events"
@@ -44,10 +47,23 @@ def from_insights(event: Json) -> ProviderEvent:
     kind = _kind(
         event["Type"], bounce.get("BounceType") or complaint.get("ComplaintFeedbackType") or "", subtype
     )
-    at = event.get("Timestamp")
-    return ProviderEvent(
-        kind, event["Type"], at if isinstance(at, int | float) else parse_time(at), event, subtype
-    )
+    return ProviderEvent(kind, event["Type"], _time(event.get("Timestamp")), event, subtype)
+
+
+def from_suppression_list(entry: Json, query: PollQuery, enforced: Sequence[str]) -> ProviderEvent | None:
+    """What became of this email at the entry's address. SES blocks mail for the `enforced` reasons."""
+    word, at = entry["Reason"], _time(entry["LastUpdateTime"])
+    if (entry.get("Attributes") or {}).get("MessageId") == query.ids[0]:
+        event = ProviderEvent("complained" if word == "COMPLAINT" else "hard_bounce", word, at, entry)
+    elif word in enforced and at is not None and at <= query.sent_at:
+        event = ProviderEvent("blocked", "BOUNCE", None, entry, "OnAccountSuppressionList")
+    else:
+        return None
+    return about(event, entry["EmailAddress"])
+
+
+def _time(value: object) -> float | None:
+    return value if isinstance(value, int | float) else parse_time(value)
 
 
 def _kind(word: str, type: str, subtype: str) -> EventKind:

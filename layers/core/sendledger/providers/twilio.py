@@ -39,6 +39,7 @@ from sendledger.providers.base import (
     SearchQuery,
 )
 from sendledger.providers.http import Session
+from sendledger.providers.limits import is_overlong_name
 from sendledger.providers.search import is_near
 from sendledger.providers.twilio_consent import is_service, keyword, opt_in
 from sendledger.providers.wire import (
@@ -52,6 +53,8 @@ from sendledger.providers.wire import (
     segment,
     sender_fault,
 )
+from sendledger_contract.addresses import Addressee
+from sendledger_contract.content import Content
 
 _MAX_PAGES = 5
 _MAX_VALIDITY = 36_000
@@ -122,6 +125,9 @@ class Twilio(Adapter[TwilioConfig]):
 
     def identity(self) -> str:
         return json.dumps([self.config.account_sid, super().identity()])
+
+    def cannot_carry(self, to: str, content: Content, others: Sequence[Addressee] = ()) -> str | None:
+        return "from" if is_overlong_name(content.sender) and not is_service(content.sender or "") else None
 
     def send(self, http: Session, envelope: Envelope) -> SendResult:
         form = {

@@ -30,6 +30,7 @@ from sendledger.providers.base import (
     SearchQuery,
 )
 from sendledger.providers.http import Session
+from sendledger.providers.limits import is_overlong_name
 from sendledger.providers.search import CLOCK_SLACK
 from sendledger.providers.wire import (
     Api,
@@ -43,6 +44,8 @@ from sendledger.providers.wire import (
     present,
     sender_fault,
 )
+from sendledger_contract.addresses import Addressee
+from sendledger_contract.content import Content
 from sendledger_contract.segments import is_gsm
 
 _IDS_A_READ = 20
@@ -93,6 +96,9 @@ class Vonage(Adapter[VonageConfig]):
     def _api(self, host: str) -> Api:
         signed_in = basic(self.config.api_key.get_secret_value(), self.config.api_secret)
         return Api(self.config.base_url or f"https://{host}.nexmo.com", signed_in, _explain)
+
+    def cannot_carry(self, to: str, content: Content, others: Sequence[Addressee] = ()) -> str | None:
+        return "from" if is_overlong_name(content.sender) else None
 
     def send(self, http: Session, envelope: Envelope) -> SendResult:
         text = envelope.content.text or ""

@@ -1,24 +1,27 @@
 """What the adapters' wire formats have in common."""
 
 import json
+import re
 from base64 import b64encode
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from email.utils import parseaddr
-from typing import Any
+from email.utils import getaddresses
+from typing import Any, get_args
 from urllib.parse import quote
 
 import httpx
 from pydantic import SecretStr
 
-from sendledger.domain.outcomes import Outcome, SendResult
+from sendledger.domain.outcomes import Outcome, ProviderEvent, SendResult
 from sendledger.providers.base import Envelope, ProviderError
 from sendledger.providers.http import Session
+from sendledger_contract.states import RecipientRole
 
 Json = dict[str, Any]
 
 REFERENCE_FIELD = "sendledger_id"  # Our tag's name at the provider.
+ROLES: tuple[RecipientRole, ...] = get_args(RecipientRole)
 
 
 class Reply:
@@ -165,4 +168,26 @@ def format_time(seconds: float) -> str:
 
 def bare_addresses(mailboxes: str | list[str]) -> list[str]:
     listed = [mailboxes] if isinstance(mailboxes, str) else mailboxes
-    return [parseaddr(mailbox)[1].lower() for mailbox in listed]
+    return [address.lower() for _, address in getaddresses(listed)] or [""]
+
+
+def spellings(*addresses: str) -> list[str]:
+    """A provider may store an address as it was sent or in lower case, and find only what it stored."""
+    return list(dict.fromkeys(each for address in addresses for each in (address, address.lower())))
+
+
+def named_in(words: str, envelope: Envelope) -> tuple[str, ...]:
+    """The recipients whose addresses a provider's words quote, in lower case."""
+    quoted = re.split(r'[\s,;:<>()\[\]"]+', words.lower())
+    found = {each for word in quoted for each in (word.rstrip("."), word.strip("'`."))}
+    return tuple(one.address.lower() for one in envelope.recipients if one.address.lower() in found)
+
+
+def with_blocked(result: SendResult, words: str, envelope: Envelope) -> SendResult:
+    """`words` are the part of a reply that says whom the provider will not send to."""
+    return replace(result, blocked=named_in(words, envelope)) if envelope.others else result
+
+
+def about(event: ProviderEvent, mailbox: str | None) -> ProviderEvent:
+    """For an email with several recipients. With no `mailbox`, the event names nobody."""
+    return replace(event, recipient=bare_addresses(mailbox)[0]) if mailbox else event

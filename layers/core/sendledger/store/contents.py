@@ -37,10 +37,18 @@ def _object_key(ref: ContentRef, index: int) -> str:
     return f"attachments/{ref.key}/{index}"
 
 
+def _described(file: Attachment) -> list[str | int]:
+    return [file.filename, file.content_type, file.size, *([file.content_id] if file.content_id else [])]
+
+
+def _attachment(filename: str, content_type: str, size: int, content_id: str | None = None) -> Attachment:
+    return Attachment(filename, content_type, size, content_id=content_id)
+
+
 def content_items(content: Content, key: str, lapses_at: float) -> tuple[ContentRef, list[Item]]:
     document = {name: value for name, value in vars(content).items() if value}
     if content.attachments:
-        document["attachments"] = [[one.filename, one.content_type, one.size] for one in content.attachments]
+        document["attachments"] = [_described(one) for one in content.attachments]
     parts = pack(document)
     ref = ContentRef(key, lapses_at, len(parts), len(content.attachments))
     return ref, [
@@ -62,7 +70,7 @@ class Contents:
         if packed is None:
             return None
         document = json.loads(packed)
-        attachments = [Attachment(*fields) for fields in document.pop("attachments", ())]
+        attachments = [_attachment(*fields) for fields in document.pop("attachments", ())]
         for index, attachment in enumerate(attachments if with_files else ()):
             data = self._bucket.get(_object_key(ref, index))
             if data is None:

@@ -1,0 +1,42 @@
+"""The media type of a file, from its name and what it holds."""
+
+import mimetypes
+import re
+from pathlib import PurePosixPath
+
+UNKNOWN_TYPE = "application/octet-stream"
+# Python does not know these in every version, and Lambda has no system list.
+_COMMON_TYPES = {
+    ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    ".pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    ".ics": "text/calendar",
+    ".gz": "application/gzip",
+    ".webp": "image/webp",
+}
+
+
+def type_by_name(filename: str) -> str | None:
+    suffix = PurePosixPath(filename).suffix.lower()
+    return _COMMON_TYPES.get(suffix) or mimetypes.types_map.get(suffix)
+
+
+def with_parameters(content_type: str, data: bytes) -> str:
+    """Adds what mail programs need: a text's `charset`, and the `method` that makes an invitation one."""
+    given = content_type.lower()
+    if not given.startswith("text/"):
+        return content_type
+    content_type, is_calendar = content_type.rstrip("; "), given.startswith("text/calendar")
+    if "charset=" not in given and (is_calendar or not data.isascii()) and _is_utf8(data):
+        content_type += "; charset=utf-8"
+    if (
+        is_calendar
+        and "method=" not in given
+        and (found := re.search(rb"(?im)^METHOD:([A-Z-]{1,20})\s*$", data))
+    ):
+        content_type += f"; method={found[1].decode().upper()}"
+    return content_type
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="replace").encode() == data
