@@ -1345,6 +1345,36 @@ Resources:
               "bounce_status": "<bounceStatus>", "complained_at": "<complainedAt>",
               "complaint_type": "<complaintType>", "complaint_subtype": "<complaintSubType>"}
 
+  # Of an email with several recipients, only the address says whom an event is about. No queue may hold one,
+  # so these events also go straight to the drain, which keeps only the recipient's place in the record.
+  SesRecipientRule:
+    Type: AWS::Events::Rule
+    Condition: HasSes
+    Properties:
+      EventPattern:
+        source: [aws.ses]
+        detail:
+          eventType: [Delivery, Bounce, Complaint]
+          mail:
+            tags:
+              "ses:configuration-set": [!Ref SesConfigurationSet]
+              sendledger_several: [{exists: true}]
+      Targets:
+        # No DeadLetterConfig: it would keep the addresses.
+        - Id: drain
+          Arn: !GetAtt DrainFunction.Arn
+          InputPath: $.detail
+          RetryPolicy: {MaximumRetryAttempts: 20, MaximumEventAgeInSeconds: 3600}
+
+  SesRecipientPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasSes
+    Properties:
+      FunctionName: !Ref DrainFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt SesRecipientRule.Arn
+
   # Unlike a wake-up, an event may be the only news there is, so it is kept longer and tried for two hours.
   SesEventQueue:
     Type: AWS::SQS::Queue

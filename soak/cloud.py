@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, TextIO
 
@@ -77,7 +78,7 @@ class UnreliableQueue:
                     loop.spawn(self._receive, message.visible_at - loop.now() + 0.001)
 
 
-def unreliable_ses_rule(steps: Steps, queue: UnreliableQueue) -> SesRule:
+def unreliable_ses_rule(steps: Steps, queue: UnreliableQueue, drain: Function) -> SesRule:
     """SES's events are best effort: some are lost, late or doubled."""
 
     def delays(event: SesEvent) -> list[float]:
@@ -91,7 +92,14 @@ def unreliable_ses_rule(steps: Steps, queue: UnreliableQueue) -> SesRule:
             journal.note_fault("event_late", history.ids)
         return chosen
 
-    rule = SesRule(steps.loop, queue.put_at)
+    def invoke(event: dict[str, Any]) -> None:
+        with suppress(InvocationFailed):  # Lambda does not repeat it.
+            drain.invoke(event)
+
+    def invoke_at(event: dict[str, Any], at: float) -> None:
+        steps.loop.spawn(partial(invoke, event), at - steps.loop.now())
+
+    rule = SesRule(steps.loop, queue.put_at, invoke_at)
     rule.delays = delays
     return rule
 

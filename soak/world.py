@@ -130,7 +130,7 @@ def _deploy(steps: Steps, name: str, log: io.StringIO) -> None:
         renderer=_renderer(),
     )
     ses_queue = UnreliableQueue("SesEventQueue", steps, functions["DrainFunction"])
-    simulator.on_accept.append(unreliable_ses_rule(steps, ses_queue).publish)
+    simulator.on_accept.append(unreliable_ses_rule(steps, ses_queue, functions["DrainFunction"]).publish)
     simulator.on_news.append(steps.journal.news.append)
     start_other_application(steps, simulator)
     routes = template.routes() | template.routes("UnsubscribeApi")

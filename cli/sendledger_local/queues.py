@@ -5,6 +5,7 @@ import json
 import threading
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -99,3 +100,15 @@ class LocalQueue:
             "eventSourceARN": f"arn:aws:sqs:{REGION}:{ACCOUNT}:{self._spec.name}",
             "awsRegion": REGION,
         }
+
+
+class AsyncInvocations(LocalQueue):
+    """Invocations that another service will make. One that fails is not repeated."""
+
+    def __init__(self, clock: Clock) -> None:
+        super().__init__(QueueSpec("AsyncInvocations", 1, 0, 1), clock)
+
+    def deliver(self, batch: list[QueuedMessage], function: Function) -> None:
+        for message in batch:
+            with suppress(InvocationFailed):
+                function.invoke(message.body)

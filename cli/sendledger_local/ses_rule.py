@@ -1,4 +1,4 @@
-"""The way from the simulated SES to the stack's queue: the default bus, and the template's rule on it."""
+"""The way from the simulated SES to the stack: the default bus, and the template's two rules on it."""
 
 import json
 import re
@@ -18,25 +18,37 @@ from sendledger_local.simulator.services.ses_events import SesEvent, published
 SIMULATED_DEPLOYMENT = Deployment(ACCOUNT, REGION, "SesConfigurationSet")
 # Options for `Simulator.document` that make an SES entry use the functions' role, and so get events.
 UNDER_THE_ROLE = {"access_key_id": None, "secret_access_key": None}
+Deliver = Callable[[dict[str, Any], float], object]
 
 
 class SesRule:
-    """Add `publish` to `Simulator.on_accept`. `enqueue` is given a queue message and the time it arrives.
+    """Add `publish` to `Simulator.on_accept`. `enqueue` is given a queue message and the time it arrives,
+    and `invoke` likewise an invocation of the drain.
 
     `delays` says how late each delivery of an event is: `[]` loses it, and `[0, 0]` doubles it.
     """
 
-    def __init__(self, clock: Clock, enqueue: Callable[[dict[str, Any], float], object]) -> None:
+    def __init__(self, clock: Clock, enqueue: Deliver, invoke: Deliver) -> None:
         self.delays: Callable[[SesEvent], Iterable[float]] = lambda event: [0]
         self._clock = clock
         self._enqueue = enqueue
+        self._invoke = invoke
         self._spec = template.ses_rule_spec()
+        self._recipient_rule = template.ses_recipient_rule()
 
     def publish(self, copy: Copy) -> None:
         for event in published(copy):
-            if body := self.transformed(envelope(self._clock, "aws.ses", event.detail_type, event.detail)):
+            on_bus = envelope(self._clock, "aws.ses", event.detail_type, event.detail)
+            if body := self.transformed(on_bus):
                 for delay in self.delays(event):
                     self._enqueue(body, event.receipt.at + delay)
+                    if invocation := self.invocation(on_bus):
+                        self._invoke(invocation, event.receipt.at + delay)
+
+    def invocation(self, event: dict[str, Any]) -> dict[str, Any] | None:
+        """What the drain is given at once, for an event about some of several recipients."""
+        pattern, path = self._recipient_rule
+        return _at_path(event, path) if matches(pattern, event) else None
 
     def transformed(self, event: dict[str, Any]) -> dict[str, Any] | None:
         """The queue message for an event on the bus, or None if the rule does not match it."""

@@ -30,7 +30,7 @@ from sendledger_local.clock import LocalClock
 from sendledger_local.function import Function, Instances
 from sendledger_local.gateway import IAM_API_ID, Gateway
 from sendledger_local.isolation import ACCOUNT, REGION
-from sendledger_local.queues import LocalQueue
+from sendledger_local.queues import AsyncInvocations, LocalQueue
 from sendledger_local.resources import emulator_aws, ensure_resources, housekeeping_aws
 from sendledger_local.roles import RoleAws
 from sendledger_local.scheduler import Scheduler
@@ -73,7 +73,8 @@ class Stack:
         self.send_queue = LocalQueue(template.queue_spec("SendQueue"), clock)
         self.sweep_queue = LocalQueue(template.queue_spec("SweepQueue"), clock)
         self.ses_queue = LocalQueue(template.queue_spec("SesEventQueue"), clock)
-        self.ses_rule = SesRule(clock, self.ses_queue.put_at)
+        self.ses_invocations = AsyncInvocations(clock)
+        self.ses_rule = SesRule(clock, self.ses_queue.put_at, self.ses_invocations.put_at)
         self.event_dead_letters = LocalQueue(template.QueueSpec("EventDeadLetters", 1, 0, 1), clock)
         self.bus = LocalBus(clock)
         self._log = log or sys.stdout
@@ -108,7 +109,7 @@ class Stack:
         self.scheduler = Scheduler(
             clock,
             self.functions["DrainFunction"],
-            [self.send_queue, self.sweep_queue, self.ses_queue],
+            [self.send_queue, self.sweep_queue, self.ses_queue, self.ses_invocations],
             self.stream,
             self.runtime.settings.queue_concurrency,
         )

@@ -103,6 +103,13 @@ def stream_spec() -> StreamSpec:
     return StreamSpec(source["BatchSize"], patterns)
 
 
+def ses_recipient_rule() -> tuple[dict[str, Any], str]:
+    """Its pattern, and the path of the part of an event that the drain is given."""
+    rule = _properties("SesRecipientRule")
+    [target] = rule["Targets"]
+    return rule["EventPattern"], target["InputPath"]
+
+
 def ses_rule_spec() -> RuleSpec:
     rule = _properties("SesEventRule")
     [transformer] = (target["InputTransformer"] for target in rule["Targets"])

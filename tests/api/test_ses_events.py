@@ -332,6 +332,38 @@ def test_no_address_or_subject_reaches_the_queue(service, fate):
     assert not [word for word in ("@", "lovelace", "Diagnosis", "Shop") if word in queued]
 
 
+SEVERAL = {"also_to": ["Bob@example.com"], "cc": ["cy@example.com"], "bcc": ["dee@example.com"]}
+
+
+def send_to_several(service):
+    for name, fate in {"bob": "hard_bounce", "cy": "soft_bounce", "dee": "complained"}.items():
+        service.simulator.set_fate(fate, to=f"{name}@example.com", then_after=5)
+    return service.send(email(**SEVERAL))
+
+
+def test_each_of_several_recipients_gets_their_own_verdict_and_no_queue_or_log_an_address(service):
+    sent = send_to_several(service)
+    assert "@" not in json.dumps([message.body for message in service.stack.ses_queue.waiting()])
+    service.advance(10)
+    states = [one["state"] for one in service.get(sent)["recipients"]]
+    assert states == ["delivered", "bounced", "bounced", "complained"]
+    assert [service.is_suppressed(f"{name}@example.com") for name in ("ada", "bob", "cy")] == [
+        False,
+        True,
+        False,
+    ]
+    assert "@example.com" not in service.log.getvalue()
+
+
+def test_where_the_named_events_are_lost_the_suppression_list_names_who_bounced(service):
+    sent = send_to_several(service)
+    service.stack.ses_invocations.discard(lambda event: True)
+    service.advance(60)
+    states = [one["state"] for one in service.get(sent)["recipients"]]
+    assert (states[1], states[3], service.is_suppressed("bob@example.com")) == ("bounced", "complained", True)
+    assert "delivered" not in states
+
+
 def test_with_no_event_and_no_insights_it_ends_unknown_with_no_read_and_no_account_alarm(service):
     arrive(service)
     sent = service.send(email())

@@ -5,13 +5,14 @@ from copy import deepcopy
 import pytest
 
 from sendledger.infra.clock import SystemClock
-from sendledger.providers.ses_events import from_queue
+from sendledger.providers.ses_events import SEVERAL_TAG, from_detail, from_queue
 from sendledger_local.ses_rule import SIMULATED_DEPLOYMENT, SesRule
 from tests.infrastructure.template import RESOURCES
 from tests.support.ses import bounce_event
 
 OURS = bounce_event(SIMULATED_DEPLOYMENT.ses_configuration_set, "msg_a-1", "id-1")
-transformed = SesRule(SystemClock(), lambda body, at: None).transformed
+RULES = SesRule(SystemClock(), lambda body, at: None, lambda event, at: None)
+transformed = RULES.transformed
 
 
 def test_they_exist_only_with_enable_ses():
@@ -39,6 +40,25 @@ def test_the_rule_keeps_the_verdict_and_drops_what_is_personal():
 def test_no_target_is_given_a_whole_event_or_keeps_one_as_a_dead_letter():
     for target in RESOURCES["SesEventRule"]["Properties"]["Targets"]:
         assert target.keys() == {"Id", "Arn", "InputTransformer"}
+
+
+def test_only_an_event_about_several_recipients_brings_its_addresses_and_nothing_keeps_it():
+    several = deepcopy(OURS)
+    several["detail"]["mail"]["tags"][SEVERAL_TAG] = ["true"]
+    [pushed] = from_detail(RULES.invocation(several))
+    assert "@" in pushed.event.recipient
+    assert pushed.event.raw == from_queue(transformed(OURS)).event.raw
+    assert RULES.invocation(OURS) is None
+    [target] = RESOURCES["SesRecipientRule"]["Properties"]["Targets"]
+    assert (target["Arn"], "DeadLetterConfig" in target) == ({"Fn::GetAtt": "DrainFunction.Arn"}, False)
+    drain = RESOURCES["DrainFunction"]["Properties"]
+    assert not {"DeadLetterQueue", "DestinationConfig"} & {*drain, *drain["EventInvokeConfig"]}
+
+
+def test_a_complaint_that_lists_several_people_names_nobody():
+    people = [{"emailAddress": f"{name}@example.com"} for name in ("ada", "bob")]
+    detail = {"eventType": "Complaint", "mail": OURS["detail"]["mail"]}
+    assert from_detail(detail | {"complaint": {"complainedRecipients": people}}) == []
 
 
 @pytest.mark.parametrize(

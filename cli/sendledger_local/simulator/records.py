@@ -140,6 +140,7 @@ class Draft:
     validity_seconds: int | None = None
     stream: str | None = None  # Postmark's message stream.
     configuration_set: str | None = None  # SES's.
+    email_tags: dict[str, str] = field(default_factory=dict)  # SES's.
 
     def __post_init__(self) -> None:
         self.addressees = self.addressees or (Addressee("to", self.to, self.to_name),)

@@ -6,7 +6,7 @@ from typing import Any
 
 from sendledger.delivery.drain import RunRequest
 from sendledger.infra.telemetry import InvocationFailed
-from sendledger.providers.ses_events import is_pushed
+from sendledger.providers.ses_events import is_pushed, names_recipients
 from sendledger.runtime.environment import Runtime, runtime_from_environment
 from sendledger.runtime.invocation import Context, Handler, seconds_left
 from sendledger.runtime.wiring import wire_drain, wire_ses_events
@@ -21,6 +21,9 @@ def _handle(runtime: Runtime, event: dict[str, Any], context: Context) -> dict[s
         if "Records" in event:
             failed = _from_queue(runtime, event["Records"], context)
             return {"batchItemFailures": [{"itemIdentifier": id} for id in failed]}
+        if names_recipients(event):
+            wire_ses_events(runtime).handle_named(event)
+            return {}
         run = wire_drain(runtime, seconds_left(context)).run(RunRequest("schedule"))
         return {"status": run.status, "counts": run.counts}
     except Exception as error:

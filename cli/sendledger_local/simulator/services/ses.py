@@ -97,6 +97,7 @@ def _draft(body: dict[str, Any]) -> Draft:
         headers=headers,
         attachments=tuple(map(_attachment, message.get("Attachments", ()))),
         reference=body["EmailTags"][0]["Value"],
+        email_tags={tag["Name"]: tag["Value"] for tag in body["EmailTags"]},
         configuration_set=body.get("ConfigurationSetName"),
     )
 

@@ -42,6 +42,7 @@ def published(copy: Copy) -> list[SesEvent]:
     if copy.configuration_set is None:
         return []
     to = [one.typed for one in copy.recipients if one.role == "to"]
+    tags = {"ses:configuration-set": copy.configuration_set, **copy.email_tags}
     mail = {
         "timestamp": timestamp(copy.accepted_at),
         "source": copy.sender,
@@ -49,7 +50,7 @@ def published(copy: Copy) -> list[SesEvent]:
         "destination": [one.typed for one in copy.recipients],
         "headers": [{"name": "To", "value": ", ".join(to)}, {"name": "Subject", "value": copy.subject}],
         "commonHeaders": {"from": [copy.sender], "to": to, "subject": copy.subject},
-        "tags": {"ses:configuration-set": [copy.configuration_set], "sendledger_id": [copy.reference]},
+        "tags": {name: [value] for name, value in tags.items()},
     }
     first, *others = copy.recipients
     happened = [(first, receipt) for receipt in (Receipt("pending", copy.accepted_at), *first.receipts)]

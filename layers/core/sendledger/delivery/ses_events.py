@@ -12,11 +12,12 @@ from sendledger.domain import event_rules
 from sendledger.domain.event_rules import PushedEvent
 from sendledger.domain.hashing import MESSAGE_ID
 from sendledger.domain.message import Message, Send
+from sendledger.domain.outcomes import ProviderEvent
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
-from sendledger.providers.ses_events import EVENTS_OPTION, from_queue
+from sendledger.providers.ses_events import EVENTS_OPTION, from_detail, from_queue
 from sendledger.store import Store
 from sendledger.store.records import Stored
 
@@ -34,11 +35,19 @@ class SesEvents:
     def handle(self, body: dict[str, Any]) -> None:
         """Safe to repeat. Raises to have the queue deliver it again."""
         pushed = from_queue(body)
+        self._record(pushed, [pushed.event])
+
+    def handle_named(self, detail: dict[str, Any]) -> None:
+        """For SES's own event about some of an email's several recipients. It holds their addresses."""
+        if named := from_detail(detail):
+            self._record(named[0], [one.event for one in named])
+
+    def _record(self, pushed: PushedEvent, said: list[ProviderEvent]) -> None:
         stored = self._find(pushed.reference)
         if stored is None:
             self.telemetry.info("event for no known message")
             return
-        events = self.news.take(stored.message, [pushed.event])
+        events = self.news.take(stored.message, said)
 
         def proven(message: Message, now: float) -> Message | None:
             changed = self._with_proof(message, pushed, now)

@@ -163,8 +163,6 @@ class Ses(Adapter[SesConfig]):
                 events.append(
                     from_suppression_list(reply.need("SuppressedDestination"), query, enforced or ())
                 )
-        if len(addresses) > _MAX_LOOKUPS:  # So that the rest are not taken for delivered.
-            events.append(ProviderEvent("soft_bounce", "BOUNCE"))
         return [event for event in events if event]
 
     def _account(self, http: Session) -> Json:

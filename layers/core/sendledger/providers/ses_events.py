@@ -1,14 +1,17 @@
 """What SES says became of a message: in pushed events, message insights and its suppression list."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sendledger.domain.event_rules import PushedEvent
 from sendledger.domain.outcomes import EventKind, ProviderEvent
 from sendledger.providers.base import PollQuery
-from sendledger.providers.wire import Json, about, parse_time
+from sendledger.providers.wire import REFERENCE_FIELD, Json, about, parse_time
 
 # In the options of a send whose events come to this stack. Its value is the configuration set.
 EVENTS_OPTION = "events"
+# On an email with several recipients, whose events `SesRecipientRule` then brings with their addresses.
+SEVERAL_TAG = "sendledger_several"
 
 _KINDS: dict[str, EventKind] = {
     **dict.fromkeys(("DELIVERY", "OPEN", "CLICK"), "delivered"),
@@ -38,6 +41,36 @@ def from_queue(body: Json) -> PushedEvent:
         kind = "pending"  # A mail server's bounce has a status code, and an auto-reply has none.
     at = next((parse_time(raw[name]) for name in _TIMES if name in raw), sent_at)
     return PushedEvent(reference, provider_id, sent_at, ProviderEvent(kind, word, at, raw, subtype))
+
+
+def names_recipients(invocation: Json) -> bool:
+    return "eventType" in invocation
+
+
+def from_detail(detail: Json) -> list[PushedEvent]:
+    """One for each recipient that SES's own event names. As in the queue, none holds any of its free text."""
+    mail, bounce, complaint = detail["mail"], detail.get("bounce") or {}, detail.get("complaint") or {}
+    delivery = detail.get("delivery") or {}
+    body = {
+        "ses_event": detail["eventType"],
+        "references": mail["tags"][REFERENCE_FIELD],
+        "message_id": mail["messageId"],
+        "sent_at": mail.get("timestamp"),
+        "delivered_at": delivery.get("timestamp"),
+        "bounced_at": bounce.get("timestamp"),
+        "bounce_type": bounce.get("bounceType"),
+        "bounce_subtype": bounce.get("bounceSubType"),
+        "complained_at": complaint.get("timestamp"),
+        "complaint_type": complaint.get("complaintFeedbackType"),
+        "complaint_subtype": complaint.get("complaintSubType"),
+    }
+    named = [{"emailAddress": address} for address in delivery.get("recipients", ())]
+    named += bounce.get("bouncedRecipients", ())
+    # Where a mailbox provider hides who complained, SES lists every recipient that it serves.
+    if len(complained := complaint.get("complainedRecipients", ())) == 1:
+        named += complained
+    each = ((from_queue(body | {"bounce_status": one.get("status")}), one["emailAddress"]) for one in named)
+    return [replace(pushed, event=about(pushed.event, address)) for pushed, address in each]
 
 
 def from_insights(event: Json) -> ProviderEvent:

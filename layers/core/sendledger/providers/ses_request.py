@@ -7,6 +7,7 @@ from email.utils import formataddr, parseaddr
 
 from sendledger.providers.base import Envelope
 from sendledger.providers.limits import SES_FORBIDS, has_forbidden_file, non_ascii_field
+from sendledger.providers.ses_events import SEVERAL_TAG
 from sendledger.providers.wire import REFERENCE_FIELD, ROLES, Json, present
 from sendledger_contract.addresses import Addressee
 from sendledger_contract.content import Attachment, Content
@@ -49,13 +50,14 @@ def send_request(envelope: Envelope, configuration_set: str | None) -> Json:
         ]
         for role in ROLES
     }
+    tags = {REFERENCE_FIELD: envelope.reference} | ({SEVERAL_TAG: "true"} if envelope.others else {})
     return present(
         {
             "FromEmailAddress": _ascii_mailbox(*parseaddr(envelope.sender or "")),
             "Destination": present(destination),
             "ReplyToAddresses": [_ascii_mailbox(*each) for each in content.reply_mailboxes],
             "Content": {"Simple": present(message)},
-            "EmailTags": [{"Name": REFERENCE_FIELD, "Value": envelope.reference}],
+            "EmailTags": [{"Name": name, "Value": value} for name, value in tags.items()],
             "ConfigurationSetName": configuration_set,
         }
     )
