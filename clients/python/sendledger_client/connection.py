@@ -34,7 +34,9 @@ _GATEWAY_PROBLEMS = {
 class Connection:
     stand_in: ClassVar[Network | None] = None  # Takes every client's requests, while an `Outbox` is open.
 
-    def __init__(self, network: Network, retries: int, busy_retries: int | None) -> None:
+    def __init__(
+        self, network: Network, retries: int = DEFAULT_RETRIES, busy_retries: int | None = None
+    ) -> None:
         self._own_network = network
         self._retries = retries
         self._busy_retries = retries if busy_retries is None else busy_retries

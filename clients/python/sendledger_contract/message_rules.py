@@ -45,6 +45,11 @@ def check_budget(channel: Channel, budget: str | None) -> None:
         raise Problem("not_for_email", "A budget is for SMS only.", "budget")
 
 
+def premium_number() -> Problem:
+    detail = "Premium-rate numbers are refused, whatever SENDLEDGER_SMS_COUNTRIES allows."
+    return Problem("premium_number", detail, "to")
+
+
 def on_unknown_of(request: SingleRequest) -> OnUnknown:
     return request.on_unknown or ("resend" if request.essential else "verify")
 

@@ -8,14 +8,14 @@ from sendledger.infra.telemetry import Telemetry
 from sendledger.store.spend import Spend
 from sendledger_contract.addresses import Address
 from sendledger_contract.errors import Problem
+from sendledger_contract.message_rules import premium_number
 
 _REFUSAL_METRICS = {"premium_number": "PremiumNumber", "country_not_allowed": "CountryNotAllowed"}
 
 
 def destination_fault(settings: Settings, number: Address) -> Problem | None:
     if number.premium:
-        detail = "Premium-rate numbers are refused, whatever SENDLEDGER_SMS_COUNTRIES allows."
-        return Problem("premium_number", detail, "to")
+        return premium_number()
     if not settings.texts_reach(number):
         allowed = ",".join(sorted(settings.sms_countries))
         detail = f"This number is in {number.region}, and SENDLEDGER_SMS_COUNTRIES allows only {allowed}."

@@ -1,0 +1,81 @@
+"""From a request to a message, by the service's own checks and in the service's order."""
+
+import secrets
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from sendledger_client.testing.outcomes import Outcome
+from sendledger_client.testing.recorded import RecordedMessage
+from sendledger_contract.addresses import parse_recipient
+from sendledger_contract.addressing import addresses_of
+from sendledger_contract.compose import compose
+from sendledger_contract.errors import Problem
+from sendledger_contract.message_request import MessageRequest, SingleRequest
+from sendledger_contract.message_rules import (
+    DEFAULT_TTL,
+    check_budget,
+    check_topic,
+    checked_send_at,
+    completed_fallback,
+    own_parts,
+    premium_number,
+)
+
+_IN_PLACE_OF_A_TEMPLATE = {"email": {"subject": "-", "text": "-"}, "sms": {"text": "-"}}
+
+
+def checked_message(request: MessageRequest) -> RecordedMessage:
+    now = datetime.now(UTC)
+    checked_send_at(request, now.timestamp())
+    due_at = max(now, request.send_at or now).astimezone(UTC)
+    expires_at = due_at + timedelta(seconds=request.ttl_seconds or DEFAULT_TTL)
+    message = _single(request, now, expires_at)
+    message.send_at = request.send_at and due_at
+    if request.fallback:
+        try:
+            message.fallback = _single(completed_fallback(request, request.fallback), now, expires_at)
+        except Problem as problem:
+            raise problem.under("fallback") from None
+    return message
+
+
+def _single(request: SingleRequest, now: datetime, expires_at: datetime) -> RecordedMessage:
+    to = parse_recipient(request.to, "to", request.channel)
+    check_topic(request)
+    recipients = [(role, address.value) for role, address in addresses_of(request, to)]
+    parts = own_parts(request)
+    if request.template:
+        content = compose(request, to, _IN_PLACE_OF_A_TEMPLATE[request.channel])
+        content = replace(content, subject=None, text=None, html=None)
+    else:
+        content = compose(request, to, parts)
+    if to.premium:
+        raise premium_number()
+    check_budget(request.channel, request.budget)
+    return RecordedMessage(
+        id="msg_" + "".join(secrets.choice("abcdefghijklmnopqrstuvwxyz234567") for _ in range(22)),
+        channel=request.channel,
+        to=to.value,
+        also_to=[address for role, address in recipients[1:] if role == "to"],
+        cc=[address for role, address in recipients if role == "cc"],
+        bcc=[address for role, address in recipients if role == "bcc"],
+        sender=content.sender,
+        reply_to=content.reply_to,
+        subject=content.subject,
+        text=content.text,
+        html=content.html,
+        template=request.template,
+        variables=request.variables or {},
+        headers=content.headers,
+        attachments=list(content.attachments),
+        tags=request.tags or {},
+        metadata=request.metadata or {},
+        topic=request.topic,
+        essential=bool(request.essential),
+        sensitive=bool(request.sensitive),
+        created_at=now,
+        expires_at=expires_at,
+        request=request,
+        content=content,
+        outcomes={address: Outcome("queued") for _, address in recipients},
+    )

@@ -1,0 +1,77 @@
+"""The outbox's memory: its messages, their idempotency keys, and the outcomes that a test has set."""
+
+import threading
+
+from sendledger_client.testing.checks import checked_message
+from sendledger_client.testing.outcomes import Outcome, outcome_of
+from sendledger_client.testing.recorded import RecordedMessage
+from sendledger_contract.errors import Conflict, NotFound, Problem
+from sendledger_contract.message_request import MessageRequest
+from sendledger_contract.message_rules import check_same_request
+from sendledger_contract.states import NEVER_SENT
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._by_id: dict[str, RecordedMessage] = {}
+        self._by_key: dict[str, tuple[str, RecordedMessage]] = {}
+        self._expected: dict[str | None, Outcome] = {}  # By address. None is anyone else.
+
+    def clear(self) -> None:
+        with self._lock:
+            for kept in (self._by_id, self._by_key, self._expected):
+                kept.clear()
+
+    def messages(self) -> list[RecordedMessage]:
+        with self._lock:
+            return list(self._by_id.values())
+
+    def find(self, message_id: str) -> RecordedMessage:
+        if message := self._by_id.get(message_id):
+            return message
+        raise NotFound("message_not_found", "There is no such message, or it is past retention.", "id")
+
+    def submit(self, request: MessageRequest, key: str | None) -> tuple[RecordedMessage, bool]:
+        """The message, and whether its key was already known."""
+        with self._lock:
+            if key in self._by_key:
+                first, message = self._by_key[key]
+                check_same_request(first, request.canonical())
+                return message, True
+            message = checked_message(request)
+            message.idempotency_key = key
+            if not message.send_at or message.send_at <= message.created_at:
+                usual = self._expected.get(None, Outcome("delivered"))
+                _set(message, {address: self._expected.get(address, usual) for address in message.roles})
+            self._by_id[message.id] = message
+            if key is not None:
+                self._by_key[key] = (request.canonical(), message)
+            return message, False
+
+    def cancel(self, message_id: str) -> RecordedMessage:
+        with self._lock:
+            message = self.find(message_id)
+            if message.state == "queued":
+                self.settle(message_id, outcome_of("cancelled"), None)
+            elif message.state != "cancelled":
+                detail = f"It is {message.state}. Only a queued message can be cancelled."
+                raise Conflict("not_cancellable", detail)
+            return message
+
+    def expect(self, outcome: Outcome, address: str | None) -> None:
+        self._expected[address] = outcome
+
+    def settle(self, message_id: str, outcome: Outcome, address: str | None) -> None:
+        with self._lock:
+            message = self.find(message_id)
+            if address and address not in message.roles:
+                raise Problem("not_a_recipient", f"{address} is not a recipient of {message_id}.")
+            _set(message, message.outcomes | dict.fromkeys([address] if address else message.roles, outcome))
+
+
+def _set(message: RecordedMessage, outcomes: dict[str, Outcome]) -> None:
+    message.outcomes = outcomes
+    if message.state in NEVER_SENT:  # Then no cc or bcc got it either.
+        whole = message.outcome
+        message.outcomes = {to: own if own.state in NEVER_SENT else whole for to, own in outcomes.items()}

@@ -1,0 +1,64 @@
+"""A message in the outbox, as the API would show it."""
+
+from sendledger_client.testing.recorded import RecordedMessage
+from sendledger_contract import responses
+from sendledger_contract.errors import Forbidden
+from sendledger_contract.message_rules import on_unknown_of
+from sendledger_contract.segments import count_segments
+from sendledger_contract.states import END_STATES, NEVER_SENT
+
+_PROVIDER = "outbox"
+
+
+def message_view(message: RecordedMessage) -> responses.Message:
+    (state, reason), request, at = message.outcome, message.request, message.created_at
+    tried = state not in {"queued", *NEVER_SENT}
+    accepted = tried and state not in ("sending", "unresolved")
+    template = None
+    if request.template:
+        template = responses.TemplateUsed(name=request.template, version=request.template_version or 1)
+    return responses.Message(
+        id=message.id,
+        channel=message.channel,
+        to=message.to,
+        recipients=[
+            responses.Recipient(
+                address=address, role=message.roles[address], state=own.state, reason=own.reason
+            )
+            for address, own in message.outcomes.items()
+        ],
+        state=state,
+        reason=reason,
+        provider=(request.provider or _PROVIDER) if tried else None,
+        provider_message_id=f"{_PROVIDER}-{message.id}" if accepted else None,
+        attempts=int(tried),
+        polls=0,
+        on_unknown=on_unknown_of(request),
+        sensitive=message.sensitive,
+        topic=message.topic,
+        essential=message.essential,
+        template=template,
+        segments=count_segments(message.text) if message.channel == "sms" and message.text else None,
+        tags=message.tags,
+        metadata=message.metadata,
+        fallback_id=None,
+        fallback_of=None,
+        resend_of=None,
+        created_at=at,
+        updated_at=at,
+        send_at=message.send_at,
+        ended_at=at if state in END_STATES else None,
+        expires_at=message.expires_at,
+        next_action_at=message.send_at if state == "queued" else None,
+        timeline=[
+            responses.TimelineEntry(at=at, type=each, detail={}) for each in dict.fromkeys(("queued", state))
+        ],
+    )
+
+
+def content_view(message: RecordedMessage) -> responses.MessageContent:
+    if message.sensitive:
+        raise Forbidden("content_sensitive", "Sensitive content is never served.")
+    return responses.MessageContent.model_validate(
+        {**vars(message.content), "channel": message.channel, "to": message.to}, from_attributes=True
+    )
