@@ -1,4 +1,4 @@
-"""Good and bad arguments of `send`. This imports nothing of ours, so that it runs where only the client is."""
+"""Good and bad arguments of `send`. They are also used where only the client is installed."""
 
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from datetime import datetime
 
 import httpx
@@ -94,20 +95,17 @@ def test_one_client_serves_one_event_loop_after_another(service):
 
 def test_a_pause_before_a_retry_can_be_cancelled():
     async def story(client):
+        began = time.monotonic()
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(client.health(), 1)
+        assert time.monotonic() - began < 10
 
     with LoopbackServer(lambda *_: (429, {"Retry-After": "20"}, b"")) as server:
         run(server.url, story, retries=1)
 
 
-def test_the_loop_runs_while_the_stack_is_found_and_the_request_is_signed(monkeypatch):
-    for name, value in {
-        "ACCESS_KEY_ID": "test",
-        "SECRET_ACCESS_KEY": SECRET,
-        "EC2_METADATA_DISABLED": "true",
-    }.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
+def test_the_loop_runs_while_the_stack_is_found_and_the_request_is_signed(emulator, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
     seen, steps = [], []
 
     def answer(request):

@@ -1,19 +1,14 @@
 """Installs the project as a user does, with pip and no lock file, and runs it away from the checkout."""
 
 import json
-import os
-import re
-import subprocess
-import sys
-from contextlib import contextmanager
-from pathlib import Path
 
 import httpx
 import pytest
 
+from tests.package.installation import GIT_URL, Installation
+
 pytestmark = pytest.mark.package
 
-ROOT = Path(__file__).parents[2]
 CLIENT = """
 import sys
 from sendledger_client import Client
@@ -22,48 +17,9 @@ with Client(sys.argv[1]) as client:
 """
 
 
-class Installation:
-    def __init__(self, home, requirement):
-        self.home = home
-        subprocess.run([sys.executable, "-m", "venv", home / "venv"], check=True)
-        subprocess.run([home / "venv/bin/pip", "install", "--quiet", requirement], cwd=home, check=True)
-
-    def start(self, program, *arguments):
-        return subprocess.Popen(
-            [self.home / "venv/bin" / program, *arguments],
-            cwd=self.home,
-            env={"PATH": os.defpath, "HOME": str(self.home), "AWS_EC2_METADATA_DISABLED": "true"},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-
-    def run(self, program, *arguments, exit_code=0):
-        with self.start(program, *arguments) as process:
-            output, notes = process.communicate()
-        assert process.returncode == exit_code, output + notes
-        return notes if exit_code else output
-
-    @contextmanager
-    def serving(self, *arguments):
-        with self.start("sendledger", *arguments, "--port", "0") as server:
-            try:
-                announced = re.search(r"http://127\.0\.0\.1:\S+", server.stdout.readline())
-                assert announced, server.stderr.read()
-                yield announced[0]
-            finally:
-                server.terminate()
-
-
 @pytest.fixture(scope="module", params=["wheel", "git"])
-def source(request, tmp_path_factory):
-    if request.param == "git":
-        return ROOT.as_uri().replace("file://", "git+file://localhost")  # pip 23 wants a host.
-    # By way of the source distribution, which must therefore be complete too.
-    built = tmp_path_factory.mktemp("dist")
-    subprocess.run([ROOT / ".tools/uv/bin/uv", "build", "--quiet", "--out-dir", built, ROOT], check=True)
-    [wheel] = built.glob("*.whl")
-    return wheel.as_uri()
+def source(request, wheel):
+    return GIT_URL if request.param == "git" else wheel.as_uri()
 
 
 @pytest.fixture(scope="module")
