@@ -92,7 +92,7 @@ BAD = {
     "large metadata": (email(metadata={"note": "a" * 20_000}), "too_large"),
     "large file": (email(attachments=[{"filename": "a.bin", "content": bytes(4 * MB + 1)}]), "too_large"),
     "huge file": (email(attachments=[{"filename": "a.bin", "content": bytes(5 * MB)}]), "too_large"),
-    "empty file": (email(attachments=[{"filename": "a.txt", "content": b""}]), "invalid_attachment"),
+    "empty file": (email(attachments=[{"filename": "a.pdf", "content": b""}]), "invalid_attachment"),
     "bad content id": (email(attachments=[PNG | {"content_id": "a\nb"}]), "invalid_attachment"),
     "topic and essential": (email(topic="digest", essential=True), "topic_and_essential"),
     "topic for several": (email(topic="digest", cc=["bob@example.com"]), "topic_with_several_recipients"),

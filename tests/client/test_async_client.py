@@ -49,6 +49,47 @@ def test_lists_run_over_pages(service, monkeypatch):
     assert [len(ids) for ids in run(service.url, story)] == [5, 3]
 
 
+def test_events_history_and_filters_read_as_they_do_in_the_blocking_client(service):
+    service.send(email(tags={"kind": "welcome"}))
+    service.send(email(BOB))
+    service.suppress("gone@example.com")
+    service.advance(600)
+    lists = {
+        "events": {},
+        "event_pages": {"limit": 1},
+        "audit": {"action": "suppress"},
+        "messages": {"state": ["delivered", "bounced"], "tag": "kind=welcome"},
+        "suppressions": {"address": "gone@example.com"},
+    }
+
+    async def story(client):
+        return {
+            name: [each async for each in getattr(client, name)(**given)] for name, given in lists.items()
+        }
+
+    found = run(service.url, story)
+    with Client(service.url) as client:
+        assert found == {name: list(getattr(client, name)(**given)) for name, given in lists.items()}
+    assert all(found.values())
+    assert [message.to for message in found["messages"]] == [ADA]
+
+
+def test_following_events_lets_the_loop_do_other_work(service):
+    async def story(client):
+        async def first_event():
+            async for page in client.event_pages(follow=True, interval=0.05):
+                if page.items:
+                    return page.items[0]
+            return None
+
+        following = asyncio.create_task(first_event())
+        message = await client.send(**email())
+        await asyncio.to_thread(service.advance, 600)
+        assert (await asyncio.wait_for(following, PATIENCE)).detail.message_id == message.id
+
+    run(service.url, story)
+
+
 @pytest.mark.parametrize("loss", ["hang up", "silence"])
 @pytest.mark.parametrize("batch", [False, True])
 def test_a_send_whose_answer_is_lost_goes_once(service, loss, batch):

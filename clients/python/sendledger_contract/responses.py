@@ -308,10 +308,10 @@ class Health(View):
 
 
 class Notice(View):
-    kind: NoticeKind
+    kind: Open[NoticeKind]
     detail: str
     fix: str
-    channel: Channel | None
+    channel: Open[Channel] | None
     provider: str | None
     since: datetime | None
     waiting: int | None = Field(description="The messages that wait for this pause or outage to end.")
@@ -332,15 +332,15 @@ class Status(View):
 
 class Caller(View):
     actor: str
-    role: Role
+    role: Open[Role]
 
 
 class AuditEntry(View):
     id: str
     at: datetime
     actor: str = Field(description="An IAM caller's ARN, or `key:` and a key's name.")
-    action: AuditAction
-    outcome: AuditOutcome = Field(
+    action: Open[AuditAction]
+    outcome: Open[AuditOutcome] = Field(
         description="`requested`: a cancel that came during a send. `unfinished`: it may have happened."
     )
     message_id: str | None

@@ -27,6 +27,7 @@ State = Literal[
 STATES: tuple[State, ...] = get_args(State)
 END_STATES: frozenset[State] = frozenset(STATES[STATES.index("delivered") :])
 VERDICTS: frozenset[State] = frozenset({"delivered", "bounced", "complained", "failed"})
+IN_DOUBT: frozenset[State] = frozenset({"unresolved", "unknown", "orphaned"})
 NEVER_SENT: frozenset[State] = frozenset({"rejected", "suppressed", "cancelled", "expired"})
 
 MOVES: dict[State, frozenset[State]] = {

@@ -5,15 +5,17 @@ from sendledger_contract import responses
 from sendledger_contract.errors import Forbidden
 from sendledger_contract.message_rules import on_unknown_of
 from sendledger_contract.segments import count_segments
-from sendledger_contract.states import END_STATES, NEVER_SENT
+from sendledger_contract.states import END_STATES, IN_DOUBT, NEVER_SENT, VERDICTS
 
 _PROVIDER = "outbox"
+_PROVIDERS_ANSWERS = ("provider_retry", "provider_refused", "provider_suppressed")
 
 
 def message_view(message: RecordedMessage) -> responses.Message:
     (state, reason), request, at = message.outcome, message.request, message.created_at
-    tried = state not in {"queued", *NEVER_SENT}
-    accepted = tried and state not in ("sending", "unresolved")
+    went = state not in {"queued", *NEVER_SENT}
+    tried = went or (reason is not None and reason.code in _PROVIDERS_ANSWERS)
+    accepted = went and state not in ("sending", "unresolved")
     template = None
     if request.template:
         template = responses.TemplateUsed(name=request.template, version=request.template_version or 1)
@@ -44,10 +46,15 @@ def message_view(message: RecordedMessage) -> responses.Message:
         fallback_id=None,
         fallback_of=None,
         resend_of=None,
+        needs_attention=state in IN_DOUBT,
+        can_cancel=state == "queued",
+        can_resend=state in END_STATES and not message.sensitive,
+        has_content=not message.sensitive,
         created_at=at,
         updated_at=at,
         send_at=message.send_at,
         ended_at=at if state in END_STATES else None,
+        verdict_at=at if state in VERDICTS else None,
         expires_at=message.expires_at,
         next_action_at=message.send_at if state == "queued" else None,
         timeline=[

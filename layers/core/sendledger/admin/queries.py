@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from sendledger.domain.attention import IN_DOUBT, needs_attention
+from sendledger.domain.attention import needs_attention
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.message import Message
 from sendledger.domain.recipients import everyone
@@ -13,7 +13,7 @@ from sendledger.store import Store
 from sendledger.store.listing import position_at
 from sendledger.store.messages import is_live
 from sendledger_contract.locales import original_name
-from sendledger_contract.states import Channel, State
+from sendledger_contract.states import IN_DOUBT, Channel, State
 
 _MAX_ROUNDS = 5  # A filter that few records pass gives a short page and a cursor, not a long wait.
 _MAX_PAGE_BYTES = 1_500_000  # Escaped twice over, a page must still fit Lambda's 6 MB answer.

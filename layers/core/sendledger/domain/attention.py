@@ -3,9 +3,7 @@
 from dataclasses import replace
 
 from sendledger.domain.message import ContentRef, Message
-from sendledger_contract.states import State
-
-IN_DOUBT: frozenset[State] = frozenset({"unresolved", "unknown", "orphaned"})
+from sendledger_contract.states import IN_DOUBT
 
 
 def needs_attention(message: Message) -> bool:
