@@ -91,7 +91,7 @@ class Poller:
                 own = replace(result, events=tuple(events))
                 return poll_rules.after_poll(seen, own, ladder, self.settings, began, now, feed_works)
 
-            polled = recipient_news.for_each(message, result.events, after_poll, now, polled=True)
+            polled = recipient_news.for_each(message, result.events, after_poll, now)
             return then(polled) if polled and then else polled
 
         return self.records.change(stored, rule)

@@ -13,7 +13,7 @@ from sendledger.domain.times import after
 from sendledger_contract.states import NEVER_SENT, VERDICTS
 
 _CLOCK_SKEW = 2  # Seconds, between the provider's clock and ours.
-_NAMED_WITHIN = 30  # Seconds in which the other recipients' events come, and the provider lists a bounce.
+_NAMED_WITHIN = 30  # Seconds in which the provider's own list shows who bounced or complained.
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,11 @@ def with_news(message: Message, provider_id: str, events: Sequence[ProviderEvent
     """The state follows the accepted copy alone."""
     if message.polling is None or provider_id not in message.polling.ids:
         return message
+    # Of several recipients, a pushed event that names nobody is about some of them, not all.
+    unnamed = [one for one in events if message.recipients and one.place is None and one.kind != "failed"]
+    events = [replace(one, kind="pending") if one in unnamed else one for one in events]
     message = recipient_news.for_each(message, events, partial(_told, now=now), now) or message
-    if recipient_news.needs_a_poll(message, events):
+    if any(one.kind not in ("pending", "delivered") for one in unnamed):
         soon = after(now, _NAMED_WITHIN)
         return message.with_polling(due_at=min(polling_of(message).due_at or soon, soon))
     # Later news is pushed too, and reads are scarce. Only a soft bounce is still worth one.

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from sendledger.domain.outcomes import EventKind
 from sendledger.domain.reasons import Reason
 from sendledger.domain.timeline import Timeline
 from sendledger_contract.states import END_STATES, Channel, OnUnknown, RecipientRole, State, may_move
@@ -149,7 +148,7 @@ class Polling:
     prompted_at: float | None = None  # When a row of a feed last called for reads of it.
     first_event_at: float | None = None  # When we first handled an event that the provider pushed.
     receipt_at: float | None = None  # The provider's time for the latest delivery or soft bounce it pushed.
-    unnamed: tuple[EventKind, ...] = ()  # News of one of several recipients that did not say which.
+    unnamed_bounce: bool = False  # One of several recipients bounced, and we have not learned which.
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from sendledger.domain import poll_rules
-from sendledger.domain.message import Message, polling_of
+from sendledger.domain.message import Message, Recipient, polling_of
 from sendledger.domain.outcomes import EventKind, ProviderEvent
 from sendledger.domain.poll_rules import suppression_reason, verdict
 from sendledger.domain.reasons import Reason
@@ -41,32 +41,27 @@ def to_suppress(message: Message, events: Sequence[ProviderEvent]) -> list[tuple
     return [(seen, reason) for seen, reason in reasons if reason]
 
 
-def for_each(
-    message: Message, events: Sequence[ProviderEvent], rule: Rule, now: float, *, polled: bool = False
-) -> Message | None:
-    """Applies the rule to each recipient. The message follows the first that it was sent to, who is a To.
-
-    Other unnamed news waits for a poll, in which the provider's own list may name somebody.
-    """
+def for_each(message: Message, events: Sequence[ProviderEvent], rule: Rule, now: float) -> Message | None:
+    """Applies the rule to each recipient. The message follows the first that it was sent to, who is a To."""
     if not message.recipients or message.polling is None:
         return rule(message, events)
     changed = replace(message, timeline=message.timeline.add_events(events, verdict(events), now))
-    changed = changed.with_polling(unnamed=_still_unnamed(message, events))
+    if bounces := [event for event in events if event.kind in _NOT_ARRIVED]:
+        changed = changed.with_polling(unnamed_bounce=bool(_about(bounces, None)))
     views = {}
     for place, one in enumerate(message.recipients):
-        if one.state in NEVER_SENT:
-            continue
-        seen, own = seen_by(changed, one), _about(events, place)
-        presumed = one.presumed and verdict(own) is None
-        if verdict(own) is None and not one.left_out:
-            own += [event for event in _about(events, None) if event.kind == "failed"]
-            if polled and verdict(own) is None:
-                seen, presumed = _presume(seen, presumed, now)
-        views[place] = seen = rule(seen, own) or seen
-        presumed, receipt_at = presumed and seen.state == "delivered", polling_of(seen).receipt_at
-        changed = changed.with_recipient(
-            place, state=seen.state, reason=seen.reason, presumed=presumed, receipt_at=receipt_at
-        )
+        if one.state not in NEVER_SENT:
+            views[place], presumed = _told(
+                seen_by(changed, one), one, _about(events, place), _about(events, None), rule, now
+            )
+            seen = views[place]
+            changed = changed.with_recipient(
+                place,
+                state=seen.state,
+                reason=seen.reason,
+                presumed=presumed,
+                receipt_at=polling_of(seen).receipt_at,
+            )
     lead = next(seen for place, seen in views.items() if not message.recipients[place].left_out)
     due = [at for seen in views.values() if (at := polling_of(seen).due_at) is not None]
     polling = replace(polling_of(lead), due_at=min(due, default=None), receipt_at=None)
@@ -78,28 +73,30 @@ def after_news(message: Message, events: Sequence[ProviderEvent], now: float) ->
     return for_each(message, events, partial(poll_rules.after_news, now=now), now)
 
 
-def needs_a_poll(message: Message, events: Sequence[ProviderEvent]) -> bool:
-    return bool(message.recipients) and any(
-        one.kind not in ("pending", "failed") for one in _about(events, None)
-    )
+def _told(
+    seen: Message,
+    recipient: Recipient,
+    own: list[ProviderEvent],
+    unnamed: list[ProviderEvent],
+    rule: Rule,
+    now: float,
+) -> tuple[Message, bool]:
+    """The message as this recipient now sees it, and whether their delivery is only presumed.
+
+    A delivery or a failure that names nobody counts for all who have no verdict. A bounce counts for nobody,
+    and until somebody is named it may have been anyone whose delivery was presumed.
+    """
+    named, in_doubt = verdict(own) is not None, polling_of(seen).unnamed_bounce
+    if not named and recipient.presumed and in_doubt:
+        seen = seen.moved("unknown", now, _WHO_BOUNCED)
+    may_presume = not named and not recipient.left_out and seen.state not in VERDICTS
+    if may_presume:
+        own = own + [
+            one for one in unnamed if one.kind == "failed" or (one.kind == "delivered" and not in_doubt)
+        ]
+    seen = rule(seen, own) or seen
+    return seen, seen.state == "delivered" and not named and (may_presume or recipient.presumed)
 
 
 def _about(events: Sequence[ProviderEvent], place: int | None) -> list[ProviderEvent]:
     return [event for event in events if event.place == place]
-
-
-def _still_unnamed(message: Message, events: Sequence[ProviderEvent]) -> tuple[EventKind, ...]:
-    """A bounce that names somebody explains an earlier one of its kind that did not."""
-    explained = {event.kind for event in events if event.place is not None} & _NOT_ARRIVED
-    new = {event.kind for event in _about(events, None)} & {*_NOT_ARRIVED, "delivered"}
-    return tuple(sorted(set(polling_of(message).unnamed) - explained | new))
-
-
-def _presume(seen: Message, presumed: bool, now: float) -> tuple[Message, bool]:
-    """A delivery that names nobody counts for all with no verdict, unless one of them may have bounced."""
-    unnamed = set(polling_of(seen).unnamed)
-    if unnamed & _NOT_ARRIVED:
-        return (seen.moved("unknown", now, _WHO_BOUNCED) if presumed else seen), False
-    if "delivered" in unnamed and seen.state not in VERDICTS:
-        return seen.moved("delivered", now), True
-    return seen, presumed

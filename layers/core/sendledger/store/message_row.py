@@ -292,7 +292,7 @@ def _polling_row(polling: Polling) -> Row:
         prompted_at=polling.prompted_at,
         event_at=polling.first_event_at,
         receipt_at=polling.receipt_at,
-        unnamed=polling.unnamed,
+        unnamed_bounce=polling.unnamed_bounce,
     )
 
 
@@ -311,7 +311,7 @@ def _polling(row: Row) -> Polling:
         prompted_at=row.get("prompted_at"),
         first_event_at=row.get("event_at"),
         receipt_at=row.get("receipt_at"),
-        unnamed=tuple(row.get("unnamed", ())),
+        unnamed_bounce=row.get("unnamed_bounce", False),
     )
 
 

@@ -1,0 +1,383 @@
+"""An email with `also_to`, `cc` and `bcc`: who gets it, what becomes of each, and whom that suppresses."""
+
+import json
+
+import pytest
+
+from sendledger_local.simulator import Fate
+from tests.support.service import ADA, BOB, PHONE, at, body, email, sms
+
+CY, DEE = "cy@example.com", "dee@example.com"
+HOUR, DAY = 3600, 86400
+EVERY_PROVIDER = ["infrai", "resend", "postmark", "sendgrid", "ses"]
+
+
+def states(service, message):
+    return {one["address"]: one["state"] for one in service.get(message)["recipients"]}
+
+
+def sent_to(service):
+    """For each copy that a provider took, its recipients and their roles."""
+    return [{one.address: one.role for one in copy.recipients} for copy in service.simulator.inbox]
+
+
+def erase(service, address):
+    return body(service.http.delete("/v1/recipients", params={"address": address}))
+
+
+def stored(service):
+    return json.dumps(service.table_items(), default=str).lower()
+
+
+# The request
+
+
+@pytest.mark.parametrize("provider", ["resend", "postmark", "sendgrid", "ses"])
+def test_one_call_reaches_everyone_in_their_role(start_service, provider):
+    service = start_service(email=[provider])
+    message = service.send(email(also_to=[f"Bob B <{BOB}>"], cc=[CY], bcc=[DEE]))
+    assert sent_to(service) == [{ADA: "to", BOB: "to", CY: "cc", DEE: "bcc"}]
+    assert service.copies(BOB)[0].recipient(BOB).name == "Bob B"
+    service.advance(HOUR)
+    found = service.get(message)
+    assert (found["to"], found["state"]) == (ADA, "delivered")
+    assert [(one["address"], one["role"], one["state"]) for one in found["recipients"]] == [
+        (ADA, "to", "delivered"),
+        (BOB, "to", "delivered"),
+        (CY, "cc", "delivered"),
+        (DEE, "bcc", "delivered"),
+    ]
+
+
+def test_a_message_with_one_recipient_lists_them_too(service):
+    assert service.send(sms())["recipients"] == [
+        {"address": PHONE, "role": "to", "state": "accepted", "reason": None}
+    ]
+
+
+def test_an_address_given_twice_gets_one_copy_in_its_first_role(service):
+    service.send(email(cc=[f"Ada <{ADA.upper()}>", BOB], bcc=[BOB, ADA]))
+    assert sent_to(service) == [{ADA: "to", BOB: "cc"}]
+
+
+def test_a_lone_address_is_a_list_of_one(service):
+    first = service.send(email(cc=BOB, bcc=[]), key="k")
+    assert sent_to(service) == [{ADA: "to", BOB: "cc"}]
+    assert service.send(email(cc=[BOB], bcc=[]), key="k")["id"] == first["id"]
+
+
+def test_fifty_addresses_go_and_each_is_checked(start_service):
+    service = start_service(email=["postmark"])
+    others = [f"person{number}@example.com" for number in range(49)]
+    service.suppress(others[-1])
+    message = service.send(email(cc=others[:20], bcc=others[20:]))
+    assert list(sent_to(service)[0]) == [ADA, *others[:-1]]
+    service.advance(60)
+    assert list(states(service, message).values()) == ["delivered"] * 49 + ["suppressed"]
+
+
+@pytest.mark.parametrize(
+    ("request_body", "code", "field"),
+    [
+        (email(cc=[f"p{number}@example.com" for number in range(50)]), "too_many_recipients", "cc"),
+        (email(bcc=[BOB, "nobody"]), "invalid_address", "bcc.1"),
+        (email(cc=[f"{BOB}, {CY}"]), "multiple_recipients", "cc.0"),
+        (email(cc=[f"{BOB}\r\nBcc: {CY}"]), "invalid_address", "cc.0"),
+        (email(also_to=[PHONE]), "invalid_address", "also_to.0"),
+        (email(cc=[BOB], topic="digest"), "topic_with_several_recipients", "topic"),
+        (sms(also_to=["+12025550143"]), "not_for_sms", "also_to"),
+        (sms(topic="digest", fallback=email(cc=[BOB])), "topic_with_several_recipients", "fallback.topic"),
+    ],
+)
+def test_a_bad_list_is_refused_whole(service, request_body, code, field):
+    problem = body(service.post(request_body), 422)
+    assert (problem["code"], problem["field"]) == (code, field)
+    assert (service.simulator.inbox, service.items()) == ([], [])
+
+
+@pytest.mark.parametrize("provider", EVERY_PROVIDER)
+def test_addresses_go_out_as_typed_and_match_without_case(start_service, provider):
+    service = start_service(email=[provider])
+    service.simulator.set_fate("hard_bounce", to="bob.b@example.com")
+    alone = service.send(email("Ada.Lovelace@Example.com"))
+    several = service.send(email(CY, cc=["Bob.B@example.com"]))
+    typed = [one.typed for copy in service.simulator.inbox for one in copy.recipients]
+    assert typed == ["Ada.Lovelace@example.com", CY, "Bob.B@example.com"]
+    service.advance(HOUR)
+    assert states(service, alone) == {"ada.lovelace@example.com": "delivered"}
+    assert states(service, several) == {CY: "delivered", "bob.b@example.com": "bounced"}
+    assert service.is_suppressed("BOB.b@example.com")
+
+
+def test_each_recipient_counts_in_the_cost(start_service):
+    service = start_service(email=["postmark"], options={"postmark": {"email_price_usd": 0.01}})
+    service.suppress(DEE)
+    service.send(email(cc=[BOB, CY, DEE]))
+    service.advance(60)
+    assert service.items("/v1/usage")[0]["cost_usd"] == pytest.approx(0.03)
+
+
+# Who is left out
+
+
+def test_a_suppressed_cc_is_left_out_and_the_rest_get_it_at_once(service):
+    service.suppress(BOB)
+    message = service.send(email(cc=[BOB, CY]))
+    assert (message["state"], message["attempts"]) == ("accepted", 1)
+    assert sent_to(service) == [{ADA: "to", CY: "cc"}]
+    service.advance(60)
+    assert states(service, message) == {ADA: "delivered", BOB: "suppressed", CY: "delivered"}
+    assert "an operator added it" in service.get(message)["recipients"][1]["reason"]["detail"]
+
+
+def test_the_state_follows_the_first_to_that_was_sent_to(start_service):
+    service = start_service(email=["postmark"])
+    service.suppress(ADA)
+    service.simulator.set_fate("hard_bounce", to=BOB)
+    message = service.send(email(f"Ada L <{ADA}>", also_to=[f"Bob B <{BOB}>", CY]))
+    assert [(one.address, one.name) for one in service.simulator.inbox[0].recipients] == [
+        (BOB, "Bob B"),
+        (CY, ""),
+    ]
+    service.advance(60)
+    assert service.outcome(message) == ("bounced", "hard_bounce")
+    assert states(service, message) == {ADA: "suppressed", BOB: "bounced", CY: "delivered"}
+
+
+def test_with_no_to_left_nobody_gets_it(service):
+    service.suppress(ADA)
+    message = service.send(email(cc=[BOB]))
+    assert (service.outcome(message), sent_to(service)) == (("suppressed", "suppressed"), [])
+    assert states(service, message) == {ADA: "suppressed", BOB: "suppressed"}
+    assert not service.is_suppressed(BOB)
+
+
+def test_essential_mail_passes_a_cc_s_complaint_but_not_a_dead_address(service):
+    service.http.put(f"/v1/suppressions/{BOB}", json={"reason": "complaint"})
+    service.http.put(f"/v1/suppressions/{CY}", json={"reason": "hard_bounce"})
+    service.send(email(cc=[BOB, CY], essential=True))
+    assert sent_to(service) == [{ADA: "to", BOB: "cc"}]
+
+
+def test_a_staging_stack_reaches_only_its_own_list(start_service):
+    service = start_service(allowed_recipients=f"{ADA},{CY}")
+    some, none = service.send(email(cc=[BOB], bcc=[CY])), service.send(email(BOB, cc=[ADA]))
+    assert sent_to(service) == [{ADA: "to", CY: "bcc"}]
+    assert states(service, some)[BOB] == "rejected"
+    assert service.outcome(none) == ("rejected", "recipient_not_allowed")
+
+
+def test_the_list_is_read_before_a_retry_too(service):
+    service.simulator.fail_next("rate_limit", retry_after=20)
+    message = service.send(email(cc=[BOB]))
+    service.suppress(BOB)
+    service.advance(120)
+    assert sent_to(service) == [{ADA: "to"}]
+    assert states(service, message) == {ADA: "delivered", BOB: "suppressed"}
+    assert len({call.draft.idempotency_key for call in service.calls("send")}) == 2
+
+
+# In doubt
+
+
+@pytest.mark.parametrize("fault", ["timeout_before", "timeout_after"])
+@pytest.mark.parametrize("provider", ["infrai", "resend", "postmark", "sendgrid"])
+def test_a_timeout_ends_in_one_copy_for_everyone(start_service, provider, fault):
+    service = start_service(email=[provider])
+    service.simulator.fail_next(fault)
+    message = service.send(email("Ada@example.com", cc=[BOB], bcc=[CY]))
+    assert set(states(service, message).values()) == {"unresolved"}
+    service.advance(2 * HOUR)
+    assert sent_to(service) == [{ADA: "to", BOB: "cc", CY: "bcc"}]
+    assert set(states(service, message).values()) == {"delivered"}
+
+
+@pytest.mark.parametrize("provider", ["infrai", "resend"])
+@pytest.mark.parametrize("block", [erase, lambda service, address: service.suppress(address)])
+def test_a_newly_blocked_address_ends_replays_and_the_rest_still_get_one_copy(start_service, provider, block):
+    service = start_service(email=[provider])
+    service.simulator.fail_next("timeout_before")
+    message = service.send(email(cc=[BOB, CY]))
+    block(service, BOB)
+    service.advance(9 * 60)
+    assert (len(service.calls("send")), service.state(message)) == (1, "unresolved")
+    service.advance(2 * HOUR)
+    assert sent_to(service) == [{ADA: "to", CY: "cc"}]
+    assert list(states(service, message).values()) == ["delivered", "unknown", "delivered"]
+
+
+def test_one_who_was_blocked_after_a_send_that_did_go_is_not_called_unsent(service):
+    service.simulator.fail_next("timeout_after")
+    message = service.send(email(cc=[BOB]))
+    service.suppress(BOB)
+    service.advance(HOUR)
+    assert (len(service.calls("send")), sent_to(service)) == (1, [{ADA: "to", BOB: "cc"}])
+    assert states(service, message) == {ADA: "delivered", BOB: "delivered"}
+
+
+@pytest.mark.parametrize("fault", ["timeout_before", "timeout_after"])
+@pytest.mark.parametrize("provider", ["resend", "postmark", "sendgrid"])
+def test_a_send_in_doubt_is_settled_after_its_first_to_is_erased(start_service, provider, fault):
+    service = start_service(email=[provider])
+    service.simulator.fail_next(fault)
+    message = service.send(email(also_to=[BOB]))
+    erase(service, ADA)
+    service.advance(2 * HOUR)
+    assert (len(service.copies(BOB)), states(service, message)[BOB]) == (1, "delivered")
+    assert len(service.copies(ADA)) == (fault == "timeout_after")
+
+
+# Verdicts
+
+
+@pytest.mark.parametrize("provider", EVERY_PROVIDER)
+@pytest.mark.parametrize(("fate", "state"), [("hard_bounce", "bounced"), ("complained", "complained")])
+def test_bad_news_of_a_cc_counts_against_them_alone(start_service, provider, fate, state):
+    service = start_service(email=[provider])
+    service.simulator.set_fate(fate, to=BOB)
+    message = service.send(email(cc=[BOB], fallback=sms()))
+    service.advance(2 * DAY)
+    assert (service.state(message), states(service, message)) == ("delivered", {ADA: "delivered", BOB: state})
+    assert [entry["address"] for entry in service.items("/v1/suppressions")] == [BOB]
+    assert service.copies(PHONE) == []
+
+
+@pytest.mark.parametrize("provider", EVERY_PROVIDER)
+def test_a_cc_s_delivery_does_not_hide_the_to_s_bounce(start_service, provider):
+    service = start_service(email=[provider])
+    service.simulator.choose_fate = lambda copy: (
+        {ADA: Fate("hard_bounce", 600)} if BOB in copy.addresses else None
+    )
+    message = service.send(email(cc=[BOB], fallback=sms()))
+    service.advance(300)
+    assert service.state(message) == "accepted"
+    service.advance(HOUR)
+    assert states(service, message) == {ADA: "bounced", BOB: "delivered"}
+    assert (service.is_suppressed(ADA), service.is_suppressed(BOB)) == (True, False)
+    assert len(service.copies(PHONE)) == 1
+
+
+def test_a_slow_cc_is_still_read_after_the_message_has_ended(start_service):
+    service = start_service(email=["postmark"])
+    service.simulator.choose_fate = lambda copy: {BOB: Fate(after=600), CY: Fate("no_receipt")}
+    message = service.send(email(cc=[BOB, CY]))
+    service.advance(60)
+    assert states(service, message) == {ADA: "delivered", BOB: "accepted", CY: "accepted"}
+    service.advance(900)
+    assert states(service, message)[BOB] == "delivered"
+    service.advance(4 * DAY)
+    assert states(service, message) == {ADA: "delivered", BOB: "delivered", CY: "unknown"}
+    assert service.get(message)["next_action_at"] is None
+    assert [event["detail-type"] for event in service.events()] == ["message.accepted", "message.delivered"]
+
+
+def test_a_bounce_that_names_nobody_counts_against_nobody(start_service):
+    service = start_service(email=["resend"])
+    service.simulator.set_fate("soft_bounce", to=BOB)
+    message = service.send(email(cc=[BOB], fallback=sms()))
+    service.advance(HOUR)
+    assert (service.state(message), service.copies(PHONE)) == ("accepted", [])
+    service.advance(4 * DAY)
+    assert (service.state(message), states(service, message)) == ("unknown", {ADA: "unknown", BOB: "unknown"})
+    assert (service.items("/v1/suppressions"), service.copies(PHONE)) == ([], [])
+
+
+def test_one_whom_the_provider_blocks_does_not_stop_the_others(start_service):
+    service = start_service(email=["postmark"])
+    service.simulator.set_fate("hard_bounce", to=BOB)
+    service.send(email(BOB))
+    service.advance(60)
+    service.http.delete(f"/v1/suppressions/{BOB}")
+    message = service.send(email(cc=[BOB]))
+    service.advance(60)
+    assert states(service, message) == {ADA: "delivered", BOB: "failed"}
+    assert [(one["address"], one["kind"]) for one in service.items("/v1/suppressions")] == [
+        (BOB, "provider_list")
+    ]
+
+
+# Search, resend and erasure
+
+
+def test_search_works_by_any_of_them(service):
+    message = service.send(email(cc=[BOB], bcc=["Cy@example.com"]))
+    for address in (ADA, BOB, CY):
+        assert [one["id"] for one in service.items(to=address)] == [message["id"]]
+    assert service.items(to=DEE) == []
+
+
+def test_erasing_one_removes_that_address_alone(start_service):
+    service = start_service(email=["postmark"])
+    service.simulator.choose_fate = lambda copy: {BOB: Fate("complained", 3, 2 * HOUR)}
+    message = service.send(email(cc=["Robert Tables <Bob@example.com>", CY], tags={"kind": "invoice"}))
+    service.advance(60)
+    assert erase(service, BOB)["erased"] == 1
+    service.advance(2 * DAY)
+    found = service.get(message)
+    assert (found["to"], found["tags"]) == (ADA, {"kind": "invoice"})
+    assert states(service, message) == {ADA: "delivered", None: "complained", CY: "delivered"}
+    assert body(service.http.get(service.path(message, "content")))["text"] == "Hello there"
+    assert (service.items(to=BOB), len(service.items(to=CY))) == ([], 1)
+    assert service.is_suppressed(BOB)
+    assert [trace for trace in ("bob@", "robert") if trace in stored(service)] == []
+
+
+def test_the_message_is_erased_with_its_last_to(start_service):
+    service = start_service(email=["postmark"])
+    message = service.send(email(f"Lovelace <{ADA}>", also_to=[BOB], cc=[CY], tags={"kind": "invoice"}))
+    service.advance(60)
+    erase(service, ADA)
+    assert (service.get(message)["to"], "lovelace" in stored(service)) == (None, False)
+    assert body(service.http.get(service.path(message, "content")))["to"] == BOB
+    erase(service, BOB)
+    assert (service.get(message)["tags"], list(states(service, message))) == ({}, [None])
+    assert service.http.get(service.path(message, "content")).status_code == 410
+    assert "@example.com" not in stored(service)
+
+
+def test_a_waiting_message_goes_without_one_who_was_erased(start_service):
+    service = start_service(email=["postmark"])
+    message = service.send(email(also_to=[BOB], cc=[CY], send_at=at(60), fallback=sms(after_seconds=1)))
+    assert erase(service, ADA)["cancelled"] == 0
+    service.advance(120)
+    assert sent_to(service) == [{BOB: "to", CY: "cc"}]
+    assert states(service, message) == {None: "cancelled", BOB: "delivered", CY: "delivered"}
+
+
+def test_a_cc_never_gets_it_alone(start_service):
+    service = start_service(email=["postmark"])
+    service.suppress(ADA)
+    service.simulator.fail_next("rate_limit", retry_after=20)
+    message = service.send(email(also_to=[BOB], cc=[CY]))
+    erase(service, BOB)
+    service.advance(60)
+    assert (service.outcome(message), sent_to(service)) == (("suppressed", "suppressed"), [])
+
+
+def test_erasing_a_cc_leaves_the_fallback_and_its_phone_number(service):
+    service.simulator.set_fate("hard_bounce", to=ADA)
+    service.send(email(cc=[BOB], fallback=sms()))
+    erase(service, BOB)
+    service.advance(120)
+    assert len(service.copies(PHONE)) == 1
+
+
+def test_a_cc_is_erased_from_a_fallback_that_has_not_started(service):
+    service.simulator.set_fate("failed", to=PHONE)
+    service.send(sms(fallback=email(cc=[BOB, CY])))
+    erase(service, BOB)
+    assert BOB not in stored(service)
+    service.advance(120)
+    assert sent_to(service)[1:] == [{ADA: "to", CY: "cc"}]
+
+
+def test_a_resend_goes_to_all_who_are_not_erased(start_service):
+    service = start_service(email=["postmark"])
+    service.suppress(CY)
+    first = service.send(email(also_to=["Bob B <Bob@example.com>"], cc=[CY]))
+    service.advance(60)
+    erase(service, ADA)
+    service.http.delete(f"/v1/suppressions/{CY}")
+    again = body(service.http.post(service.path(first, "resend")), 202)
+    assert (again["to"], sent_to(service)[1]) == (BOB, {BOB: "to", CY: "cc"})
+    assert service.copies(CY)[0].recipient(BOB).name == "Bob B"
