@@ -15,8 +15,8 @@ from sendledger.infra.aws import Aws
 from sendledger_local.resources import emulator_aws
 from soak.emulator import Emulator, Json, Reply
 from soak.faults import LATEST_LANDING, Step, TableFault
-from soak.journal import entries_in
-from soak.loop import SuppressionRead, Trail, current_task
+from soak.journal import entries_in, partition_of
+from soak.loop import Entry, SuppressionRead, Trail, current_task
 from soak.steps import Steps
 
 _WRITES = ("PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem", "TransactWriteItems")
@@ -143,6 +143,7 @@ class AwsEdge:
             {table: asked | {"Keys": part} if reads else part} for part in (items[:cut], items[cut:])
         )
         reply = json.loads(self._apply(operation, json.dumps({"RequestItems": done}).encode(), trail).body)
+        trail.half_read = reads and any(key["sk"]["S"] == "SUPPRESSION" for key in items[:cut])
         return Reply.of(
             reply | {"UnprocessedKeys" if reads else "UnprocessedItems": left if items[cut:] else {}}
         )
@@ -152,7 +153,11 @@ class AwsEdge:
         if operation in _WRITES:
             self._journal.note_changes(self._emulator.new_changes(), trail, now)
         elif b'"SUPPRESSION"' in body:
-            trail.cleared = _suppression_read(json.loads(body), json.loads(reply.body), now)
+            read, earlier = _suppression_read(json.loads(body), json.loads(reply.body), now), trail.cleared
+            if read and earlier and trail.half_read:  # The rest of a batch that was answered in two parts.
+                read = SuppressionRead(earlier.at, earlier.found | read.found)
+            trail.cleared = read
+        trail.half_read = False
         return reply
 
 
@@ -169,6 +174,9 @@ def _suppression_read(request: Json, reply: Json, now: float) -> SuppressionRead
         [request], [items] = request["RequestItems"].values(), reply["Responses"].values()
     else:
         request, items = request | {"Keys": [request["Key"]]}, [reply["Item"]] if "Item" in reply else []
-    [partition] = (key["pk"]["S"] for key in request["Keys"] if key["sk"]["S"] == "SUPPRESSION")
-    found = tuple(entry for item in items for entry in entries_in(item))
-    return SuppressionRead(partition, now, found) if request.get("ConsistentRead") else None
+    found: dict[str, list[Entry]] = {
+        key["pk"]["S"]: [] for key in request["Keys"] if key["sk"]["S"] == "SUPPRESSION"
+    }
+    for item in items:
+        found.get(partition_of(item), []).extend(entries_in(item))
+    return SuppressionRead(now, found) if request.get("ConsistentRead") else None

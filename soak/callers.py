@@ -130,7 +130,7 @@ class Callers:
             self._loop.join(previous)
         self._loop.sleep_until(START + errand.at)
         for intent in self._journal.scenario.intents:
-            if errand.kind == "erase" and intent.to == errand.target:
+            if errand.kind == "erase" and errand.target in intent.addresses:
                 self._recorded(intent)  # A message that came after the erasure would be new data.
         route = _ROUTES[errand.kind].format(quote(errand.target, safe=""))
         if errand.kind == "unsubscribe" and (link := self._link_sent_to(errand.target)):

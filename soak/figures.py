@@ -41,11 +41,12 @@ def measure(journal: Journal) -> Result:
         result.seen[f"ended {history.state}"] += 1
         result.seen["fallback"] += history.first is not None
         figures["messages"] += 1
+        result.seen["several recipients"] += bool(history.intent.others)
         figures["faulted"] += _met_a_fault(history)
         figures["send_faulted"] += any(send.fault for send in history.sends)
         figures["went_out"] += bool(history.copies)
         figures["went_out_unproven"] += bool(history.copies and not history.held_ids)
-        figures["receipt_missed"] += verdicts.missed_receipt(history) is not None
+        figures["receipt_missed"] += verdicts.missed_receipt(history, history.writes[-1].lead) is not None
         if not history.copies:
             result.unsent[unsent.cause(journal, history)] += 1
         elif (delay := _delay_after_outage(journal, history)) is not None:

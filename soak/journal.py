@@ -37,6 +37,19 @@ class Write:
         token: str | None = self.record.get("lease", {}).get("token")
         return token
 
+    @property
+    def lead(self) -> int:
+        """The place of the recipient whom its state follows."""
+        recipients = self.record.get("recipients", ())
+        return next((place for place, one in enumerate(recipients) if not one.get("left_out")), 0)
+
+    def of(self, place: int) -> "Write":
+        """With the state and the reason of one of its recipients."""
+        own = self.record["recipients"][place] if "recipients" in self.record else {}
+        if "state" not in own:
+            return self
+        return Write(self.at, self.record | {"state": own["state"], "reason": own.get("reason", {})})
+
 
 @dataclass(eq=False)
 class Exchange:
@@ -55,6 +68,11 @@ class Exchange:
     @property
     def fault(self) -> str | None:
         return self.call.fault.kind if self.call.fault else None
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        """Whom a send was for."""
+        return self.call.draft.addresses if self.call.draft else ()
 
     @property
     def decided_at(self) -> float:
@@ -116,7 +134,7 @@ class History:
 
     def story(self) -> list[str]:
         """Its timeline, for a person to read."""
-        lines = [(w.at, f"stored {w.state} {w.reason or ''}") for w in self.writes]
+        lines = [(w.at, f"stored {w.state} {w.reason or ''} {_recipients(w)}") for w in self.writes]
         for kind, answers in (("request", self.answers), ("cancel", self.cancels)):
             lines += [(one.at, f"{kind} answered {one.status}") for one in answers]
         for one in dict.fromkeys((*self.sends, *self.reads, *self.searches)):
@@ -128,7 +146,7 @@ class History:
             at = event.receipt.at if lost else event.arrives_at
             lines.append((at, f"event {'lost' if lost else 'arrived'}: {event.receipt.kind}"))
         intent = self.intent
-        head = f"{intent.to} {intent.route} {intent.options} {intent.fate} faults={sorted(self.faults)}"
+        head = f"{intent.to} {intent.route} {intent.options} {intent.fate} {intent.others} faults={sorted(self.faults)}"
         return [head, *(f"{at - START:12.3f}  {line}".rstrip() for at, line in sorted(lines))]
 
 
@@ -196,7 +214,7 @@ class Journal:
             elif item and "slot" in item:
                 self.unpublished.append(change)
                 for entry in entries_in(item):
-                    self.entries[item["pk"]["S"].replace("UNSUBSCRIBE#", "TO#")].setdefault(entry, now)
+                    self.entries[partition_of(item)].setdefault(entry, now)
 
     def sender_of(self, draft: Draft, trail: Trail) -> History:
         """Known by its text. Only between identical texts does the sender's own claim decide."""
@@ -247,6 +265,15 @@ class Journal:
             self.due[id] = DueRow(int(item["due_at"]["N"]) / 1000, item["due_pk"]["S"], item["due_hint"]["S"])
         else:
             self.due.pop(id, None)
+
+
+def _recipients(write: Write) -> str:
+    return " ".join(one.get("state", "-") for one in write.record.get("recipients", ()))
+
+
+def partition_of(item: Json) -> str:
+    """The recipient's own, for an item that holds suppression entries."""
+    return str(item["pk"]["S"].replace("UNSUBSCRIBE#", "TO#"))
 
 
 def entries_in(item: Json) -> list[Entry]:

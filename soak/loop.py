@@ -37,9 +37,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class SuppressionRead:
-    partition: str
     at: float
-    found: tuple[Entry, ...]
+    found: dict[str, list[Entry]]  # By the partition of each recipient that it asked about.
 
 
 @dataclass
@@ -51,6 +50,7 @@ class Trail:
     claimed: str | None = None  # The message that it last stored as `sending`.
     claimed_at: float = 0
     cleared: SuppressionRead | None = None  # Made since its last provider call.
+    half_read: bool = False  # Its next read is the rest of that one.
     looked_up: set[str | None] = field(default_factory=set)  # Recipients read about since the claim.
     chosen_fault: str | None = None  # For the request that botocore is about to make.
     sweeping: bool = False

@@ -80,7 +80,7 @@ class ProviderEdge(httpx.BaseTransport):
         intent, elapsed = history.intent, self._steps.loop.monotonic()
         fault = journal.scenario.send_fault(intent, len(history.sends), call.provider, elapsed)
         history.sends.append(exchange)
-        self._simulator.choose_fate = lambda copy: intent.fate
+        self._simulator.choose_fate = lambda copy: intent.fates
         return [history], fault
 
     def _look_up(self, exchange: Exchange) -> tuple[list[History], Fault | None]:
@@ -122,7 +122,7 @@ def _would_find(call: Call, history: History) -> bool:
         return False
     if reference := call.request.url.params.get(f"metadata_{REFERENCE_FIELD}"):
         return bool(reference.startswith(history.ids[0]))
-    return call.to in (None, history.intent.to)
+    return call.to in (None, *history.intent.addresses)
 
 
 def _read_by(call: Call, in_hand: list[History], latest: list[History]) -> list[History]:
@@ -135,4 +135,4 @@ def _read_by(call: Call, in_hand: list[History], latest: list[History]) -> list[
         call.provider == "sendgrid" and call.to is None
     ):  # With its recipient erased, a read names only a time.
         return [one for one in accepted if "to" not in one.writes[-1].record][:1]
-    return [one for one in accepted if one.intent.to == call.to][:1]
+    return [one for one in accepted if call.to in one.intent.addresses][:1]

@@ -15,6 +15,15 @@ TEMPLATE = "notice"
 DIGEST = "digest"  # The topic that readers unsubscribe from.
 
 
+@dataclass(frozen=True)
+class Other:
+    """A further recipient of an email."""
+
+    field: Literal["also_to", "cc", "bcc"]
+    address: str
+    fate: Fate = Fate()
+
+
 @dataclass(eq=False)
 class Intent:
     """One message that a caller wants sent. Times are seconds after the start."""
@@ -35,6 +44,23 @@ class Intent:
     resend_of: "Intent | None" = None
     send_faults: tuple[Fault | None, ...] = ()  # What its first, second and later send calls meet.
     fate: Fate = field(default_factory=Fate)
+    others: tuple[Other, ...] = ()  # In the order of their fields.
+    capitals: bool = False  # Its addresses are typed with them.
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return (self.to, *(one.address for one in self.others))
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {self.to: "to"} | {one.address: one.field.removeprefix("also_") for one in self.others}
+
+    @property
+    def fates(self) -> dict[str, Fate]:
+        return {self.to: self.fate} | {one.address: one.fate for one in self.others}
+
+    def typed(self, address: str) -> str:
+        return address.capitalize() if self.capitals else address
 
     @property
     def channel(self) -> Literal["email", "sms"]:
@@ -72,7 +98,14 @@ class Intent:
             words["text"] += " {{ unsubscribe_url }}"
         if self.templated:
             words = {"template": TEMPLATE, "variables": {"code": self.code}}
-        request = {"channel": self.channel, "to": self.to, "metadata": {"number": self.number}, **words}
+        request: dict[str, Any] = {
+            "channel": self.channel,
+            "to": self.typed(self.to),
+            "metadata": {"number": self.number},
+            **words,
+        }
+        for other in self.others:
+            request.setdefault(other.field, []).append(self.typed(other.address))
         if self.attached:
             request["attachments"] = [
                 {"filename": "code.txt", "content": b64encode(self.text.encode()).decode()}

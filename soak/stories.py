@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import count, cycle
-from typing import Any
+from typing import Any, Literal
 
 from sendledger.domain.settings import Settings
 from sendledger_local.simulator import Fate, FateKind, Fault, FaultKind
@@ -18,6 +18,7 @@ from soak.scenario import (
     Errand,
     Intent,
     NewCredential,
+    Other,
     Outage,
     Scenario,
     Span,
@@ -96,6 +97,8 @@ _AREA_CODES = (202, 212, 213, 312, 305, 404, 415, 503, 512, 602, 617, 702, 713, 
 _ARRIVALS = 5 * MINUTE  # Messages come in waves, each this long.
 _LATER_SHARE = 0.25  # Of the messages, those that come after the first wave.
 _MESSAGES_FOR_A_READER = 60
+_MESSAGES_FOR_ONE_TO_SEVERAL = 12
+_FURTHER_FIELDS: tuple[Literal["also_to", "cc", "bcc"], ...] = ("also_to", "cc", "bcc")
 _FATES_BEFORE_A_FALLBACK = (
     Fate(),
     Fate("failed"),
@@ -133,18 +136,22 @@ class _Author:
     def anyone(self) -> str:
         return self.address() if self.rng.random() < 0.55 else self.phone()
 
+    def fate(self) -> Fate:
+        delays = pick(self.rng, _RECEIPT_DELAYS), pick(self.rng, _SECOND_RECEIPT_DELAYS)
+        return Fate(pick(self.rng, FATES), *delays, out_of_order=self.rng.random() < 0.05)
+
     def draft(self, to: str, at: float, trouble: float = 0.3, **fields: Any) -> Intent:
         rng, number = self.rng, next(self._numbers)
         faults: list[Fault] = []
         while rng.random() < (0.4 if faults else trouble):
             kind = pick(rng, SEND_FAULTS)
             faults.append(Fault(kind, rng.choice((None, 1, 20, 300)) if kind == "rate_limit" else None))
-        delays = pick(rng, _RECEIPT_DELAYS), pick(rng, _SECOND_RECEIPT_DELAYS)
         usual = {
             "key": f"key-{number}",
             "route": pick(rng, {"sync": 6, "async": 2, "batch": 2}),
             "send_faults": tuple(faults),
-            "fate": Fate(pick(rng, FATES), *delays, out_of_order=rng.random() < 0.05),
+            "capitals": number % 3 == 0,
+            "fate": self.fate(),
         }
         intent = Intent(number, to, at, **usual | fields)
         intent.options = {"on_unknown": pick(rng, {"verify": 8, "hold": 1, "resend": 1})} | intent.options
@@ -253,6 +260,16 @@ class _Author:
         self.add(to, at, 0.7, fallback=self.rng.choice((None, self.draft(self.phone(), at))))
         self.add(to, at, delay=self.rng.choice((0, 20)), attached=self.rng.random() < 0.5)
         self.errands.append(Errand(at + self.rng.choice((0, 3, 20, 30, 200)), "erase", to))
+
+    def to_several(self, errands: list[Errand]) -> None:
+        """Often one of them is suppressed or erased, before the send or while it is in doubt."""
+        rng, at = self.rng, self.moment()
+        fields = sorted(rng.choices(_FURTHER_FIELDS, k=rng.randint(1, 3)), key=_FURTHER_FIELDS.index)
+        others = tuple(Other(field, self.address(), self.fate()) for field in fields)
+        fallback = self.draft(self.phone(), at) if rng.random() < 0.2 else None
+        intent = self.add(self.address(), at, 0.6, others=others, fallback=fallback)
+        if kind := rng.choice((None, "suppress", "suppress", "erase")):
+            errands.append(Errand(at + rng.choice((-1, 0.01, 1, 8, 200)), kind, rng.choice(intent.addresses)))
 
     def flood(self, to: Callable[[], str], messages: int, **options: Any) -> None:
         at = self.moment()
@@ -371,4 +388,6 @@ def draw(seed: int, size: int) -> Scenario:
     )
     for _ in range(int(size / _MESSAGES_FOR_A_READER + rng.random())):
         author.reader_who_has_had_enough(scenario.errands)
+    for _ in range(int(size / _MESSAGES_FOR_ONE_TO_SEVERAL + rng.random())):
+        author.to_several(scenario.errands)
     return scenario

@@ -26,20 +26,29 @@ def blocks(entry: Entry, intent: Intent) -> bool:
     return intent.topic is not None if entry.kind == "topic_complaint" else not intent.essential
 
 
-def _entries(journal: Journal, history: History) -> dict[Entry, float]:
-    return journal.entries.get(facts.partition(history.intent.to), {})
+def _entries(journal: Journal, address: str) -> dict[Entry, float]:
+    return journal.entries.get(facts.partition(address), {})
 
 
-def listed_at(journal: Journal, history: History) -> float:
-    """When its recipient first had an entry of any kind."""
-    return min(_entries(journal, history).values(), default=math.inf)
+def listed_at(journal: Journal, address: str) -> float:
+    """When it first had an entry of any kind."""
+    return min(_entries(journal, address).values(), default=math.inf)
+
+
+def barred_at(journal: Journal, history: History, address: str) -> float:
+    """When one of its recipients was first blocked, or their erasure asked for."""
+    blocked = (at for entry, at in _entries(journal, address).items() if blocks(entry, history.intent))
+    return min([facts.first_asked(facts.errand_answers(journal, "erase", address)), *blocked])
 
 
 def blocked_at(journal: Journal, history: History, *, by_its_topic: bool = False) -> float:
-    """When its recipient first had an entry that blocks it."""
+    """When its recipient first had an entry that blocks it; with several To addresses, the last of them."""
+    tos = [address for address, role in history.intent.roles.items() if role == "to"]
+    if len(tos) > 1:
+        return max(barred_at(journal, history, address) for address in tos)
     times = (
         at
-        for entry, at in _entries(journal, history).items()
+        for entry, at in _entries(journal, history.intent.to).items()
         if blocks(entry, history.intent) and (entry.kind in _ABOUT_A_TOPIC or not by_its_topic)
     )
     return min(times, default=math.inf)
@@ -55,16 +64,17 @@ def unsubscribes_hold(journal: Journal) -> Iterator[Violation]:
 
 def entries_fit_their_causes(journal: Journal) -> Iterator[Violation]:
     emails = [history for history in facts.recorded(journal) if history.intent.channel == "email"]
-    for to, history in {history.intent.to: history for history in emails}.items():
-        for entry, at in _entries(journal, history).items():
+    for to, history in {to: history for history in emails for to in history.intent.addresses}.items():
+        for entry, at in _entries(journal, to).items():
             if entry.kind not in _RECEIPT_BEHIND:
                 continue
             causes = [
                 receipt.at
                 for one in emails
-                if (one.intent.to, one.intent.topic) == (to, entry.topic)
+                if one.intent.topic == entry.topic
                 for copy in one.made
-                for receipt in copy.receipts
+                if to in copy.addresses
+                for receipt in copy.recipient(to).receipts
                 if receipt.kind == _RECEIPT_BEHIND[entry.kind]
             ]
             if entry == Entry("unsubscribe", DIGEST):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from sendledger.domain.hashing import Hasher
-from sendledger_local.simulator import Copy
+from sendledger_local.simulator import Copy, Recipient
 from sendledger_local.stack import HASH_KEY
 from soak.journal import Answer, Exchange, History, Journal
 from soak.loop import START
@@ -65,6 +65,12 @@ def claims(history: History) -> list[Claim]:
 def followed_copy(history: History) -> Copy | None:
     """The copy whose id the record holds."""
     return next((copy for copy in history.copies if list(copy.ids) == history.held_ids), None)
+
+
+def recipient_of(history: History, place: int) -> Recipient | None:
+    """What truly became of the followed copy at one of the message's addresses, if it went there."""
+    copy, address = followed_copy(history), history.intent.addresses[place]
+    return copy.recipient(address) if copy and address in copy.addresses else None
 
 
 def sent_with_old_credential(journal: Journal, provider: str) -> list[Copy]:
@@ -137,7 +143,12 @@ def errand_answers(journal: Journal, kind: str, *targets: str) -> list[Answer]:
 
 
 def erasures(journal: Journal, history: History) -> list[Answer]:
-    """A fallback is erased with its first message."""
+    """Of the whole message. A fallback is erased with the person in its first message's `to`.
+
+    At most one of several recipients is ever erased, so one with a further To address never is.
+    """
+    if list(history.intent.roles.values()).count("to") > 1:
+        return []
     return errand_answers(journal, "erase", (history.first or history).intent.to)
 
 

@@ -33,7 +33,7 @@ def _fault(journal: Journal, first: History, second: History) -> str | None:
     wait = second.intent.options.get("after_seconds", math.inf)
     timed_at = facts.due_at(first) + wait - facts.ROUNDING
     half_time = (facts.due_at(first) + facts.expires_at(first)) / 2 if wait == math.inf else math.inf
-    if _overdue(journal, first, half_time):
+    if _overdue(journal, first, second, half_time):
         return "The fallback had not started by half the time to live"
     needed = end.state not in _NEEDS_NONE
     if second.writes:
@@ -44,7 +44,7 @@ def _fault(journal: Journal, first: History, second: History) -> str | None:
         state = [write.state for write in first.writes if write.at < started_at][-1]
         on_time |= started_at >= half_time - facts.ROUNDING and state in _NOT_YET_ACCEPTED
         return None if on_time or (needed and started_at >= end.at) else "The fallback started without cause"
-    if facts.first_asked(facts.erasures(journal, first)) <= end.at:
+    if facts.first_asked(facts.erasures(journal, second)) <= end.at:
         return None
     idle_polls = {
         w.record["acceptance"].get("polls") for w in first.writes if w.state == "accepted" and w.at > timed_at
@@ -52,7 +52,7 @@ def _fault(journal: Journal, first: History, second: History) -> str | None:
     return "The fallback never started" if needed or len(idle_polls) > 2 else None
 
 
-def _overdue(journal: Journal, first: History, half_time: float) -> bool:
+def _overdue(journal: Journal, first: History, second: History, half_time: float) -> bool:
     """The first was still queued or in doubt, with no fallback, after the schedule had had its chances."""
     if half_time == math.inf:
         return False
@@ -62,6 +62,6 @@ def _overdue(journal: Journal, first: History, half_time: float) -> bool:
         ticks += not any(span.holds(deadline - START) for span in journal.ticks_withheld)
     if deadline >= facts.expires_at(first):
         return False  # The schedule was stopped until both had expired.
-    erased_at = facts.first_asked(facts.erasures(journal, first))
+    erased_at = facts.first_asked(facts.erasures(journal, second))
     waiting = first.state_at(deadline) in _NOT_YET_ACCEPTED
     return waiting and min(facts.fallback_started_at(journal, first), erased_at) > deadline

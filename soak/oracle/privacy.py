@@ -18,7 +18,9 @@ _CREDENTIALS = [
     value for service in SERVICES.values() for name, value in service.credentials.items() if name != "region"
 ] + [NEW_SECRET]
 _PRIVATE = re.compile(
-    "|".join([r"person\d+(@|%40)", r"(?<!\w)1\d{3}55501\d\d(?!\d)", r"Zq\d+x", *map(re.escape, _CREDENTIALS)])
+    "|".join(
+        [r"[Pp]erson\d+(@|%40)", r"(?<!\w)1\d{3}55501\d\d(?!\d)", r"Zq\d+x", *map(re.escape, _CREDENTIALS)]
+    )
 )
 
 
@@ -44,12 +46,15 @@ def erasure(journal: Journal) -> Iterator[Violation]:
         if erased_at == float("inf"):
             continue
         intent = history.intent
-        traces = (intent.to.removeprefix("+"), intent.code, '\\"number\\"')
+        # With no first letter, which may be a capital.
+        traces = (*(address[1:] for address in intent.addresses), intent.code, '\\"number\\"')
         held = [write for write in history.writes if write.at <= erased_at][-1:]
         since = held + [write for write in history.writes if write.at > erased_at]
         if any(trace in json.dumps(write.record) for write in since for trace in traces):
             yield Violation("erasure", "Its record held personal data after the erasure", history)
-        elif any(trace in table for trace in traces[:2]) and not _overtook_a_write(history, erased_at):
+        elif any(trace in table for trace in (traces[0], intent.code)) and not _overtook_a_write(
+            history, erased_at
+        ):
             yield Violation("erasure", "Its address or text is still in the table or the bucket", history)
 
 

@@ -18,13 +18,10 @@ def _sends(journal: Journal) -> Iterator[tuple[History, Exchange]]:
 def suppression(journal: Journal) -> Iterator[Violation]:
     for history, send in _sends(journal):
         read = send.cleared
-        if (
-            not read
-            or read.partition != facts.partition(history.intent.to)
-            or send.left_at - read.at > MINUTE
-        ):
+        partitions = {facts.partition(address) for address in send.addresses}
+        if not read or partitions - read.found.keys() or send.left_at - read.at > MINUTE:
             yield Violation("suppression", "No consistent read of the list came right before a send", history)
-        elif any(consent.blocks(entry, history.intent) for entry in read.found):
+        elif any(consent.blocks(entry, history.intent) for one in partitions for entry in read.found[one]):
             yield Violation("suppression", "Sent to a suppressed recipient", history)
 
 
@@ -36,8 +33,15 @@ def withdrawn(journal: Journal) -> Iterator[Violation]:
 
 def _why_not_now(journal: Journal, history: History, send: Exchange) -> str | None:
     intent, draft, at = history.intent, send.call.draft, send.decided_at
-    if not draft or draft.to != intent.to:
-        return "Sent to someone else"
+    if not draft or any(intent.roles.get(one.address.lower()) != one.role for one in draft.addressees):
+        return "Sent to someone else, or in another role"
+    if (
+        any(one.address != intent.typed(one.address.lower()) for one in draft.addressees)
+        and not intent.resend_of
+    ):
+        return "Sent to an address spelled otherwise than it was typed"
+    if draft.addressees[0].role != "to":
+        return "Sent with no To address"
     if history.state_at(at) != "sending":
         return f"Sent while {history.state_at(at)}"
     if not facts.due_at(history) - ROUNDING <= send.left_at <= facts.expires_at(history) + ROUNDING:
@@ -51,7 +55,8 @@ def _why_not_now(journal: Journal, history: History, send: Exchange) -> str | No
         return "Claimed and sent after a cancel was refused"
     if facts.fallback_started_at(journal, history) < at:
         return "Sent after its fallback started"
-    if facts.first_success(facts.erasures(journal, history)) < at:
+    erasures = facts.erasures(journal, history) + facts.errand_answers(journal, "erase", *draft.addresses)
+    if facts.first_success(erasures) < at:
         return "Sent after its recipient was erased"
     paused_at = facts.first_success(facts.errand_answers(journal, "pause", intent.channel, "all"))
     # A batch read that DynamoDB answers in two parts may have seen the pause a moment earlier.

@@ -82,7 +82,8 @@ def moves(journal: Journal) -> Iterator[Violation]:
         if changes[0].state not in ("queued", "sending"):
             yield Violation("forbidden_move", f"It began as {changes[0].state}", history)
         for old, new in pairwise(changes):
-            if new.state not in _may_follow(old):
+            withdrawn = history.intent.others and (old.state, new.state) == ("delivered", "unknown")
+            if new.state not in _may_follow(old) and not withdrawn:
                 yield Violation("forbidden_move", f"{stage(old)} became {stage(new)}", history)
 
 
@@ -98,10 +99,16 @@ def truth(journal: Journal) -> Iterator[Violation]:
         untrue = (_untruth(journal, history, write) for write in _changes(history))
         if why := next(filter(None, untrue), None) or verdicts.overlooked(journal, history):
             yield Violation("false_state", why, history)
-        listed_at = consent.listed_at(journal, history)
-        for write in _changes(history):
-            if write.state in ENDS and write.reason in _LISTING and listed_at > write.at:
-                yield Violation("suppression", f"{write.reason} was stored before its suppression", history)
+        for place, address in enumerate(history.intent.addresses):
+            listed_at = consent.listed_at(journal, address)
+            for write in (
+                next(same) for _, same in groupby((one.of(place) for one in history.writes), stage)
+            ):
+                is_theirs = not history.intent.others or "state" in write.record["recipients"][place]
+                if is_theirs and write.state in ENDS and write.reason in _LISTING and listed_at > write.at:
+                    yield Violation(
+                        "suppression", f"{write.reason} was stored before its suppression", history
+                    )
 
 
 def _untruth(journal: Journal, history: History, write: Write) -> str | None:
@@ -116,7 +123,14 @@ def _untruth(journal: Journal, history: History, write: Write) -> str | None:
     if (state == "accepted" or state in VERDICTS) and copy is None:
         return "It holds an id that is not one of its own copies"
     if state in VERDICTS and copy:
-        return verdicts.why_untrue(journal, write, copy)
+        recipient = facts.recipient_of(history, write.lead)
+        return (
+            verdicts.why_untrue(journal, write, recipient)
+            if recipient
+            else "It follows somebody who was left out"
+        )
+    if state == "unknown" and history.intent.others and history.state_at(write.at - ROUNDING) == "delivered":
+        return None  # `recipients.truth` judges this.
     if state == "unknown" and write.at + ROUNDING < facts.first_claimed_at(history) + 6 * HOUR:
         return "Called unknown before 6 hours were up"
     if state == "orphaned" and not (copy and any(_denies(journal, read, copy) for read in history.reads)):
@@ -144,7 +158,9 @@ def _has_cause(journal: Journal, history: History, write: Write) -> bool:
             return min(asked_at, facts.fallback_started_at(journal, history)) <= write.at
     if write.reason in facts.GUARDS:
         return limits.within_reach(journal, history, write)
-    return any(send.fault == "refuse" for send in history.sends)
+    # A provider that blocks one of several recipients may not say which.
+    refusals = facts.REFUSED_FOR_GOOD if history.intent.others else {"refuse"}
+    return any(send.fault in refusals for send in history.sends)
 
 
 def provider_ids(journal: Journal) -> Iterator[Violation]:

@@ -103,7 +103,8 @@ def _has_a_row_alike(journal: Journal, history: History, claims: list[Claim]) ->
     """
     provider, start, end = claims[0].provider, claims[0].at, claims[-1].ended_at
     return provider == _ROWS_SHOW_NO_REFERENCE_OR_TEXT and any(
-        (copy.provider, copy.to) == (provider, history.intent.to)
+        copy.provider == provider
+        and copy.to in history.intent.addresses
         and start - _WINDOW_OPENS <= copy.accepted_at <= end + _WINDOW_CLOSES
         and copy.ids[0] not in other.held_ids
         for other in journal.histories.values()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from sendledger_local.simulator import Copy, Receipt
+from sendledger_local.simulator import Copy, Receipt, Recipient
 from soak.journal import Exchange, History, Journal, Write
 from soak.loop import START
 from soak.oracle import consent, facts
@@ -21,6 +21,7 @@ _VERDICT_FOR = {
     **dict.fromkeys(("failed", "unregistered_sender", "opted_out", "blocked"), "failed"),
 }
 _SUPPRESSING = {"hard_bounce", "complained", "opted_out", "blocked"}
+_ON_RESENDS_LIST = ("hard_bounce", "complained")
 _LAST_READ, _LAST_LATE_CHECK = 6 * HOUR, 71 * HOUR  # The latter comes at 72 h.
 
 
@@ -29,36 +30,49 @@ def stage(write: Write) -> str:
     return SOFT_BOUNCE if (write.state, write.reason) == ("bounced", "soft_bounce") else write.state
 
 
-def _with_a_verdict(copy: Copy, by: float) -> list[Receipt]:
-    return [receipt for receipt in copy.receipts if receipt.kind in _VERDICT_FOR and receipt.at <= by]
+def _with_a_verdict(recipient: Recipient, by: float) -> list[Receipt]:
+    return [receipt for receipt in recipient.receipts if receipt.kind in _VERDICT_FOR and receipt.at <= by]
 
 
-def why_untrue(journal: Journal, write: Write, copy: Copy) -> str | None:
-    true = [_VERDICT_FOR[receipt.kind] for receipt in _with_a_verdict(copy, write.at)]
+def why_untrue(journal: Journal, write: Write, recipient: Recipient) -> str | None:
+    true = [_VERDICT_FOR[receipt.kind] for receipt in _with_a_verdict(recipient, write.at)]
     if write.state == "bounced" and {"bounced", SOFT_BOUNCE} & set(true):
         # It may take a further read to learn that a bounce is hard, and another copy's may have shown it.
-        dead = any(one.address_state(write.at) == "dead" for one in _copies_to(journal, copy.to))
+        dead = any(one.address_state(write.at) == "dead" for one in _copies_to(journal, recipient.address))
         return None if dead or stage(write) == SOFT_BOUNCE else "Called a hard bounce, but it was soft"
     return None if write.state in true else f"Called {write.state}, but its receipts were {true}"
 
 
-def missed_receipt(history: History) -> Receipt | None:
-    """The last receipt that came before the last late check, if the message does not show it."""
-    copy = facts.followed_copy(history)
-    for receipt in _with_a_verdict(copy, copy.accepted_at + _LAST_LATE_CHECK)[-1:] if copy else ():
-        shown, true = stage(history.writes[-1]), _VERDICT_FOR[receipt.kind]
-        later = copy and [_VERDICT_FOR[one.kind] for one in _with_a_verdict(copy, math.inf)][-1]
+def missed_receipt(history: History, place: int) -> Receipt | None:
+    """A recipient's last receipt that came before the last late check, if the message does not show it."""
+    if (recipient := facts.recipient_of(history, place)) is None:
+        return None
+    for receipt in _with_a_verdict(recipient, recipient.accepted_at + _LAST_LATE_CHECK)[-1:]:
+        shown, true = stage(history.writes[-1].of(place)), _VERDICT_FOR[receipt.kind]
+        later = _VERDICT_FOR[_with_a_verdict(recipient, math.inf)[-1].kind]
         if shown not in (true, later) and (shown, true) != ("bounced", SOFT_BOUNCE):
             return receipt
     return None
 
 
 def overlooked(journal: Journal, history: History) -> str | None:
-    """A receipt must show, unless its event was lost or reading it met a fault."""
-    receipt, copy = missed_receipt(history), facts.followed_copy(history)
-    if receipt is None or copy is None or _out_of_reach(journal, history, copy, receipt):
-        return None
-    return f"It ended {stage(history.writes[-1])}, but was {_VERDICT_FOR[receipt.kind]}"
+    """A receipt must show, unless its event was lost, reading it met a fault, or it names nobody."""
+    copy = facts.followed_copy(history)
+    for place in range(len(history.intent.addresses)):
+        receipt, shown = missed_receipt(history, place), stage(history.writes[-1].of(place))
+        if receipt is None or copy is None or (shown == "unknown" and _cannot_be_told_apart(copy, receipt)):
+            continue
+        if not _out_of_reach(journal, history, copy, receipt):
+            return f"Recipient {place} ended {shown}, but was {_VERDICT_FOR[receipt.kind]}"
+    return None
+
+
+def _cannot_be_told_apart(copy: Copy, receipt: Receipt) -> bool:
+    """Resend only counts what became of several recipients, and its list names only some bad news."""
+    if copy.provider != "resend" or len(copy.recipients) == 1 or receipt.kind in _ON_RESENDS_LIST:
+        return False
+    firsts = (_with_a_verdict(one, copy.accepted_at + _LAST_LATE_CHECK)[:1] for one in copy.recipients)
+    return not all(first and first[0].kind in ("delivered", *_ON_RESENDS_LIST) for first in firsts)
 
 
 def _out_of_reach(journal: Journal, history: History, copy: Copy, receipt: Receipt) -> bool:
@@ -94,20 +108,23 @@ def _last_read_failed(polls: list[Exchange], copy: Copy) -> bool:
     return bool(last.fault) or stale or last.call.account != copy.account
 
 
-def _copies_to(journal: Journal, address: str) -> list[Copy]:
-    return [copy for one in journal.histories.values() if one.intent.to == address for copy in one.made]
+def _copies_to(journal: Journal, address: str) -> list[Recipient]:
+    made = (
+        copy for one in journal.histories.values() if address in one.intent.addresses for copy in one.made
+    )
+    return [copy.recipient(address) for copy in made if address in copy.addresses]
 
 
 def suppressions(journal: Journal) -> Iterator[Violation]:
     """An address is listed only on request, or after a provider said that it is dead or refuses mail."""
-    for to, history in {history.intent.to: history for history in facts.recorded(journal)}.items():
-        if (listed_at := consent.listed_at(journal, history)) == math.inf:
+    for to, history in {to: one for one in facts.recorded(journal) for to in one.intent.addresses}.items():
+        if (listed_at := consent.listed_at(journal, to)) == math.inf:
             continue
-        sends = [send for one in journal.histories.values() if one.intent.to == to for send in one.sends]
+        sends = [send for one in journal.histories.values() for send in one.sends if to in send.addresses]
         causes = [
             facts.first_asked(facts.errand_answers(journal, "suppress", to)),
             facts.first_asked(facts.errand_answers(journal, "unsubscribe", to)),
-            *(send.call.at for send in sends if send.fault == "suppressed"),
+            *(send.call.at for send in sends if to in send.call.blocked),
             *(
                 one.at
                 for copy in _copies_to(journal, to)

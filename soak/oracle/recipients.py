@@ -1,0 +1,67 @@
+"""Of an email with several recipients: nobody is dropped or misreported, and erasing one takes only them."""
+
+import json
+from collections.abc import Iterator
+from itertools import groupby
+
+from soak.journal import History, Journal, Write
+from soak.oracle import consent, facts, verdicts
+from soak.oracle.facts import ENDS, NEVER_SENT, VERDICTS
+from soak.oracle.violation import Violation
+
+_BOUNCES = {"hard_bounce", "soft_bounce", "unclassified_bounce", "blocked", "opted_out"}
+
+
+def _each(journal: Journal) -> Iterator[tuple[History, int, str]]:
+    for history in facts.recorded(journal):
+        for place, address in enumerate(history.intent.addresses if history.intent.others else ()):
+            yield history, place, address
+
+
+def nobody_dropped(journal: Journal) -> Iterator[Violation]:
+    for history, place, address in _each(journal):
+        barred_at = consent.barred_at(journal, history, address)
+        if any(address not in send.addresses and send.left_at < barred_at for send in history.sends):
+            yield Violation("stranded", f"Recipient {place} was left out with no cause", history)
+        if (state := history.writes[-1].of(place).state) not in ENDS:
+            yield Violation("lost", f"Recipient {place} was left {state}", history)
+
+
+def truth(journal: Journal) -> Iterator[Violation]:
+    for history, place, address in _each(journal):
+        before = None
+        for _, same in groupby((write.of(place) for write in history.writes), verdicts.stage):
+            write = next(same)
+            if why := _untruth(journal, history, place, write, before):
+                yield Violation("false_state", f"Recipient {place}, {address}: {why}", history)
+            before = write.state
+
+
+def _untruth(journal: Journal, history: History, place: int, write: Write, before: str | None) -> str | None:
+    address, copy = history.intent.addresses[place], facts.followed_copy(history)
+    reached = any(facts.may_have_gone(send) and address in send.addresses for send in history.sends)
+    if write.state in NEVER_SENT and reached:
+        return f"Called {write.state}, but it may have gone to them"
+    if write.state == "accepted" or write.state in VERDICTS:
+        if (recipient := facts.recipient_of(history, place)) is None:
+            return f"Called {write.state}, but that copy left them out"
+        return verdicts.why_untrue(journal, write, recipient) if write.state in VERDICTS else None
+    if (before, write.state) == ("delivered", "unknown") and copy:
+        receipts = (receipt for one in copy.recipients for receipt in one.receipts if receipt.at <= write.at)
+        return (
+            None if any(one.kind in _BOUNCES for one in receipts) else "A delivery was taken back for nothing"
+        )
+    return None
+
+
+def erasure(journal: Journal) -> Iterator[Violation]:
+    for history, place, address in _each(journal):
+        erased_at = facts.first_success(facts.errand_answers(journal, "erase", address))
+        held = [write for write in history.writes if write.at <= erased_at][-1:]
+        since = held + [write for write in history.writes if write.at > erased_at]
+        records = [json.dumps(write.record).lower() for write in since]
+        asked = facts.errand_answers(journal, "erase", address) + facts.erasures(journal, history)
+        if erased_at < float("inf") and any(address in record for record in records):
+            yield Violation("erasure", f"Recipient {place} was in the record after their erasure", history)
+        elif not asked and address not in records[-1]:
+            yield Violation("erasure", f"Recipient {place} was erased with another", history)
