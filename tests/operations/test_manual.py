@@ -16,6 +16,7 @@ STATUSES = {
     "templates": [200, 200, 202],
     "scheduling": [202, 200, 202],
     "fallback": [202],
+    "recipients": [202],
     "sms-guards": [422],
     "operations": [200, 200, 202, 200, 200],
     "personal-data": [200],
