@@ -146,7 +146,8 @@ class History:
             at = event.receipt.at if lost else event.arrives_at
             lines.append((at, f"event {'lost' if lost else 'arrived'}: {event.receipt.kind}"))
         intent = self.intent
-        head = f"{intent.to} {intent.route} {intent.options} {intent.fate} {intent.others} faults={sorted(self.faults)}"
+        head = f"{intent.to} {intent.route} {intent.options} {intent.fate} {intent.others or ''}"
+        head += f" faults={sorted(self.faults)}"
         return [head, *(f"{at - START:12.3f}  {line}".rstrip() for at, line in sorted(lines))]
 
 

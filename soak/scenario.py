@@ -21,7 +21,7 @@ class Other:
 
     field: Literal["also_to", "cc", "bcc"]
     address: str
-    fate: Fate = Fate()
+    fate: Fate
 
 
 @dataclass(eq=False)

@@ -64,7 +64,7 @@ def unsubscribes_hold(journal: Journal) -> Iterator[Violation]:
 
 def entries_fit_their_causes(journal: Journal) -> Iterator[Violation]:
     emails = [history for history in facts.recorded(journal) if history.intent.channel == "email"]
-    for to, history in {to: history for history in emails for to in history.intent.addresses}.items():
+    for to, history in {to: one for one in emails for to in one.intent.addresses}.items():
         for entry, at in _entries(journal, to).items():
             if entry.kind not in _RECEIPT_BEHIND:
                 continue

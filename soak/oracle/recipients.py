@@ -9,8 +9,6 @@ from soak.oracle import consent, facts, verdicts
 from soak.oracle.facts import ENDS, NEVER_SENT, VERDICTS
 from soak.oracle.violation import Violation
 
-_BOUNCES = {"hard_bounce", "soft_bounce", "unclassified_bounce", "blocked", "opted_out"}
-
 
 def _each(journal: Journal) -> Iterator[tuple[History, int, str]]:
     for history in facts.recorded(journal):
@@ -38,7 +36,7 @@ def truth(journal: Journal) -> Iterator[Violation]:
 
 
 def _untruth(journal: Journal, history: History, place: int, write: Write, before: str | None) -> str | None:
-    address, copy = history.intent.addresses[place], facts.followed_copy(history)
+    address = history.intent.addresses[place]
     reached = any(facts.may_have_gone(send) and address in send.addresses for send in history.sends)
     if write.state in NEVER_SENT and reached:
         return f"Called {write.state}, but it may have gone to them"
@@ -46,11 +44,10 @@ def _untruth(journal: Journal, history: History, place: int, write: Write, befor
         if (recipient := facts.recipient_of(history, place)) is None:
             return f"Called {write.state}, but that copy left them out"
         return verdicts.why_untrue(journal, write, recipient) if write.state in VERDICTS else None
-    if (before, write.state) == ("delivered", "unknown") and copy:
-        receipts = (receipt for one in copy.recipients for receipt in one.receipts if receipt.at <= write.at)
-        return (
-            None if any(one.kind in _BOUNCES for one in receipts) else "A delivery was taken back for nothing"
-        )
+    if (before, write.state) == ("delivered", "unknown") and not facts.had_an_unnamed_bounce(
+        history, write.at
+    ):
+        return "A delivery was taken back for nothing"
     return None
 
 

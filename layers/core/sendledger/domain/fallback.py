@@ -42,7 +42,9 @@ def _is_needless(message: Message) -> bool:
     request, code = message.request, message.reason and message.reason.code
     # An opt-out from an email with a topic is an unsubscribe that the provider knew of first.
     unsubscribed = code == "opt_out" and request.channel == "email" and request.topic is not None
-    return message.state in _NEEDS_NO_FALLBACK or unsubscribed
+    # Of several recipients, the one who bounced may have been anybody.
+    unnamed_bounce = message.state == "unknown" and message.polling and message.polling.unnamed_bounce
+    return message.state in _NEEDS_NO_FALLBACK or unsubscribed or bool(unnamed_bounce)
 
 
 def apply_fallback(message: Message, now: float) -> tuple[Message, Message | None]:
