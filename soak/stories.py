@@ -268,8 +268,9 @@ class _Author:
         others = tuple(Other(field, self.address(), self.fate()) for field in fields)
         fallback = self.draft(self.phone(), at) if rng.random() < 0.2 else None
         intent = self.add(self.address(), at, 0.6, others=others, fallback=fallback)
-        if kind := rng.choice((None, "suppress", "suppress", "erase")):
-            errands.append(Errand(at + rng.choice((-1, 0.01, 1, 8, 200)), kind, rng.choice(intent.addresses)))
+        when, whom = at + rng.choice((-1, 0.01, 1, 8, 200)), rng.choice(intent.addresses)
+        suppress, erase = Errand(when, "suppress", whom), Errand(when, "erase", whom)
+        errands += rng.choice(([], [suppress], [suppress], [erase]))
 
     def flood(self, to: Callable[[], str], messages: int, **options: Any) -> None:
         at = self.moment()
