@@ -124,7 +124,7 @@ def suppressions(journal: Journal) -> Iterator[Violation]:
         causes = [
             facts.first_asked(facts.errand_answers(journal, "suppress", to)),
             facts.first_asked(facts.errand_answers(journal, "unsubscribe", to)),
-            *(send.call.at for send in sends if to in send.call.blocked),
+            *(send.call.at for send in sends if send.fault == "suppressed" and send.call.to == to),
             *(
                 one.at
                 for copy in _copies_to(journal, to)
