@@ -4,12 +4,18 @@ import json
 
 import pytest
 
+from sendledger_local.ses_rule import UNDER_THE_ROLE
 from sendledger_local.simulator import Fate
 from tests.support.service import ADA, BOB, PHONE, at, body, email, sms
 
 CY, DEE = "cy@example.com", "dee@example.com"
 HOUR, DAY = 3600, 86400
 EVERY_PROVIDER = ["infrai", "resend", "postmark", "sendgrid", "ses"]
+
+
+def by(provider):
+    """SES sends under the functions' role, and so has events."""
+    return {"email": [provider], "options": {"ses": UNDER_THE_ROLE} if provider == "ses" else {}}
 
 
 def states(service, message):
@@ -34,7 +40,7 @@ def stored(service):
 
 @pytest.mark.parametrize("provider", ["resend", "postmark", "sendgrid", "ses"])
 def test_one_call_reaches_everyone_in_their_role(start_service, provider):
-    service = start_service(email=[provider])
+    service = start_service(**by(provider))
     message = service.send(email(also_to=[f"Bob B <{BOB}>"], cc=[CY], bcc=[DEE]))
     assert sent_to(service) == [{ADA: "to", BOB: "to", CY: "cc", DEE: "bcc"}]
     assert service.copies(BOB)[0].recipient(BOB).name == "Bob B"
@@ -97,7 +103,7 @@ def test_a_bad_list_is_refused_whole(service, request_body, code, field):
 
 @pytest.mark.parametrize("provider", EVERY_PROVIDER)
 def test_addresses_go_out_as_typed_and_match_without_case(start_service, provider):
-    service = start_service(email=[provider])
+    service = start_service(**by(provider))
     service.simulator.set_fate("hard_bounce", to="bob.b@example.com")
     alone = service.send(email("Ada.Lovelace@Example.com"))
     several = service.send(email(CY, cc=["Bob.B@example.com"]))
@@ -183,7 +189,7 @@ def test_the_list_is_read_before_a_retry_too(service):
 @pytest.mark.parametrize("fault", ["timeout_before", "timeout_after"])
 @pytest.mark.parametrize("provider", ["infrai", "resend", "postmark", "sendgrid"])
 def test_a_timeout_ends_in_one_copy_for_everyone(start_service, provider, fault):
-    service = start_service(email=[provider])
+    service = start_service(**by(provider))
     service.simulator.fail_next(fault)
     message = service.send(email("Ada@example.com", cc=[BOB], bcc=[CY]))
     assert set(states(service, message).values()) == {"unresolved"}
@@ -195,7 +201,7 @@ def test_a_timeout_ends_in_one_copy_for_everyone(start_service, provider, fault)
 @pytest.mark.parametrize("provider", ["infrai", "resend"])
 @pytest.mark.parametrize("block", [erase, lambda service, address: service.suppress(address)])
 def test_a_newly_blocked_address_ends_replays_and_the_rest_still_get_one_copy(start_service, provider, block):
-    service = start_service(email=[provider])
+    service = start_service(**by(provider))
     service.simulator.fail_next("timeout_before")
     message = service.send(email(cc=[BOB, CY]))
     block(service, BOB)
@@ -218,7 +224,7 @@ def test_one_who_was_blocked_after_a_send_that_did_go_is_not_called_unsent(servi
 @pytest.mark.parametrize("fault", ["timeout_before", "timeout_after"])
 @pytest.mark.parametrize("provider", ["resend", "postmark", "sendgrid"])
 def test_a_send_in_doubt_is_settled_after_its_first_to_is_erased(start_service, provider, fault):
-    service = start_service(email=[provider])
+    service = start_service(**by(provider))
     service.simulator.fail_next(fault)
     message = service.send(email(also_to=[BOB]))
     erase(service, ADA)
@@ -233,7 +239,7 @@ def test_a_send_in_doubt_is_settled_after_its_first_to_is_erased(start_service, 
 @pytest.mark.parametrize("provider", EVERY_PROVIDER)
 @pytest.mark.parametrize(("fate", "state"), [("hard_bounce", "bounced"), ("complained", "complained")])
 def test_bad_news_of_a_cc_counts_against_them_alone(start_service, provider, fate, state):
-    service = start_service(email=[provider])
+    service = start_service(**by(provider))
     service.simulator.set_fate(fate, to=BOB)
     message = service.send(email(cc=[BOB], fallback=sms()))
     service.advance(2 * DAY)
@@ -244,7 +250,7 @@ def test_bad_news_of_a_cc_counts_against_them_alone(start_service, provider, fat
 
 @pytest.mark.parametrize("provider", EVERY_PROVIDER)
 def test_a_cc_s_delivery_does_not_hide_the_to_s_bounce(start_service, provider):
-    service = start_service(email=[provider])
+    service = start_service(**by(provider))
     service.simulator.choose_fate = lambda copy: (
         {ADA: Fate("hard_bounce", 600)} if BOB in copy.addresses else None
     )
