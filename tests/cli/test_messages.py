@@ -79,6 +79,18 @@ def test_mistakes_get_a_message_and_send_nothing(service, run):
     assert service.items() == []
 
 
+def test_an_email_goes_to_several_people_with_an_inline_image(run, service, tmp_path):
+    service.configure(email=["postmark"])
+    (logo := tmp_path / "logo.png").write_bytes(b"\x89PNG")
+    people = ("--also-to", "b@example.com", "--cc", "c@example.com", "--cc", "d@example.com")
+    replies = ("--reply-to", "x@example.com", "--reply-to", "y@example.com")
+    run("send", "--to", ADA, *HELLO, *people, "--bcc", "e@example.com", *replies, "--inline", str(logo))
+    (copy,) = service.simulator.inbox
+    assert [one.role for one in copy.recipients] == ["to", "to", "cc", "cc", "bcc"]
+    assert (copy.reply_to, copy.attachments[0].content_id) == ("x@example.com, y@example.com", "logo.png")
+    assert "--cc does not go with --csv" in run("send", "--csv", "a.csv", "--cc", ADA, code=2).err
+
+
 def test_no_answer_gives_the_key_that_makes_a_repeat_safe(monkeypatch):
     monkeypatch.setattr("sendledger_client.network.sleep", lambda seconds: None)
     with socket.socket() as deaf:

@@ -32,4 +32,4 @@ def test_a_plain_email_loads_no_templates_phone_data_or_other_adapters(emulator,
     assert state == "accepted"
     assert collects_garbage
     assert adapters.intersection(modules) == {"sendledger.providers.infrai"}
-    assert not {"boto3", "jinja2", "babel", "phonenumbers", "dns.resolver"}.intersection(modules)
+    assert not {"boto3", "jinja2", "babel", "lxml", "phonenumbers", "dns.resolver"}.intersection(modules)

@@ -27,6 +27,9 @@ def _csv(*names: str, help: str, metavar: str | None = None) -> Any:
 def send(
     session: Session,
     to: Annotated[str | None, _takes("ADDRESS", "An address, or a number with + and country code.")] = None,
+    also_to: Annotated[list[str] | None, _takes("ADDRESS", "A further To of an email. Repeatable.")] = None,
+    cc: Annotated[list[str] | None, _takes("ADDRESS", "Gets a copy. Repeatable.")] = None,
+    bcc: Annotated[list[str] | None, _takes("ADDRESS", "Gets a copy, unseen. Repeatable.")] = None,
     channel: Annotated[Channel | None, typer.Option(help="Else it follows from --to.")] = None,
     subject: Annotated[str | None, _takes("TEXT", "An email's subject.")] = None,
     text: Annotated[str | None, typer.Option(help="The plain text.")] = None,
@@ -44,8 +47,11 @@ def send(
         bool, typer.Option("--essential", help="A code, reset or alert, which a complaint does not block.")
     ] = False,
     sender: Annotated[str | None, _takes("SENDER", "Else the configured sender.", "--from")] = None,
-    reply_to: Annotated[str | None, _takes("ADDRESS", "Where replies go.")] = None,
+    reply_to: Annotated[list[str] | None, _takes("ADDRESS", "Where replies go. Repeatable.")] = None,
     attach: Annotated[list[Path] | None, typer.Option(help="A file to attach. Repeatable.")] = None,
+    inline: Annotated[
+        list[Path] | None, typer.Option(help="An image that the HTML shows as cid: and its name. Repeatable.")
+    ] = None,
     tag: Annotated[list[str] | None, _takes("NAME=VALUE", "A tag, for `usage`. Repeatable.")] = None,
     metadata: Annotated[str | None, _takes("JSON", "An object to keep with the record.")] = None,
     send_at: Annotated[str | None, _takes("TIME", "A time with an offset, or a delay such as 2h.")] = None,
@@ -81,6 +87,10 @@ def send(
     if topic is not None and essential:
         raise InputError("Give --topic or --essential, not both: nobody can unsubscribe from essential mail.")
     attachments = [Attachment(filename=path.name, content=read_bytes(path)) for path in attach or ()]
+    attachments += [
+        Attachment(filename=path.name, content=read_bytes(path), content_id=path.name)
+        for path in inline or ()
+    ]
     fields: MessageFields = {
         "channel": channel or _channel_of(to or ""),
         "to": to or "",
@@ -91,7 +101,7 @@ def send(
         "topic": topic,
         "essential": essential or None,
         "sender": sender,
-        "reply_to": reply_to,
+        "reply_to": reply_to[0] if reply_to and len(reply_to) == 1 else reply_to or None,
         "attachments": attachments or None,
         "tags": options.pairs("--tag", tag) or None,
         "metadata": options.json_object("--metadata", metadata) or None,
@@ -117,6 +127,10 @@ def send(
                 "idempotency-key": idempotency_key,
             },
         )
+        _refuse_options(
+            "does not go with --csv: each row is a message to one person",
+            {"also-to": also_to, "cc": cc, "bcc": bcc},
+        )
         if not template:
             raise InputError("--csv needs --template NAME.")
         asked = CampaignOptions(
@@ -138,6 +152,7 @@ def send(
     )
     if not to:
         raise InputError("Give --to ADDRESS, or --csv FILE.")
+    fields["also_to"], fields["cc"], fields["bcc"] = also_to or None, cc or None, bcc or None
     fields["subject"] = subject
     fields["text"] = _body("text", text, text_file, encoding)
     fields["html"] = _body("html", html, html_file, encoding)

@@ -2,7 +2,13 @@
 
 import re
 
-from sendledger_contract.addresses import Address, has_line_break, parse_recipient, parse_sender
+from sendledger_contract.addresses import (
+    Address,
+    format_mailbox,
+    has_line_break,
+    parse_recipient,
+    parse_sender,
+)
 from sendledger_contract.attachments import checked_attachments
 from sendledger_contract.content import (
     MAX_BODY_BYTES,
@@ -96,7 +102,7 @@ def _reply_to(given: str | list[str] | None) -> str | None:
         raise Problem("too_many_recipients", f"`reply_to` may have {MAX_RECIPIENTS} addresses.", "reply_to")
     mailboxes: dict[str, str] = {}
     for address in (parse_recipient(one, field, "email") for field, one in typed.items() if one):
-        mailboxes.setdefault(address.value, address.mailbox)
+        mailboxes.setdefault(address.value, format_mailbox(address.name, address.spelling or address.value))
     return ", ".join(mailboxes.values()) or None
 
 

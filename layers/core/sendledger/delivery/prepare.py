@@ -166,7 +166,7 @@ class Preparer:
         parts, template = self._parts(request, variables)
         if request.topic and not template:
             parts = with_link_filled_in(parts, link)
-        content = with_link(compose(request, to, parts), link, variables)
+        content = _with_text(with_link(compose(request, to, parts), link, variables))
         message, content = addressed(message, content, recipients)
         return self._checked(message.with_request(template=template), to, content)
 
@@ -204,3 +204,12 @@ class Preparer:
         check_budget(to.channel, message.request.budget)
         check_route(self.providers(), message, content)
         return Draft(message, content)
+
+
+def _with_text(content: Content) -> Content:
+    """Spam filters and some readers want a text part."""
+    if content.text or not content.html:
+        return content
+    from sendledger.domain.html_text import text_of
+
+    return replace(content, text=text_of(content.html))

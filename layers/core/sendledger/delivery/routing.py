@@ -13,6 +13,7 @@ from sendledger.domain.schedule import Ladder
 from sendledger.domain.settings import Settings
 from sendledger.domain.unsubscribe_links import VARIABLE, without_our_headers
 from sendledger.providers.document import Providers
+from sendledger.providers.limits import USUAL_CAUSES
 from sendledger.providers.provider import Provider
 from sendledger_contract.content import Content
 from sendledger_contract.errors import Problem
@@ -81,7 +82,8 @@ def check_route(providers: Providers, message: Message, content: Content) -> Non
     faults = [_cannot_carry(provider, message, content) for provider in route]
     if faults and all(faults):
         names = ", ".join(provider.name for provider in route)
-        raise Problem("unsupported_feature", f"This `{faults[0]}` cannot be carried by {names}.", faults[0])
+        detail = f"This `{faults[0]}` cannot be carried by {names}. {USUAL_CAUSES.get(faults[0] or '', '')}"
+        raise Problem("unsupported_feature", detail.strip(), faults[0])
     check_way_to_unsubscribe([one for one, fault in zip(route, faults, strict=True) if not fault], content)
 
 

@@ -20,6 +20,15 @@ POSTMARK_FORBIDS = """
     vbe vbs wsf wsh wsl
 """
 _MAX_SENDER_NAME = 11
+_ASCII_ONLY = "Most providers take only ASCII before an address's @."
+# For a caller whose message no provider can carry, by the field that `cannot_carry` names.
+USUAL_CAUSES = {
+    **dict.fromkeys(("to", "also_to", "cc", "bcc"), _ASCII_ONLY),
+    "from": f"{_ASCII_ONLY} A text's sender name has at most {_MAX_SENDER_NAME} characters.",
+    "reply_to": f"Infrai takes none. {_ASCII_ONLY}",
+    "headers": "Infrai takes none, SES at most 15, and SendGrid none that it sets itself.",
+    "attachments": "Most providers forbid programs and scripts, and Infrai takes no inline file.",
+}
 
 
 def non_ascii_field(to: str, content: Content, others: Sequence[Addressee]) -> str | None:
