@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from sendledger.domain.uuid_ids import as_uuid
 from sendledger_local.loopback import LoopbackServer
 from tests.cli.command import sendledger
 from tests.support.service import ADA, BOB, PHONE, at, email, sms
@@ -104,7 +105,7 @@ def test_no_answer_gives_the_key_that_makes_a_repeat_safe(monkeypatch):
 def test_status_finds_a_message_by_address_or_either_id(service, run):
     message, text = service.send(email()), service.send(sms())
     service.advance(60)
-    for query in (message["id"], message["provider_message_id"], " Ada@Example.com"):
+    for query in (message["id"], as_uuid(message["id"]), message["provider_message_id"], " Ada@Example.com"):
         assert run("status", query, "--json").json == service.get(message)
     shown = run("status", "+1 202-555-0142").out
     assert text["id"] in shown

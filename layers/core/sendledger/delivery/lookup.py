@@ -3,6 +3,7 @@
 from sendledger.domain.attention import readable_content
 from sendledger.domain.hashing import MESSAGE_ID
 from sendledger.domain.message import Message
+from sendledger.domain.uuid_ids import from_uuid
 from sendledger.store.contents import Contents
 from sendledger.store.messages import Messages
 from sendledger.store.records import Stored
@@ -11,6 +12,7 @@ from sendledger_contract.errors import Forbidden, Gone, NotFound
 
 
 def find_message(messages: Messages, id: str, now: float) -> Stored:
+    id = from_uuid(id) or id
     stored = messages.get(id, now) if MESSAGE_ID.fullmatch(id) else None
     if stored is None:
         raise NotFound("message_not_found", "There is no such message, or it is past retention.", "id")

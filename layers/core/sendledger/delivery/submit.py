@@ -29,6 +29,19 @@ class Submitted:
     message: Message
     already_known: bool = False  # An earlier request with the same idempotency key made it.
 
+    @property
+    def is_untouched(self) -> bool:
+        """It is new and nothing has been done about it yet, so it needs a wake-up."""
+        return not self.already_known and self.message.version == 1
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A message whose content is stored, and whose record is ready to be."""
+
+    record: Message
+    parts: list[Message]  # It and its fallback.
+
 
 @dataclass(frozen=True)
 class Submitter:
@@ -51,13 +64,14 @@ class Submitter:
         if key and (request.template or (request.fallback and request.fallback.template)):
             known = self.store.messages.get(self.hasher.message_id(key), self.clock.now())
             if known:
-                return _already_known(known, self.hasher.request(request.canonical()))
+                return already_known(known, self.hasher.request(request.canonical()))
+        return self._submit(
+            key, request.canonical(), partial(self.prepare_for_batch, request), send_now=False
+        )
 
-        def prepare(id: str, fingerprint: str) -> Draft:
-            draft = self.preparer.prepare(request, id, fingerprint)
-            return replace(draft, message=draft.message.with_request(batch=True))
-
-        return self._submit(key, request.canonical(), prepare, send_now=False)
+    def prepare_for_batch(self, request: MessageRequest, id: str, fingerprint: str) -> Draft:
+        draft = self.preparer.prepare(request, id, fingerprint)
+        return replace(draft, message=draft.message.with_request(batch=True))
 
     def resend(self, original_id: str, key: str | None, *, send_now: bool) -> Submitted:
         prepare = partial(self.preparer.prepare_resend, original_id)
@@ -72,32 +86,37 @@ class Submitter:
         except Problem:
             # A repeated request gets its first answer, even if a check that it passed then would now fail.
             if key is not None and (known := self.store.messages.get(id, self.clock.now())):
-                return _already_known(known, fingerprint)
+                return already_known(known, fingerprint)
             raise
 
-        staged = self._stage(draft)
-        message = replace(staged[0].noted("queued", draft.message.created_at), version=1)
-        if message.fallback:
-            message = replace(message, fallback=replace(message.fallback, draft=staged[1]))
+        staged = self.stage(draft)
+        message = staged.record
         send_now = send_now and message.first_due_at <= self.clock.now()
         claim = self._claim(message, draft.content) if send_now else None
         # One write is the intent, the idempotency check and the first lease.
         with self.attempts.put_back_on_error(claim) if claim else nullcontext():
             stored = self.store.messages.create(claim.message if claim else message, self.clock.now())
         if stored.message.token != message.token:
-            with self.telemetry.best_effort("removing a repeated request's content", message_id=id):
-                self.store.unstage(staged)
-            return _already_known(stored, fingerprint)
+            self.unstage(staged)
+            return already_known(stored, fingerprint)
         return Submitted(self._send(stored, claim, draft.content) if send_now else stored.message)
 
-    def _stage(self, draft: Draft) -> list[Message]:
-        return self.store.stage(
+    def stage(self, draft: Draft) -> Staged:
+        parts = self.store.stage(
             [
                 (one.message, one.content, first_content_lapse(one.message, one.content, self.settings))
                 for one in (draft, draft.fallback)
                 if one
             ]
         )
+        record = replace(parts[0].noted("queued", draft.message.created_at), version=1)
+        if record.fallback:
+            record = replace(record, fallback=replace(record.fallback, draft=parts[1]))
+        return Staged(record, parts)
+
+    def unstage(self, staged: Staged) -> None:
+        with self.telemetry.best_effort("removing a repeated request's content", message_id=staged.record.id):
+            self.store.unstage(staged.parts)
 
     def _claim(self, message: Message, content: Content) -> Claim | None:
         with suppress(OutOfTime):
@@ -117,6 +136,6 @@ class Submitter:
         return stored.message
 
 
-def _already_known(known: Stored, fingerprint: str) -> Submitted:
+def already_known(known: Stored, fingerprint: str) -> Submitted:
     check_same_request(known.message.request.fingerprint, fingerprint)
     return Submitted(known.message, already_known=True)

@@ -20,6 +20,7 @@ from sendledger.store.limits import Limits, limit_key
 from sendledger.store.messages import Messages
 from sendledger.store.recipients import Recipients, pointer_items, pointer_keys
 from sendledger.store.records import Stored, from_item, record_key
+from sendledger.store.reused_keys import ReusedKeys
 from sendledger.store.runs import Runs
 from sendledger.store.spend import Spend
 from sendledger.store.suppression_slots import slot_in, slot_key
@@ -62,6 +63,7 @@ class Store:
         self.keys = Keys(table)
         self.audit = Audit(table)
         self.events = EventLog(table)
+        self.reused_keys = ReusedKeys(table)
 
     def stage(self, drafts: Sequence[tuple[Message, Content | None, float]]) -> list[Message]:
         """Writes what must exist before the records do: pointers, and content with its time to lapse.

@@ -16,6 +16,8 @@ from sendledger_contract.states import State
 _WRITES_REMEMBERED = 4
 _READ_AT_ONCE = 50
 _CLAIM_LIFE = 30 * DAY  # Far longer than any search.
+# The id is free, or its record is past retention and only waiting for the table to delete it.
+_ID_IS_FREE = "attribute_not_exists(pk) OR #ttl <= :now"
 
 
 class Superseded(Exception):
@@ -53,16 +55,22 @@ class Messages:
                 messages.append(from_item(item).message)
         return [message for message in messages if is_live(message, now)]
 
+    def get_live(self, ids: Iterable[str], now: float) -> dict[str, Stored]:
+        return {id: stored for id, stored in self.get_many(ids).items() if is_live(stored.message, now)}
+
     def create(self, message: Message, now: float) -> Stored:
         """Returns the record under this id: ours if it has our token, else an earlier request's."""
         stored = Stored(message, (new_token(),))
         try:
-            # The id is free, or its record is past retention and only waiting for the table to delete it.
-            condition = "attribute_not_exists(pk) OR #ttl <= :now"
-            self._table.put(to_item(stored, notable=True), condition, {"now": int(now)}, {"ttl": "ttl"})
+            self._table.put(to_item(stored, notable=True), _ID_IS_FREE, {"now": int(now)}, {"ttl": "ttl"})
         except ConditionFailed as failed:
             return from_item(failed.item or {})
         return stored
+
+    def create_together(self, messages: Sequence[Message], now: float) -> bool:
+        """Up to 100. False if none was written, as when an id is taken or another writer is at one."""
+        items = [to_item(Stored(message, (new_token(),)), notable=True) for message in messages]
+        return not items or self._table.put_all(items, _ID_IS_FREE, {"now": int(now)}, {"ttl": "ttl"})
 
     def replace(self, old: Stored, message: Message, together_with: Message | None = None) -> Stored:
         stored = Stored(message, (new_token(), *old.writes)[:_WRITES_REMEMBERED])

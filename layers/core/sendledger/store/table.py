@@ -153,14 +153,25 @@ class Table:
             "Item": item,
             **_expressions(values, None, ConditionExpression=condition),
         }
-        puts = [{"Put": first}, {"Put": {"TableName": self._name, "Item": other}}]
+        if not self._transact([first, {"TableName": self._name, "Item": other}]):
+            raise ConditionFailed(self.get(key_of(item)))
+
+    def put_all(
+        self, items: Sequence[Item], condition: str, values: Mapping[str, Any], names: Mapping[str, str]
+    ) -> bool:
+        """All or none, and says which. Each must meet the condition."""
+        shared = {"TableName": self._name, **_expressions(values, names, ConditionExpression=condition)}
+        return self._transact([{"Item": item, **shared} for item in items])
+
+    def _transact(self, puts: Sequence[dict[str, Any]]) -> bool:
         try:
-            self._client.transact_write_items(TransactItems=puts)
+            self._client.transact_write_items(TransactItems=[{"Put": put} for put in puts])
         except ClientError as error:
             if error.response["Error"]["Code"] != "TransactionCanceledException":
                 raise
             pause(1)
-            raise ConditionFailed(self.get(key_of(item))) from None
+            return False
+        return True
 
     def update(
         self,
