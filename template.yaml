@@ -1010,7 +1010,8 @@ Resources:
   KeyStage:
     Type: AWS::ApiGatewayV2::Stage
     Condition: HasKeyApi
-    DependsOn: [KeySendMessageRoute, KeyGetMessageRoute, KeySuppressRoute]  # RouteSettings names them.
+    # RouteSettings names them.
+    DependsOn: [KeySendMessageRoute, KeyGetMessageRoute, KeySuppressRoute, ResendSendRoute]
     Properties:
       ApiId: !Ref KeyApi
       StageName: $default
@@ -1022,6 +1023,7 @@ Resources:
         POST /v1/messages: {ThrottlingRateLimit: 200, ThrottlingBurstLimit: 400}
         GET /v1/messages/{id}: {ThrottlingRateLimit: 200, ThrottlingBurstLimit: 400}
         PUT /v1/suppressions: {ThrottlingRateLimit: 200, ThrottlingBurstLimit: 400}
+        POST /resend/emails: {ThrottlingRateLimit: 100, ThrottlingBurstLimit: 200}
       AccessLogSettings:
         DestinationArn: !GetAtt AccessLogs.Arn
         Format: >-
@@ -1286,6 +1288,72 @@ Resources:
     Condition: HasKeyApi
     Properties: {RouteKey: "GET /v1/openapi.json", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+
+  # ---- Resend's sending API, on the bearer-key endpoint. Some of its SDKs drop the /resend from a base URL.
+
+  # The same function under another name, so that its verdicts are cached apart: here it only names the key.
+  ResendAuthorizer:
+    Type: AWS::ApiGatewayV2::Authorizer
+    Condition: HasKeyApi
+    Properties:
+      ApiId: !Ref KeyApi
+      Name: resend-key
+      AuthorizerType: REQUEST
+      AuthorizerUri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${AuthorizeFunction.Arn}/invocations
+      AuthorizerPayloadFormatVersion: "2.0"
+      EnableSimpleResponses: true
+      IdentitySource: [$request.header.Authorization]
+      AuthorizerResultTtlInSeconds: 30
+
+  ResendAuthorizerPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasKeyApi
+    Properties:
+      FunctionName: !Ref AuthorizeFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${KeyApi}/authorizers/${ResendAuthorizer}
+
+  ResendSendRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "POST /resend/emails", Target: !Sub "integrations/${KeySendIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref ResendAuthorizer}
+  ResendBatchRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "POST /resend/emails/batch", Target: !Sub "integrations/${KeySendIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref ResendAuthorizer}
+  ResendGetRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "GET /resend/emails/{id}", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref ResendAuthorizer}
+  ResendCancelRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "POST /resend/emails/{id}/cancel", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref ResendAuthorizer}
+  ResendBareSendRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "POST /emails", Target: !Sub "integrations/${KeySendIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref ResendAuthorizer}
+  ResendBareBatchRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "POST /emails/batch", Target: !Sub "integrations/${KeySendIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref ResendAuthorizer}
+  ResendBareGetRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "GET /emails/{id}", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref ResendAuthorizer}
+  ResendBareCancelRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "POST /emails/{id}/cancel", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref ResendAuthorizer}
 
   # ---- SES's events: from the configuration set, by way of the default bus and a queue, to the drain.
 

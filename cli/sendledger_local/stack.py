@@ -101,7 +101,8 @@ class Stack:
             limiter_time=clock.running,
         )
         self.functions = self._build_functions()
-        self.routes = {key: self.functions[function] for key, function in template.routes().items()}
+        # The bearer-key endpoint has all of the IAM endpoint's routes, and Resend's too.
+        self.routes = {key: self.functions[function] for key, function in template.routes("KeyApi").items()}
         self.gateway = Gateway(self.routes, clock)
         public = {key: self.functions[name] for key, name in template.routes("UnsubscribeApi").items()}
         self.unsubscribe_gateway = Gateway(public, clock, "unsubscribe")

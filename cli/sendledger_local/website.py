@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 from pydantic import Field, ValidationError
 
+from sendledger.api.resend.paths import is_for_resend
 from sendledger.domain.times import DAY
 from sendledger_client import Client
 from sendledger_contract.content import Attachment
@@ -63,7 +64,7 @@ class Site:
             case "GET", "/v1/usage" | "/v1/events":
                 self._stack.stream.pump()
         match path.removeprefix("/").partition("/")[0]:
-            case "v1":
+            case first if first == "v1" or is_for_resend(path):
                 return self._stack.gateway.handle(method, target, headers, body)
             case "unsubscribe":
                 return self._stack.unsubscribe_gateway.handle(method, target, headers, body)

@@ -7,6 +7,8 @@ from pathlib import Path
 import yaml
 
 from sendledger.api.openapi import generate
+from sendledger.api.resend import emails, sending
+from sendledger.api.resend.paths import PREFIXES
 
 ROOT = Path(__file__).parents[2]
 
@@ -30,6 +32,11 @@ def parse(text):
 TEMPLATE = parse((ROOT / "template.yaml").read_text())
 PARAMETERS = TEMPLATE["Parameters"]
 RESOURCES = TEMPLATE["Resources"]
+RESEND_ROUTES = [
+    f"{operation.method} {prefix}{operation.path}"
+    for prefix in PREFIXES
+    for operation in (*sending.operations, *emails.operations)
+]
 
 
 def of_type(kind):

@@ -3,7 +3,7 @@ from fnmatch import fnmatchcase
 
 import pytest
 
-from tests.infrastructure.template import RESOURCES, as_list, of_type, operations, routes
+from tests.infrastructure.template import RESEND_ROUTES, RESOURCES, as_list, of_type, operations, routes
 
 STAGE = "arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/"
 # With addresses and names that look like the end of another route.
@@ -52,7 +52,11 @@ def test_no_route_is_open_but_those_that_take_a_signed_token():
     guards["UnsubscribeApi"] = ("NONE", None)
     assert routes("UnsubscribeApi").keys() == {"GET /unsubscribe/{token}", "POST /unsubscribe/{token}"}
     for route in of_type("AWS::ApiGatewayV2::Route").values():
-        assert (route.get("AuthorizationType"), route.get("AuthorizerId")) == guards[route["ApiId"]["Ref"]]
+        guard = guards[route["ApiId"]["Ref"]]
+        # Their authorizer lets strangers through to the function, so no other route may share its cache.
+        if route["RouteKey"] in RESEND_ROUTES:
+            guard = ("CUSTOM", {"Ref": "ResendAuthorizer"})
+        assert (route.get("AuthorizationType"), route.get("AuthorizerId")) == guard
 
 
 def test_functions_have_no_other_way_in_over_http():
@@ -61,14 +65,14 @@ def test_functions_have_no_other_way_in_over_http():
         assert not {event["Type"] for event in function.get("Events", {}).values()} & {"Api", "HttpApi"}
 
 
-@pytest.mark.parametrize("api", ["IamApi", "KeyApi"])
-def test_routes_are_those_of_the_operations(api):
-    assert routes(api).keys() == {*operations(), "$default"}
+def test_routes_are_those_of_the_operations():
+    assert routes("IamApi").keys() == {*operations(), "$default"}
+    assert routes("KeyApi").keys() == {*operations(), "$default", *RESEND_ROUTES}
 
 
 def test_a_route_goes_to_the_function_that_serves_it(service):
     """The local stack takes its routes from the template."""
-    for key in operations():
+    for key in [*operations(), *RESEND_ROUTES]:
         method, path = re.sub(r"{\w+}", "absent", key).split()
         answer = service.http.request(method, path)
         assert answer.status_code != 404 or "route_not_found" not in answer.text, key
@@ -83,7 +87,7 @@ def test_both_endpoints_give_a_route_to_the_same_function():
         assert all(each["ApiId"] == {"Ref": api} for each in integrations.values())
         return {key: each["IntegrationUri"] for key, each in integrations.items()}
 
-    assert functions("KeyApi") == functions("IamApi")
+    assert functions("KeyApi").items() >= functions("IamApi").items()
 
 
 @pytest.mark.parametrize("role", ["sender", "support", "admin"])

@@ -4,13 +4,16 @@ from functools import cache
 from typing import Any
 
 from sendledger.api.gateway import Gateway
+from sendledger.api.resend import emails
+from sendledger.api.resend.gateway import resend_gateway
+from sendledger.api.resend.paths import beside_resend
 from sendledger.api.routes import audit, events, messages, operator, recipients, templates
 from sendledger.runtime.environment import Runtime, runtime_from_environment
 from sendledger.runtime.invocation import Context, Handler
 
 
 def build(runtime: Runtime) -> Handler:
-    return Gateway(
+    own = Gateway(
         runtime,
         [
             *messages.operations,
@@ -21,6 +24,7 @@ def build(runtime: Runtime) -> Handler:
             *events.operations,
         ],
     )
+    return beside_resend(own, lambda: resend_gateway(runtime, emails.operations))
 
 
 @cache

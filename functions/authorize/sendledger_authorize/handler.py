@@ -1,9 +1,10 @@
-"""Turns strangers away at the bearer-key endpoint. The functions behind it check the key's role."""
+"""Turns strangers away at the bearer-key endpoint. The functions behind it check the key and its role."""
 
 import os
 from functools import cache
 from typing import Any
 
+from sendledger.api.resend.paths import is_for_resend
 from sendledger.infra.aws import Aws
 from sendledger.runtime.invocation import Context, Handler
 from sendledger.store import Store
@@ -12,7 +13,11 @@ from sendledger.store import Store
 def build(store: Store) -> Handler:
     def handle(event: dict[str, Any], _: Context) -> dict[str, Any]:
         key = store.keys.holder((event.get("headers") or {}).get("authorization", ""))
-        return {"isAuthorized": True, "context": {"name": key.name}} if key else {"isAuthorized": False}
+        if key:
+            return {"isAuthorized": True, "context": {"name": key.name}}
+        # Resend's SDKs for Ruby and PHP take API Gateway's own 403 for a success, and the mail would be lost
+        # unnoticed. On those routes the function refuses the key, in Resend's format.
+        return {"isAuthorized": is_for_resend(event.get("routeKey", "").partition(" ")[2])}
 
     return handle
 

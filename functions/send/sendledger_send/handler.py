@@ -8,6 +8,7 @@ from sendledger.runtime.startup import loading
 
 with loading():
     from sendledger.api.gateway import Gateway
+    from sendledger.api.resend.paths import beside_resend
     from sendledger.api.routes import intake
     from sendledger.providers.http import DeadlineTransport
     from sendledger.runtime.environment import Runtime, runtime_from_environment
@@ -16,7 +17,12 @@ with loading():
 
 
 def build(runtime: Runtime) -> Handler:
-    return Gateway(runtime, intake.operations)
+    def build_resend() -> Handler:  # Imported here, so that no other request waits for it at a cold start.
+        from sendledger.api.resend import gateway, sending
+
+        return gateway.resend_gateway(runtime, sending.operations)
+
+    return beside_resend(Gateway(runtime, intake.operations), build_resend)
 
 
 @cache

@@ -9,7 +9,7 @@ from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 from pydantic import BaseModel
 
-from sendledger.api.operation import Answer, Call, Operation, header_in
+from sendledger.api.operation import Answer, Call, Caller, Operation, header_in
 from sendledger.delivery.records import RecordGone
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.invocation import Context, seconds_left
@@ -24,7 +24,7 @@ def our_failure() -> Problem:
     )
 
 
-def _refusal(problem: Problem) -> Response[str]:
+def _problem_details(problem: Problem) -> Response[str]:
     headers = {"WWW-Authenticate": "Bearer"} if problem.status == 401 else {}
     return Response(
         problem.status, "application/problem+json", problem_view(problem).model_dump_json(), headers
@@ -41,9 +41,15 @@ def _success(status: int, answer: Answer) -> Response[str]:
 class Gateway:
     """A Lambda handler for some of the operations."""
 
-    def __init__(self, runtime: Runtime, operations: Sequence[Operation]) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        operations: Sequence[Operation],
+        refuse: Callable[[Problem], Response[str]] = _problem_details,
+    ) -> None:
         self._runtime = runtime
         self._operations = operations
+        self._refuse = refuse
         self._route_keys = {f"{operation.method} {operation.path}" for operation in operations}
         self._local = threading.local()  # A resolver holds the request that it is working on.
 
@@ -79,7 +85,7 @@ class Gateway:
             rule = operation.path.replace("{", "<").replace("}", ">")
             resolver.route(rule, operation.method)(route_to(operation))
         unknown = NotFound("route_not_found", "There is no such route. GET /v1/openapi.json lists them.")
-        resolver.not_found(lambda _: _refusal(unknown))
+        resolver.not_found(lambda _: self._refuse(unknown))
         return resolver
 
     def _answer(
@@ -88,31 +94,31 @@ class Gateway:
         runtime, event, context = self._runtime, resolver.current_event.raw_event, resolver.lambda_context
         log: dict[str, Any] = {"route": f"{operation.method} {operation.path}"}
         try:
-            actor = self._admit(event, operation)
+            caller = self._admit(event, operation)
             answer = operation.run(
-                Call(runtime, wire_request(runtime, seconds_left(context)), event, path, actor)
+                Call(runtime, wire_request(runtime, seconds_left(context)), event, path, caller)
             )
             response, log["message_id"] = _success(operation.status, answer), answer.message_id
         except Problem as problem:
-            response, log["code"] = _refusal(problem), problem.code
+            response, log["code"] = self._refuse(problem), problem.code
         except RecordGone:
-            response = _refusal(NotFound("message_not_found", "The message is past retention.", "id"))
+            response = self._refuse(NotFound("message_not_found", "The message is past retention.", "id"))
         except Exception as error:
             runtime.telemetry.error("request failed", error, request_id=context.aws_request_id, **log)
-            response = _refusal(our_failure())
+            response = self._refuse(our_failure())
         runtime.telemetry.info("request", status=response.status_code, **log)
         return response
 
-    def _admit(self, event: dict[str, Any], operation: Operation) -> str:
-        """Names the caller. IAM has judged what comes through its endpoint; all else needs a valid key."""
+    def _admit(self, event: dict[str, Any], operation: Operation) -> Caller:
+        """IAM has judged what comes through its endpoint; all else needs a valid key."""
         context = event.get("requestContext", {})
         iam_api_id = self._runtime.iam_api_id
         iam = (context.get("authorizer") or {}).get("iam") or {}
         if iam or (iam_api_id and context.get("apiId") == iam_api_id):
-            return iam.get("userArn") or "iam"
+            return Caller(iam.get("userArn") or "iam")
         key = self._runtime.store.keys.holder(header_in(event, "Authorization") or "")
         if key is None:
             raise Unauthenticated("unauthenticated", "Send a valid key as `Authorization: Bearer <key>`.")
         if not {"admin", *operation.roles}.intersection(key.roles):
             raise Forbidden("forbidden", f"A {' and '.join(key.roles)} key may not call this route.")
-        return f"key:{key.name}"
+        return Caller(f"key:{key.name}", key.roles)

@@ -27,19 +27,30 @@ class Answer:
     message_id: str | None = None  # For the log.
 
 
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    roles: tuple[Role, ...] | None = None  # A key's. Only API Gateway knows what IAM allows.
+
+
 class Call:
     """One request, as API Gateway's payload 2.0 gives it."""
 
     def __init__(
-        self, runtime: Runtime, delivery: Delivery, event: dict[str, Any], path: dict[str, str], actor: str
+        self,
+        runtime: Runtime,
+        delivery: Delivery,
+        event: dict[str, Any],
+        path: dict[str, str],
+        caller: Caller,
     ) -> None:
         self.runtime = runtime
         self.delivery = delivery
         self.store = runtime.store
         self.path = {name: unquote(value) for name, value in path.items()}
         self.raw_query: str = event.get("rawQueryString") or ""
-        self.actor = actor
-        self.history = Recorder(self.store.audit, actor, delivery.clock, runtime.telemetry)
+        self.caller = caller
+        self.history = Recorder(self.store.audit, caller.name, delivery.clock, runtime.telemetry)
         self._event = event
 
     def now(self) -> float:
@@ -60,18 +71,20 @@ class Call:
         return parse_qs(self.raw_query).get(name, [])
 
     def body(self, model: type[Model], *, optional: bool = False) -> Model:
+        return validated(model, self.json(optional=optional))
+
+    def json(self, *, optional: bool = False) -> Any:
         """Always JSON, whatever the content type says: `curl -d` calls it a form."""
         text = self._event.get("body") or ""
         try:
             if self._event.get("isBase64Encoded"):
                 text = base64.b64decode(text).decode()
             text = text.removeprefix("\ufeff")
-            value = {} if optional and not text.strip() else read_json(text)
+            return {} if optional and not text.strip() else read_json(text)
         except UnicodeError:
             raise Malformed("invalid_json", "The body is not UTF-8 text.") from None
         except ValueError as error:
             raise Malformed("invalid_json", f"The body is not JSON: {error}.") from None
-        return validated(model, value)
 
 
 def header_in(event: dict[str, Any], name: str) -> str | None:

@@ -7,10 +7,11 @@ from sendledger.domain import attention
 from sendledger.domain.message import Message, Recipient
 from sendledger.domain.next_action import actions
 from sendledger.domain.reasons import Reason
-from sendledger.domain.recipients import everyone, seen_by
+from sendledger.domain.recipients import everyone, first_to, seen_by
 from sendledger.domain.suppression import Suppression, scope_of
 from sendledger.domain.verdict_time import verdict_at
 from sendledger_contract import responses
+from sendledger_contract.content import Content
 from sendledger_contract.states import Channel
 
 
@@ -78,6 +79,16 @@ def message_view(message: Message, now: float) -> responses.Message:
             responses.TimelineEntry(at=moment(entry.at), type=entry.type, detail=entry.detail)
             for entry in sorted(message.timeline.entries, key=lambda entry: entry.at)
         ],
+    )
+
+
+def content_view(message: Message, content: Content) -> responses.MessageContent:
+    sent = message.polling or (message.sending.doubts[-1].send if message.sending.doubts else None)
+    sender = content.sender or (sent and sent.sender)
+    to = first_to(message)
+    return responses.MessageContent.model_validate(
+        {**vars(content), "channel": message.request.channel, "to": to and to.address, "sender": sender},
+        from_attributes=True,
     )
 
 

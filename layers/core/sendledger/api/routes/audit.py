@@ -39,7 +39,7 @@ def _add_role_route(role: Role) -> None:
     """Only API Gateway knows what IAM allows a caller, so each role has a route that is open to it alone."""
 
     def confirm(call: Call) -> Answer:
-        return Answer(responses.Caller(actor=call.actor, role=role))
+        return Answer(responses.Caller(actor=call.caller.name, role=role))
 
     confirm.__name__ = f"confirm_{role}_role"
     confirm.__doc__ = f"Answer if the caller may act as {role}, and else refuse with a 403."

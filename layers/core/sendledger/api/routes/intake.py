@@ -38,7 +38,7 @@ def _answer(call: Call, submitted: Submitted) -> Answer:
     headers = {"Location": f"/v1/messages/{message.id}"}
     if submitted.already_known:
         headers["Idempotent-Replayed"] = "true"
-    elif message.version == 1:  # Nothing has been done about it yet.
+    if submitted.is_untouched:
         call.delivery.wake_ups.request([message])
     if _prefers_async(call):
         headers["Preference-Applied"] = "respond-async"
@@ -99,15 +99,9 @@ def send_batch(call: Call) -> Answer:
         lambda group: {index: take(index) for index in group}, list(by_key.values()), _BATCH_THREADS
     )
     results = [result for _, result in sorted(pair for group in done for pair in group.items())]
-    new = {
-        index: one.message
-        for index, one in enumerate(results)
-        if isinstance(one, Submitted) and not one.already_known
-    }
-    forecasts = call.delivery.backlog.forecast(list(new.values()))
-    far_back = {message.id for one in forecasts if one.is_far_back for message in one.messages}
-    call.delivery.wake_ups.request(message for message in new.values() if message.id not in far_back)
-    places = {message.id: index for index, message in new.items()}
+    warnings = start_batch(
+        call, {index: one for index, one in enumerate(results) if isinstance(one, Submitted)}
+    )
     return Answer(
         responses.Batch(
             items=[
@@ -115,9 +109,19 @@ def send_batch(call: Call) -> Answer:
                 for one in results
             ],
             replayed=[isinstance(one, Submitted) and one.already_known for one in results],
-            warnings=[_may_expire(one, places) for one in forecasts if one.too_late],
+            warnings=warnings,
         )
     )
+
+
+def start_batch(call: Call, recorded: dict[int, Submitted]) -> list[responses.BatchWarning]:
+    """Asks for the wake-ups of a batch's new messages, which are given by their places in it."""
+    new = {index: one.message for index, one in recorded.items() if not one.already_known}
+    forecasts = call.delivery.backlog.forecast(list(new.values()))
+    far_back = {message.id for one in forecasts if one.is_far_back for message in one.messages}
+    call.delivery.wake_ups.request(message for message in new.values() if message.id not in far_back)
+    places = {message.id: index for index, message in new.items()}
+    return [_may_expire(one, places) for one in forecasts if one.too_late]
 
 
 def _may_expire(forecast: Forecast, places: dict[str, int]) -> responses.BatchWarning:

@@ -4,10 +4,9 @@ from sendledger.admin.queries import Filters, list_messages
 from sendledger.api import actions
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import MessageQuery, SubjectQuery, address_plus_restored
-from sendledger.api.views import message_view
+from sendledger.api.views import content_view, message_view
 from sendledger.delivery.lookup import find_message
 from sendledger.domain.message import Message
-from sendledger.domain.recipients import first_to
 from sendledger.store.records import Stored
 from sendledger_contract import responses
 from sendledger_contract.addresses import parse_address
@@ -59,15 +58,7 @@ def get_message(call: Call) -> Answer:
 def get_content(call: Call) -> Answer:
     """Get what was sent, while it is retained."""
     message = _named(call).message
-    content = actions.read_content(call, message)
-    sent = message.polling or (message.sending.doubts[-1].send if message.sending.doubts else None)
-    sender = content.sender or (sent and sent.sender)
-    to = first_to(message)
-    view = responses.MessageContent.model_validate(
-        {**vars(content), "channel": message.request.channel, "to": to and to.address, "sender": sender},
-        from_attributes=True,
-    )
-    return Answer(view, message_id=message.id)
+    return Answer(content_view(message, actions.read_content(call, message)), message_id=message.id)
 
 
 @operations.add("GET /v1/subjects", returns=responses.Subjects, query=SubjectQuery)
