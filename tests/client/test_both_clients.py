@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import AsyncIterator
 from typing import get_origin
+from unittest.mock import AsyncMock, create_autospec
 
 import pytest
 
@@ -15,6 +16,14 @@ def public(client):
 
 def test_neither_lacks_a_method_of_the_other():
     assert public(Client()) - {"close"} == public(AsyncClient()) - {"aclose"}
+
+
+def test_a_mock_of_the_blocking_client_blocks_and_knows_the_parameters():
+    client = create_autospec(Client, instance=True)
+    assert not isinstance(client.get, AsyncMock)
+    client.get("id")
+    with pytest.raises(TypeError):
+        client.get()
 
 
 def test_they_take_the_same_options():

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import json
 import os
+import pickle
 import re
 from datetime import date
 from decimal import Decimal
@@ -173,6 +174,15 @@ def test_common_python_values_are_sent_and_others_are_refused():
         client.send(**message, variables={"ids": {1}})
     with pytest.raises(ConfigurationError, match="idempotency key"):
         client.send_batch([message | {"idempotency_key": b"k"}])
+
+
+@pytest.mark.parametrize(("status", "kind"), [(403, ApiError), (503, NoAnswer)])
+def test_an_error_can_pass_to_another_process(status, kind):
+    client, _ = stand_in(DEPLOYED, httpx.Response(status), key="k", retries=0)
+    with pytest.raises(kind) as failure:
+        client.send(channel="sms", to="+12025550142", text="Hi")
+    copy = pickle.loads(pickle.dumps(failure.value))
+    assert (type(copy), str(copy), vars(copy)) == (kind, str(failure.value), vars(failure.value))
 
 
 def test_another_servers_404_does_not_read_as_not_suppressed():

@@ -1,10 +1,11 @@
-"""The examples in docs/client.md, run as they are printed."""
+"""The examples in docs/client.md and docs/testing.md, run as they are printed."""
 
 import json
 import os
 import re
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -12,7 +13,8 @@ import pytest
 
 from tests.support.service import ADA, BOB, PHONE
 
-PAGE = (Path(__file__).parents[2] / "docs" / "client.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "client.md").read_text()
 EXPRESS = """
 const createUser = async (fields) => fields;
 for (const body of JSON.parse(process.env.SIGNUPS)) {
@@ -22,8 +24,12 @@ for (const body of JSON.parse(process.env.SIGNUPS)) {
 """
 
 
+def examples(language, page=PAGE):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+
+
 def example(language):
-    [code] = re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+    [code] = examples(language)
     return code
 
 
@@ -37,12 +43,24 @@ def output_of(service, *command):
 def test_the_python_example_waits_for_delivery(service, monkeypatch, capsys):
     monkeypatch.setenv("SENDLEDGER_URL", service.url)
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(exec, example("python"), {})
+        running = pool.submit(exec, examples("python")[0], {})
         while wait([running], timeout=0.1).not_done:
             if service.items(state="accepted"):
                 service.advance(30)
         running.result()
     assert capsys.readouterr().out == "delivered\n"
+
+
+def test_the_async_example_sends_and_lists(service):
+    assert output_of(service, sys.executable, "-c", examples("python")[1]) == "sms\n"
+    assert len(service.copies(PHONE)) == 1
+
+
+def test_the_outbox_example_passes(service, tmp_path):
+    [code] = examples("python", (DOCS / "testing.md").read_text())
+    (tmp_path / "test_welcome.py").write_text(code)
+    assert "2 passed" in output_of(service, sys.executable, "-m", "pytest", "-q", tmp_path)
+    assert service.items() == []
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")

@@ -1,10 +1,14 @@
 """All that the client raises."""
 
+from typing import Any
+
 from sendledger_contract.responses import Message, Problem
 
 
 class SendledgerError(Exception):
-    pass
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For task queues and process pools. Left alone, pickle would call `__init__` with only the text."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
 
 
 class ConfigurationError(SendledgerError):

@@ -24,9 +24,9 @@ class Attachment(TypedDict):
 class _Single(TypedDict, total=False):
     channel: Required[Channel]
     to: Required[str]
-    also_to: list[str] | None
-    cc: list[str] | None
-    bcc: list[str] | None
+    also_to: str | Sequence[str] | None
+    cc: str | Sequence[str] | None
+    bcc: str | Sequence[str] | None
     subject: str | None
     text: str | None
     html: str | None
@@ -36,7 +36,7 @@ class _Single(TypedDict, total=False):
     locale: str | None
     timezone: str | None
     sender: str | None
-    reply_to: str | list[str] | None
+    reply_to: str | Sequence[str] | None
     headers: dict[str, str] | None
     attachments: Sequence[Attachment] | None
     tags: dict[str, str] | None
