@@ -11,10 +11,12 @@ import typer
 from typer.core import TyperGroup
 
 from sendledger_cli.commands import (
+    audit,
     configure,
     console,
     doctor,
     events,
+    export,
     keys,
     local,
     messages,
@@ -35,6 +37,8 @@ _COMMANDS: dict[str, dict[str, Callable[..., Any] | typer.Typer]] = {
         "cancel": messages.cancel,
         "resend": messages.resend,
         "events": events.events,
+        "dismiss": messages.dismiss,
+        "export": export.export,
         "console": console.console,
     },
     "Lists and templates": {
@@ -48,6 +52,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., Any] | typer.Typer]] = {
         "pause": operations.pause,
         "resume": operations.resume,
         "runs": operations.runs,
+        "audit": audit.audit,
         "usage": operations.usage,
         "rebuild": operations.rebuild,
         "keys": keys.app,

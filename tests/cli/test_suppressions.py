@@ -247,5 +247,6 @@ def test_a_long_list_goes_in_batches_that_each_read_the_table_once(service, run)
     rows = "".join(f"person{number}@example.com\n" for number in range(101))
     service.aws_calls.clear()
     assert run("suppressions", "import", "-", "--json", input=f"email\n{rows}").json["imported"] == 101
-    assert service.aws_calls == {"BatchGetItem": 2, "PutItem": 101}
+    # For the history, each request also writes its entry twice, and a pointer for each address.
+    assert service.aws_calls == {"BatchGetItem": 2, "PutItem": 101 + 2 * 2, "BatchWriteItem": 4 + 1}
     assert service.is_suppressed("person100@example.com")

@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from sendledger_client import ApiError, Client, Message, Problem, WaitTimeout
+from sendledger_local.gateway import Gateway
 from tests.support.service import ADA, BOB, PHONE, at, email, sms
 
 
@@ -89,3 +90,33 @@ def test_an_address_survives_the_path(client, address):
     assert client.suppression(address).address == address.lower()
     client.unsuppress(address)
     assert client.suppression(address) is None
+
+
+@pytest.mark.parametrize("held", [["sender"], ["support"], ["sender", "support"], ["admin"]], ids=" ".join)
+def test_roles_are_those_of_the_key(service, held):
+    key = service.stack.runtime.store.keys.create("shop", held, service.clock.now())
+    endpoint = Gateway(service.stack.routes, service.clock, api_id="keys")
+
+    def answer(request):
+        status, headers, content = endpoint.handle("GET", request.url.path, dict(request.headers), b"")
+        return httpx.Response(status, headers=headers, content=content)
+
+    transport = httpx.MockTransport(answer)
+    with Client(service.url, key=key, transport=transport) as client:
+        assert client.roles() == ({"sender", "support", "admin"} if held == ["admin"] else set(held))
+    with Client(service.url, key="revoked", transport=transport) as client, pytest.raises(ApiError):
+        client.roles()
+
+
+def test_a_page_gives_the_cursor_of_the_next(service, client):
+    ids = [client.send(**email(to)).id for to in (ADA, BOB)]
+    for to in (ADA, BOB):
+        client.suppress(to)
+        service.stack.scheduler.tick()
+    for read in (client.messages_page, client.suppressions_page, client.runs_page, client.audit_page):
+        first = read(limit=1)
+        rest = read(cursor=first.next_cursor)
+        assert (first.items + rest.items, rest.next_cursor) == (read().items, None)
+        assert rest.items
+    assert client.subjects(ids * 60) == dict.fromkeys(ids, "Welcome")
+    assert client.subjects([]) == {}

@@ -41,8 +41,13 @@ def test_every_route_has_the_permissions_that_it_needs(api):
     later = send_email(api, "later@example.com", {"Idempotency-Key": "later"}, send_at=tomorrow)
     path = f"/v1/messages/{later['id']}"
     assert body(api.get(f"{path}/content"))["subject"] == "Welcome"
+    subjects = body(api.get("/v1/subjects", params={"ids": later["id"]}))["subjects"]
+    assert subjects == {later["id"]: "Welcome"}
+    assert body(api.post(f"{path}/dismiss"), 409)["code"] == "not_dismissable"
+    assert body(api.delete(f"{path}/dismiss"))["dismissed_at"] is None
     assert body(api.post(f"{path}/cancel"))["state"] == body(api.get(path))["state"] == "cancelled"
-    again = body(api.post(f"{path}/resend"), 202)
+    again = body(api.post(f"{path}/resend?copy=1"), 202)
+    assert body(api.get(path))["resends"] == [again["id"]]
     assert ids(to="later@example.com") == ids()[:2] == [again["id"], later["id"]]
     assert ids(state="cancelled") == ids(idempotency_key="later") == [later["id"]]
     assert ids(provider_message_id=again["provider_message_id"]) == [again["id"]]
@@ -70,6 +75,8 @@ def test_every_route_has_the_permissions_that_it_needs(api):
     body(api.delete("/v1/templates/code"), 204)
 
     assert body(api.put("/v1/pauses/sms")) == body(api.get("/v1/pauses")) == {"email": False, "sms": True}
+    notices = body(api.get("/v1/status"))["notices"]
+    assert [each["channel"] for each in notices if each["kind"] == "paused"] == ["sms"]
     assert body(api.delete("/v1/pauses/sms")) == {"email": False, "sms": False}
 
     body(api.post("/v1/drain"), 202)
@@ -80,6 +87,9 @@ def test_every_route_has_the_permissions_that_it_needs(api):
     assert eventually(lambda: body(api.get("/v1/health"))["ok"], 70)
     assert body(api.post("/v1/rebuild", json={}))["known"]
     assert body(api.delete("/v1/recipients/later@example.com"))["erased"] == 2
+    history = body(api.get("/v1/audit", params={"address": "later@example.com"}))["items"]
+    assert " ".join(each["action"] for each in history) == "erase lift suppress resend cancel read_content"
+    assert [body(api.get(f"/v1/roles/{role}"))["role"] for role in ROLES] == ROLES
     assert body(api.get("/v1/openapi.json"))["paths"]
 
     patterns = [re.sub(r"{\w+}", "[^/]+", route) for route in operations()]
@@ -117,6 +127,11 @@ def test_a_managed_policy_admits_just_its_role(cloud, stack, api, role):
     user = {"AWS_ACCESS_KEY_ID": key["AccessKeyId"], "AWS_SECRET_ACCESS_KEY": key["SecretAccessKey"]}
     message = send_email(api, f"{role}@example.com")
     assert stack.command("status", message["id"], **user)["to"] == message["to"]
+    if role == "support":
+        tags = {"shop": "a b+c,d", "plan": "é"}  # A repeated parameter, which must also be signed.
+        tagged = send_email(api, "tagged@example.com", tags=tags)
+        found = stack.command("export", "--since", "1h", "--tag", "shop=a b+c,d", "--tag", "plan=é", **user)
+        assert [each["id"] for each in found["items"]] == [tagged["id"]]
 
 
 @pytest.mark.parametrize("role", ROLES)

@@ -162,3 +162,14 @@ def test_subjects_come_in_one_call_and_only_where_content_may_be_read(service):
     assert body(service.http.get("/v1/subjects", params={"ids": ids}))["subjects"] == {}
     for bad in ("", "nonsense", ",".join([shown[0]["id"]] * 101)):
         assert service.http.get("/v1/subjects", params={"ids": bad}).status_code == 422
+
+
+def test_with_several_recipients_the_verdict_is_dated_by_the_one_that_the_state_follows(start_service):
+    service = start_service(email=["postmark"])
+    service.suppress("cy@example.com")
+    service.simulator.set_fate("delivered", to=ADA, after=20)
+    message = service.send(email("cy@example.com", also_to=[ADA], cc=[BOB]))
+    service.advance(3600, drain=False)
+    service.advance(0)
+    found = service.get(message)
+    assert (found["state"], elapsed(found["verdict_at"])) == ("delivered", 20)

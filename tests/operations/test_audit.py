@@ -32,7 +32,9 @@ def is_entry(request):
 def actions(service):
     """A request for every recorded action, in an order in which each works."""
     lost = service.send(email("noreceipt@example.com"))
+    to_rebuild = {"pk": {"S": f"MSG#{service.send(email('cy@example.com'))['id']}"}, "sk": {"S": "RECORD"}}
     service.advance(2 * DAY)
+    service.stack.housekeeping.client("dynamodb").delete_item(TableName=service.stack.name, Key=to_rebuild)
     scheduled = service.send(email(send_at=at(3 * DAY), fallback=sms()))
     entries = [{"address": BOB, "topic": "digest"}, {"address": ADA, "reason": "complaint"}]
     requests = {
@@ -81,7 +83,7 @@ def test_every_action_is_recorded_with_no_address_and_is_found_by_one_after_eras
         ("pause", {"channel": "all"}),
         ("resume", {"channel": "sms"}),
         ("erase", {"count": 1, "cancelled": 0}),
-        ("rebuild", {"provider": "infrai", "count": 0}),
+        ("rebuild", {"provider": "infrai", "count": 1}),
     ]
     entries = audit(service)
     assert {(one["outcome"], one["actor"].split(":")[-1]) for one in entries} == {("done", "root")}

@@ -7,13 +7,14 @@ import typer
 from rich.text import Text
 
 from sendledger_cli.commands import options
+from sendledger_cli.commands.filters import with_filters
 from sendledger_cli.errors import CommandError, ExitCode
 from sendledger_cli.output import Output, plain
 from sendledger_cli.search import find_messages
 from sendledger_cli.session import Session
 from sendledger_cli.tones import Tone, tone
 from sendledger_client import Message, NoAnswer, WaitTimeout
-from sendledger_contract.states import State
+from sendledger_client.filters import MessageFilters
 
 _COLOURS: dict[Tone, str] = {
     "delivered": "green",
@@ -49,28 +50,10 @@ def status(
     return _exit_code(message, wait) if wait else ExitCode.OK
 
 
-def list_messages(
-    session: Session,
-    to: Annotated[str | None, typer.Option(metavar="ADDRESS", help="An address or a number.")] = None,
-    state: Annotated[
-        State | None, typer.Option(metavar="STATE", help="Such as delivered or unknown.")
-    ] = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="A time, a date, or a span such as 2h or 7d.")
-    ] = None,
-    provider_message_id: Annotated[str | None, typer.Option(help="The provider's id.")] = None,
-    idempotency_key: Annotated[str | None, typer.Option(help="The key that it was sent with.")] = None,
-    limit: options.Limit = 20,
-) -> None:
+@with_filters
+def list_messages(session: Session, filters: MessageFilters, limit: options.Limit = 20) -> None:
     """List messages, newest first."""
-    messages = session.client.messages(
-        to=to,
-        state=state,
-        since=options.past_time("--since", since),
-        provider_message_id=provider_message_id,
-        idempotency_key=idempotency_key,
-        limit=limit + 1,
-    )
+    messages = session.client.messages(limit=limit + 1, **filters)
     found = options.up_to(limit, messages, session.out)
     session.out.data({"items": found})
     session.out.table(
@@ -85,15 +68,30 @@ def cancel(session: Session, message_id: options.MessageId) -> None:
     _show(session.out, session.client.cancel(message_id.strip()))
 
 
+def dismiss(
+    session: Session,
+    message_id: options.MessageId,
+    undo: Annotated[bool, typer.Option("--undo", help="Take a dismissal back.")] = False,
+) -> None:
+    """Say that a message in doubt needs no more attention."""
+    message = (session.client.undismiss if undo else session.client.dismiss)(message_id.strip())
+    session.out.data(message)
+    session.out.line(f"{message.id} needs {'' if message.needs_attention else 'no '}attention.")
+
+
 def resend(
     session: Session,
     message_id: options.MessageId,
     idempotency_key: options.IdempotencyKey = None,
+    copy: Annotated[
+        int | None,
+        typer.Option(min=1, help="Which resend you mean. If it exists, nothing is sent."),
+    ] = None,
     wait: options.Wait = False,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
 ) -> ExitCode:
     """Send an ended message again, as a new message."""
-    message = session.client.resend(message_id.strip(), idempotency_key=idempotency_key)
+    message = session.client.resend(message_id.strip(), idempotency_key=idempotency_key, copy=copy)
     return conclude(session, message, wait, timeout)
 
 

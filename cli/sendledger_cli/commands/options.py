@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Any, Literal, TypeVar
 
 import typer
@@ -26,6 +27,8 @@ Locale = Annotated[
 ]
 Timezone = Annotated[str | None, typer.Option(help="Such as Europe/Zurich, for the template's times.")]
 DEFAULT_TIMEOUT = 300
+TIME_HELP = "a time, a date, or a span such as 2h or 7d."
+UNTIL_HELP = "A date alone includes that day."
 
 
 def _reading(*names: str, help: str, metavar: str | None = None) -> Any:
@@ -84,6 +87,18 @@ def past_time(option: str, typed: str | None) -> datetime | None:
     """Times are shown in UTC, so one with no offset is read as UTC."""
     moment = _time(option, typed, lambda span: datetime.now(UTC) - span)
     return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
+
+
+def period(since: str | None, until: str | None) -> tuple[datetime | None, datetime | None]:
+    """Of --since and --until. As in `usage`, a date given to --until is the last day that counts."""
+    start, end = past_time("--since", since), past_time("--until", until)
+    if end and until:
+        with suppress(ValueError, OverflowError):
+            date.fromisoformat(until.strip())
+            end += timedelta(days=1)
+    if start and end and end <= start:
+        raise InputError("--until must be later than --since. A span such as 2h counts back from now.")
+    return start, end
 
 
 def future_time(option: str, typed: str | None) -> datetime | None:

@@ -1,6 +1,5 @@
 """The list of addresses that nothing is sent to."""
 
-import sys
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -23,6 +22,7 @@ from sendledger_cli.sheets.suppressions import (
     read_suppressions,
     read_topic,
 )
+from sendledger_cli.whole_file import written_whole
 from sendledger_contract.requests import MAX_BATCH
 from sendledger_contract.responses import Suppression
 from sendledger_contract.suppression_kinds import LiftStatus, Scope
@@ -144,21 +144,15 @@ def export(
     if hidden := sum(page.without_address for page in pages):
         why = "erased people, and unsubscribes whose address is not known yet. They still block"
         session.out.note(f"Left out {counted(hidden, 'suppression')} with no address: {why}.", "yellow")
-    if file and str(file) != "-":
-        try:
-            # Without the byte order mark, Excel reads UTF-8 as a legacy code page.
-            file.write_bytes(export_csv(found).encode("utf-8-sig"))
-        except OSError as error:
-            raise CommandError(f"Cannot write {file}: {error.strerror}.") from None
+    file = None if str(file) == "-" else file
+    if session.out.as_json and not file:
+        session.out.data({"items": found, "without_address": hidden})
+        return
+    with written_whole(file, session.out, for_spreadsheet=True) as output:
+        output.write(export_csv(found))
+    if file:
         session.out.data({"exported": len(found), "without_address": hidden})
         session.out.line(f"Wrote {counted(len(found), 'suppression')} to {file}.")
-    elif session.out.as_json:
-        session.out.data({"items": found, "without_address": hidden})
-    elif sys.stdout.isatty():
-        for line in export_csv(found).removesuffix("\r\n").split("\r\n"):
-            session.out.line(line)
-    else:
-        sys.stdout.buffer.write(export_csv(found).encode())
 
 
 @app.command("import")

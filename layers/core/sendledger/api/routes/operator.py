@@ -147,6 +147,8 @@ def rebuild(call: Call) -> Answer:
             call.runtime.providers(), call.read_session(), request.provider, request.cursor
         )
         recording.add(count=counts["restored"])
+        if counts["known"] == counts.total():  # A skipped row may still have put a suppression back.
+            recording.outcome = None
     return Answer(
         responses.Rebuilt(
             restored=counts["restored"], known=counts["known"], skipped=counts["skipped"], next_cursor=cursor
