@@ -10,7 +10,11 @@ from sendledger_local.roles import RoleAws
 @pytest.mark.parametrize(
     ("function", "call", "lacks"),
     [
-        ("AdminFunction", lambda store: store.due.until("send", 0, 1), "Query on Table.Arn/index/due"),
+        (
+            "SendFunction",
+            lambda store: store.messages.newest((), "0", "~", 1),
+            "Query on Table.Arn/index/listed",
+        ),
         (
             "SendFunction",
             lambda store: store.recipients.erased_at("key"),
