@@ -125,10 +125,10 @@ def _parameters(operation: Operation) -> list[dict[str, Any]]:
         }
         for name, place in places
     ]
-    for name, schema in (
-        operation.query.model_json_schema()["properties"] if operation.query else {}
-    ).items():
+    query = operation.query.model_json_schema() if operation.query else {}
+    for name, schema in query.get("properties", {}).items():
         given = schema.pop("anyOf", [{}])[0]  # A query string has no null: it leaves the parameter out.
         schema = {key: value for key, value in (given | schema).items() if value is not None}
-        parameters.append({"name": name, "in": "query", "required": False, "schema": schema})
+        required = name in query.get("required", ())
+        parameters.append({"name": name, "in": "query", "required": required, "schema": schema})
     return parameters
