@@ -403,8 +403,8 @@ Resources:
       MemorySize: 1024  # For the CPU that comes with it: a run over a backlog is bound by that.
       Role: !GetAtt DrainRole.Arn
       LoggingConfig: {LogGroup: !Ref DrainLogs}
-      # The next tick does whatever a failed or late one would have done.
-      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+      # For SesRecipientRule, whose event may be the only news of a recipient. A repeated tick does no harm.
+      EventInvokeConfig: {MaximumRetryAttempts: 2, MaximumEventAgeInSeconds: 900}
       Events:
         Tick:
           Type: Schedule

@@ -85,7 +85,7 @@ def unreliable_ses_rule(steps: Steps, queue: UnreliableQueue, drain: Function) -
         journal, chosen = steps.journal, steps.faults.ses_event_delays()
         history = journal.sender_of(event.copy, current_task().trail)
         arrives_at = event.receipt.at + min(chosen, default=math.inf)
-        history.pushed.append(PushedEvent(event.copy, event.receipt, arrives_at))
+        history.pushed.append(PushedEvent(event.copy, event.receipt, arrives_at, event.recipient.address))
         if len(chosen) != 1:
             journal.note_fault("event_doubled" if chosen else "event_lost", history.ids)
         if chosen and min(chosen) > MINUTE:
@@ -93,8 +93,11 @@ def unreliable_ses_rule(steps: Steps, queue: UnreliableQueue, drain: Function) -
         return chosen
 
     def invoke(event: dict[str, Any]) -> None:
-        with suppress(InvocationFailed):  # Lambda does not repeat it.
-            drain.invoke(event)
+        for wait in (0, MINUTE, 2 * MINUTE):  # As Lambda repeats it.
+            steps.loop.sleep(wait)
+            with suppress(InvocationFailed):
+                drain.invoke(event)
+                return
 
     def invoke_at(event: dict[str, Any], at: float) -> None:
         steps.loop.spawn(partial(invoke, event), at - steps.loop.now())

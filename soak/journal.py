@@ -87,6 +87,7 @@ class PushedEvent:
     copy: Copy
     receipt: Receipt
     arrives_at: float
+    recipient: str  # For an event about the whole copy, its first To.
 
 
 @dataclass(frozen=True)

@@ -60,9 +60,11 @@ def overlooked(journal: Journal, history: History) -> str | None:
     copy = facts.followed_copy(history)
     for place in range(len(history.intent.addresses)):
         receipt, shown = missed_receipt(history, place), stage(history.writes[-1].of(place))
-        if receipt is None or copy is None or (shown == "unknown" and _cannot_be_told_apart(copy, receipt)):
+        if receipt is None or copy is None:
             continue
-        if not _out_of_reach(journal, history, copy, receipt):
+        if shown in ("unknown", "orphaned") and _cannot_be_told_apart(copy, receipt):
+            continue
+        if not _out_of_reach(journal, history, copy, history.intent.addresses[place], receipt):
             return f"Recipient {place} ended {shown}, but was {_VERDICT_FOR[receipt.kind]}"
     return None
 
@@ -75,11 +77,12 @@ def _cannot_be_told_apart(copy: Copy, receipt: Receipt) -> bool:
     return not all(first and first[0].kind in ("delivered", *_ON_RESENDS_LIST) for first in firsts)
 
 
-def _out_of_reach(journal: Journal, history: History, copy: Copy, receipt: Receipt) -> bool:
-    events = [event for event in history.pushed if event.copy is copy]
+def _out_of_reach(journal: Journal, history: History, copy: Copy, address: str, receipt: Receipt) -> bool:
+    events = [event for event in history.pushed if event.copy is copy and event.recipient == address]
     if any(event.receipt == receipt and event.arrives_at < math.inf for event in events):
         return False
-    if copy.provider == "ses" and not journal.scenario.ses_insights:
+    # SES's insights show no verdicts of an email with several recipients.
+    if copy.provider == "ses" and (not journal.scenario.ses_insights or len(copy.recipients) > 1):
         return True
     if events and not any(read.call.at >= receipt.at for read in history.polls):
         # Reads are only a backstop to events: they are owed to a message that has no verdict in 6 hours.

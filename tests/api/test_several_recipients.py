@@ -263,6 +263,18 @@ def test_a_cc_s_delivery_does_not_hide_the_to_s_bounce(start_service, provider):
     assert len(service.copies(PHONE)) == 1
 
 
+@pytest.mark.parametrize("provider", EVERY_PROVIDER)
+@pytest.mark.parametrize(("fate", "state"), [("delivered", "delivered"), ("hard_bounce", "bounced")])
+def test_news_that_names_nobody_is_about_the_only_one_left(start_service, provider, fate, state):
+    service = start_service(**by(provider))
+    service.suppress(ADA)
+    service.simulator.set_fate(fate, to=BOB)
+    message = service.send(email(also_to=[BOB]))
+    service.advance(120)
+    assert states(service, message) == {ADA: "suppressed", BOB: state}
+    assert service.is_suppressed(BOB) == (fate == "hard_bounce")
+
+
 def test_a_slow_cc_is_still_read_after_the_message_has_ended(start_service):
     service = start_service(email=["postmark"])
     service.simulator.choose_fate = lambda copy: {BOB: Fate(after=600), CY: Fate("no_receipt")}

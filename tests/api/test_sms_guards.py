@@ -147,3 +147,20 @@ def test_our_own_failure_to_reserve_spend_does_not_use_up_the_recipients_limit(s
     outage.fails = lambda *_: False
     service.advance(60)
     assert (len(service.copies(PHONE)), service.send(sms())["state"]) == (1, "accepted")
+
+
+def test_a_reservation_whose_reply_is_lost_counts_once_though_another_came_between(start_service):
+    service = start_service(sms_daily_budget_usd=0.016)  # Two texts.
+    between = []
+
+    def repeat_after_another_text(request_dict, attempts, **_):
+        if b"SPEND#" in request_dict["body"] and attempts == 1 and not between:
+            between.append(None)
+            between[0] = service.send(sms("+12025550143"))
+            return 0  # Seconds before boto3 sends the write again.
+        return None
+
+    events = service.stack.aws.client("dynamodb").meta.events
+    events.register_first("needs-retry.dynamodb.UpdateItem", repeat_after_another_text)
+    assert (service.send(sms())["state"], between[0]["state"]) == ("accepted", "accepted")
+    assert service.outcome(service.send(sms("+12025550144"))) == ("rejected", "budget_exhausted")

@@ -1,8 +1,9 @@
 """Recording the events that SES pushes: each proves a send, and may give its verdict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sendledger.delivery.news import News
@@ -47,13 +48,12 @@ class SesEvents:
         if stored is None:
             self.telemetry.info("event for no known message")
             return
-        events = self.news.take(stored.message, said)
 
         def proven(message: Message, now: float) -> Message | None:
             changed = self._with_proof(message, pushed, now)
             return None if changed == message else changed
 
-        def told(message: Message, now: float) -> Message | None:
+        def told(events: Sequence[ProviderEvent], message: Message, now: float) -> Message | None:
             changed = event_rules.with_news(
                 self._with_proof(message, pushed, now), pushed.provider_id, events, now
             )
@@ -63,7 +63,12 @@ class SesEvents:
             # Becoming `accepted` takes a write of its own, since outcome events and metrics follow writes.
             if stored.message.polling is None:
                 stored = self.records.change(stored, proven)
-            self.records.change(stored, told)
+            message = stored.message
+            if message.recipients and not (message.polling and pushed.provider_id in message.polling.ids):
+                said = [
+                    event for event in said if event.recipient
+                ]  # That copy may have had other recipients.
+            self.records.change(stored, partial(told, self.news.take(message, said)))
 
     def _find(self, reference: str) -> Stored | None:
         id = reference.rpartition("-")[0]

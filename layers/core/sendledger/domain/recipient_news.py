@@ -22,16 +22,22 @@ _WHO_BOUNCED = Reason("no_receipt", "One recipient bounced, and the provider doe
 def placed(
     message: Message, events: Sequence[ProviderEvent], key_of: Callable[[str], str]
 ) -> list[ProviderEvent]:
-    """Gives each event the place of the recipient that it names. Keys match an erased one too."""
+    """Gives each event the place of the recipient that it names, or of the only one who was not left out.
+
+    They are matched by key, so that an erased one is too.
+    """
     places = {one.key: place for place, one in enumerate(message.recipients)}
+    sent_to = [place for place, one in enumerate(message.recipients) if message.polling and not one.left_out]
 
     def with_place(event: ProviderEvent) -> ProviderEvent:
+        if not event.recipient:
+            return replace(event, place=sent_to[0]) if len(sent_to) == 1 else event
         place = places.get(key_of(event.recipient))
         # News of another address, such as one that mail is forwarded to, is not news of everyone.
         kind = "pending" if place is None and event.kind in ("delivered", "failed") else event.kind
         return replace(event, kind=kind, place=place)
 
-    return [with_place(event) if places and event.recipient else event for event in events]
+    return [with_place(event) if places else event for event in events]
 
 
 def to_suppress(message: Message, events: Sequence[ProviderEvent]) -> list[tuple[Message, str]]:

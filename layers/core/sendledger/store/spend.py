@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import pairwise
 
 from sendledger.domain.times import DAY, HOUR, elapsed
 from sendledger.store.recipients import recipient_partition
@@ -9,6 +10,11 @@ from sendledger.store.table import FORMAT, ConditionFailed, Key, StoreBusy, Tabl
 
 _NAMES = {"ttl": "ttl", "format": "format"}
 _DROPPED_AT_ONCE = 200  # An expression may take 4 KB.
+# The latest reservations' tokens, oldest first. When a reply is lost, boto3 sends the write again, and others
+# may have written in between.
+_TOKENS = (*(f"token_{age}" for age in range(7, 0, -1)), "last_token")
+_PUSH_TOKEN = ", ".join(f"{old} = if_not_exists({new}, :token)" for old, new in pairwise(_TOKENS))
+_IS_NEW_TOKEN = " AND ".join(f"{name} <> :token" for name in _TOKENS)
 
 
 def _recent_key(recipient_key: str, budget: str | None) -> Key:
@@ -61,14 +67,15 @@ class Spend:
         try:
             item = self._table.update(
                 (f"SPEND#{budget or ''}#{day}", "SPEND"),
-                "SET last_token = :token, #ttl = :ttl, #format = :format ADD spent :amount, #region :amount",
+                f"SET {_PUSH_TOKEN}, last_token = :token, #ttl = :ttl, #format = :format"
+                " ADD spent :amount, #region :amount",
                 values | {"ttl": int(now + 40 * DAY), "format": FORMAT},
                 _NAMES | {"region": f"spent:{region}"},
-                "attribute_not_exists(pk) OR (last_token <> :token AND spent <= :room"
+                f"attribute_not_exists(pk) OR ({_IS_NEW_TOKEN} AND spent <= :room"
                 " AND (attribute_not_exists(#region) OR #region <= :region_room))",
             )
         except ConditionFailed as failed:
             item = failed.item or {}
-            if text(item, "last_token") != token:  # Else this is our own write, sent twice.
+            if all(text(item, name) != token for name in _TOKENS):  # Else it is our own write, sent twice.
                 return None
         return int(number(item, "spent"))
