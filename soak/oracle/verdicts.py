@@ -73,8 +73,15 @@ def _cannot_be_told_apart(copy: Copy, receipt: Receipt) -> bool:
     """Resend only counts what became of several recipients, and its list names only some bad news."""
     if copy.provider != "resend" or len(copy.recipients) == 1 or receipt.kind in _ON_RESENDS_LIST:
         return False
-    firsts = (_with_a_verdict(one, copy.accepted_at + _LAST_LATE_CHECK)[:1] for one in copy.recipients)
-    return not all(first and first[0].kind in ("delivered", *_ON_RESENDS_LIST) for first in firsts)
+    return not all(_is_accounted_for(one) for one in copy.recipients)
+
+
+def _is_accounted_for(recipient: Recipient) -> bool:
+    """Counted as delivered, or listed as a bounce too soon to have been."""
+    for first in _with_a_verdict(recipient, recipient.accepted_at + _LAST_LATE_CHECK)[:1]:
+        at_once = first.at <= recipient.accepted_at + 2 * MINUTE
+        return first.kind == "delivered" or (first.kind == "hard_bounce" and at_once)
+    return False
 
 
 def _out_of_reach(journal: Journal, history: History, copy: Copy, address: str, receipt: Receipt) -> bool:

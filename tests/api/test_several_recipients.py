@@ -252,10 +252,10 @@ def test_bad_news_of_a_cc_counts_against_them_alone(start_service, provider, fat
 def test_a_cc_s_delivery_does_not_hide_the_to_s_bounce(start_service, provider):
     service = start_service(**by(provider))
     service.simulator.choose_fate = lambda copy: (
-        {ADA: Fate("hard_bounce", 600)} if BOB in copy.addresses else None
+        {ADA: Fate("hard_bounce", 100)} if BOB in copy.addresses else None
     )
     message = service.send(email(cc=[BOB], fallback=sms()))
-    service.advance(300)
+    service.advance(90)
     assert service.state(message) == "accepted"
     service.advance(HOUR)
     assert states(service, message) == {ADA: "bounced", BOB: "delivered"}
@@ -287,6 +287,14 @@ def test_a_slow_cc_is_still_read_after_the_message_has_ended(start_service):
     assert states(service, message) == {ADA: "delivered", BOB: "delivered", CY: "unknown"}
     assert service.get(message)["next_action_at"] is None
     assert [event["detail-type"] for event in service.events()] == ["message.accepted", "message.delivered"]
+
+
+def test_one_who_bounced_after_delivery_does_not_stand_in_for_one_with_no_receipt(start_service):
+    service = start_service(email=["resend"])
+    service.simulator.choose_fate = lambda copy: {ADA: Fate("no_receipt"), BOB: Fate("late_bounce", 3, 600)}
+    message = service.send(email(cc=[BOB]))
+    service.advance(DAY)
+    assert states(service, message) == {ADA: "unknown", BOB: "bounced"}
 
 
 def test_a_bounce_that_names_nobody_counts_against_nobody(start_service):

@@ -12,8 +12,10 @@ from sendledger.domain import (
     before_save,
     doubt_schedule,
     fallback,
+    leave_out,
     matching,
     poll_rules,
+    recipient_news,
     resolve_rules,
     send_rules,
     stops,
@@ -283,9 +285,9 @@ def test_sms_guards_that_count_nothing_are_caught(monkeypatch):
 
 
 def test_dropped_events_and_an_address_in_the_log_are_caught(monkeypatch, wrap):
-    def call(original, self, http, claim, message, lease):
+    def call(original, self, http, provider, claim, message):
         self.telemetry.info("sending", to=message.request.to)
-        return original(self, http, claim, message, lease)
+        return original(self, http, provider, claim, message)
 
     wrap(attempt.Attempts, "_call", call)
     monkeypatch.setattr(publish.Publisher, "_put", lambda self, events: self.bus.put(events))
@@ -302,7 +304,7 @@ def test_an_email_sent_without_a_look_for_a_bounce_is_caught(monkeypatch):
 def test_an_erasure_that_later_reads_undo_is_caught(wrap):
     wrap(
         before_save,
-        "without_personal_data",
+        "without_erased",
         lambda wipe, one: wipe(one) if one.timeline.entries[-1].type == "erased" else one,
     )
 
@@ -345,3 +347,41 @@ def test_a_complaint_that_forgets_its_topic_is_caught(wrap):
     wrap(suppression, "kind_of", lambda kind_of, reason, topic: kind_of(reason, None))
 
     assert caught("wrongly_suppressed", seed=0, where=a_reader_complains)
+
+
+def one_of_several(kind):
+    """The scenario suppresses or erases a cc or a bcc before the send."""
+
+    def wanted(scenario):
+        early = {errand.target: errand.at for errand in scenario.errands if errand.kind == kind}
+        copied = (
+            (one, other) for one in scenario.intents for other in one.others if other.field != "also_to"
+        )
+        return ticks(scenario) and any(early.get(other.address, math.inf) < one.at for one, other in copied)
+
+    return wanted
+
+
+def test_a_cc_that_is_not_checked_is_caught(monkeypatch):
+    monkeypatch.setattr(leave_out, "barred", lambda *_: {})
+
+    assert caught("suppression: Sent to a suppressed", seed=1, where=one_of_several("suppress"))
+
+
+def test_a_cc_that_is_dropped_with_another_is_caught(wrap):
+    def barred(original, message, *rest):
+        found = original(message, *rest)
+        return {place: reason for reason in found.values() for place in range(1, len(message.recipients))}
+
+    wrap(leave_out, "barred", barred)
+
+    assert caught("stranded: Recipient", seed=1, where=one_of_several("suppress"))
+
+
+def test_a_bounce_held_against_the_wrong_recipient_is_caught(wrap):
+    def bounces(one):
+        return one.fate.kind == "delivered" and any(other.fate.kind == "hard_bounce" for other in one.others)
+
+    wrap(recipient_news, "placed", lambda placed, *given: [replace(one, place=0) for one in placed(*given)])
+
+    assert caught("wrongly_suppressed", "false_state", seed=1, where=has(bounces))

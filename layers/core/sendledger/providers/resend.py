@@ -59,6 +59,7 @@ from sendledger_contract.media_types import type_by_name
 _PAGE = 100
 _MAX_PAGES = 10
 _MAX_LOOKUPS = 10  # For more addresses than this, the newest pages of the suppression list are read instead.
+_BOUNCED_AT_ONCE = 120  # Seconds.
 _MAX_CONTENT_ID = 127
 _HARD_BOUNCES = "bounced_permanent"
 _SOFT_BOUNCES = ("bounced_transient", "bounced_undetermined")
@@ -176,7 +177,10 @@ class Resend(Adapter[KeyConfig]):
         if totals is None:
             rest_arrived = last.kind in ("delivered", "complained")
         else:
-            rest = 1 + len(query.others) - named["hard_bounce"] - named["blocked"]
+            # A later bounce may have been counted as delivered first, and would then stand in for another.
+            by = (query.accepted_at or query.sent_at) + _BOUNCED_AT_ONCE
+            at_once = sum(event.kind == "hard_bounce" and (event.at or by) <= by for event in events)
+            rest = 1 + len(query.others) - at_once - named["blocked"]
             rest_arrived = 0 < rest <= counts["delivered"]
         if rest_arrived and all(event.kind == "complained" for event in unnamed):
             events.insert(0, replace(last, kind="delivered", word="delivered"))
