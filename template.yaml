@@ -599,6 +599,9 @@ Resources:
                 Action: ["s3:PutObject", "s3:GetObject"]
                 Resource: !Sub ${Bucket.Arn}/erased/*
               - Effect: Allow
+                Action: s3:GetObject  # For the inline images of a preview.
+                Resource: !Sub ${Bucket.Arn}/attachments/*
+              - Effect: Allow
                 Action: sqs:SendMessage*
                 Resource: !GetAtt SweepQueue.Arn
               - !If

@@ -84,8 +84,10 @@ class Routes:
     async def get(self, message_id: str) -> Message:
         return await self._api.read(Message, "GET", _message(message_id))
 
-    async def content(self, message_id: str) -> MessageContent:
-        return await self._api.read(MessageContent, "GET", f"{_message(message_id)}/content")
+    async def content(self, message_id: str, *, inline: bool = False) -> MessageContent:
+        """With `inline`, the files that the HTML shows come too."""
+        query = query_string({"inline": "true" if inline else None})
+        return await self._api.read(MessageContent, "GET", f"{_message(message_id)}/content{query}")
 
     async def cancel(self, message_id: str) -> Message:
         return await self._api.read(Message, "POST", f"{_message(message_id)}/cancel")

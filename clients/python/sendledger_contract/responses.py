@@ -56,6 +56,7 @@ class Recipient(View):
     role: Open[RecipientRole]
     state: Open[State]
     reason: Reason | None = None
+    verdict_at: datetime | None = Field(None, description="Null if the provider's news did not name them.")
 
 
 class Message(View):
@@ -116,6 +117,7 @@ class AttachmentSent(View):
     content_type: str
     size: int
     content_id: str | None = Field(None, description="Of an inline file.")
+    content: str | None = Field(None, description="Of an inline file, in base64, where that was asked for.")
 
 
 class MessageContent(View):

@@ -11,10 +11,14 @@ from sendledger_contract.content import Content
 from sendledger_contract.errors import Conflict, NotFound
 
 _MAX_RESENDS = 1000  # Their ids must fit in the original's record.
+_MAX_INLINE_BYTES = 2 * 1024 * 1024  # In base64, beside the bodies, they must fit Lambda's 6 MB.
 
 
-def read_content(call: Call, message: Message) -> Content:
+def read_content(call: Call, message: Message, *, inline: bool = False) -> Content:
+    """With `inline`, its files have their data, if some are inline and those fit in an answer."""
     content = find_content(call.store.contents, message, call.now())
+    if inline and 0 < sum(file.size for file in content.attachments if file.content_id) <= _MAX_INLINE_BYTES:
+        content = find_content(call.store.contents, message, call.now(), with_files=True)
     call.history.read("read_content", message)
     return content
 

@@ -103,6 +103,10 @@ class SubjectQuery(Query):
     ids: Annotated[list[MessageId], BeforeValidator(_split)] = Field(max_length=MAX_PAGE)
 
 
+class ContentQuery(Query):
+    inline: bool = Field(False, description="Also give the inline files, if together they take 2 MB or less.")
+
+
 class ResendQuery(Query):
     number: int | None = Field(
         None,

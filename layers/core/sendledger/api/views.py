@@ -1,6 +1,7 @@
 """Records as callers see them."""
 
 import json
+from base64 import b64encode
 from datetime import UTC, datetime
 
 from sendledger.domain import attention
@@ -9,9 +10,9 @@ from sendledger.domain.next_action import actions
 from sendledger.domain.reasons import Reason
 from sendledger.domain.recipients import everyone, first_to, seen_by
 from sendledger.domain.suppression import Suppression, scope_of
-from sendledger.domain.verdict_time import verdict_at
+from sendledger.domain.verdict_time import recipient_verdict_at, verdict_at
 from sendledger_contract import responses
-from sendledger_contract.content import Content
+from sendledger_contract.content import Attachment, Content
 from sendledger_contract.states import Channel
 
 
@@ -27,10 +28,14 @@ def _reason_view(reason: Reason | None) -> responses.Reason | None:
     return responses.Reason(code=reason.code, detail=reason.detail) if reason else None
 
 
-def _recipient_view(message: Message, recipient: Recipient) -> responses.Recipient:
+def _recipient_view(message: Message, place: int, recipient: Recipient) -> responses.Recipient:
     seen = seen_by(message, recipient)
     return responses.Recipient(
-        address=recipient.address, role=recipient.role, state=seen.state, reason=_reason_view(seen.reason)
+        address=recipient.address,
+        role=recipient.role,
+        state=seen.state,
+        reason=_reason_view(seen.reason),
+        verdict_at=optional_moment(recipient_verdict_at(message, place)),
     )
 
 
@@ -41,7 +46,7 @@ def message_view(message: Message, now: float) -> responses.Message:
         id=message.id,
         channel=message.request.channel,
         to=message.request.to,
-        recipients=[_recipient_view(message, one) for one in everyone(message)],
+        recipients=[_recipient_view(message, *each) for each in enumerate(everyone(message))],
         state=message.state,
         reason=_reason_view(message.reason),
         provider=message.sending.provider,
@@ -82,13 +87,23 @@ def message_view(message: Message, now: float) -> responses.Message:
     )
 
 
+def _attachment_view(file: Attachment) -> responses.AttachmentSent:
+    return responses.AttachmentSent(
+        filename=file.filename,
+        content_type=file.content_type,
+        size=file.size,
+        content_id=file.content_id,
+        content=b64encode(file.data).decode() if file.content_id and file.data else None,
+    )
+
+
 def content_view(message: Message, content: Content) -> responses.MessageContent:
     sent = message.polling or (message.sending.doubts[-1].send if message.sending.doubts else None)
     sender = content.sender or (sent and sent.sender)
     to = first_to(message)
     return responses.MessageContent.model_validate(
-        {**vars(content), "channel": message.request.channel, "to": to and to.address, "sender": sender},
-        from_attributes=True,
+        {**vars(content), "channel": message.request.channel, "to": to and to.address, "sender": sender}
+        | {"attachments": [_attachment_view(file) for file in content.attachments]}
     )
 
 

@@ -3,6 +3,7 @@
 from sendledger.domain.message import Message
 from sendledger.domain.outcomes import EventKind
 from sendledger.domain.reasons import ReasonCode
+from sendledger.domain.recipients import seen_by
 from sendledger.domain.timeline import PROVIDER_EVENT
 from sendledger_contract.states import VERDICTS
 
@@ -20,12 +21,23 @@ def verdict_at(message: Message) -> float | None:
     """The provider's time where it gave one, and else when we learned of the verdict."""
     if message.state not in VERDICTS:
         return None
-    entries = message.timeline.entries
-    kinds = _KINDS.get(message.reason.code, ()) if message.reason else ("delivered",)
     # Of several recipients, the state follows the first who was sent to. A lone one's events name nobody.
     place = next((place for place, one in enumerate(message.recipients) if not one.left_out), None)
-    events = [one for one in entries if one.type == PROVIDER_EVENT and one.detail.get("recipient") == place]
-    told = [one.at for one in events if one.detail.get("kind") in kinds]
-    learned = [one.at for one in entries if one.type == message.state]
+    learned = [one.at for one in message.timeline.entries if one.type == message.state]
+    return _told_at(message, place) or max(learned, default=message.retention.ended_at)
+
+
+def recipient_verdict_at(message: Message, place: int) -> float | None:
+    """Of several recipients, None for one whom the provider's news did not name."""
+    if not message.recipients:
+        return verdict_at(message)
+    seen = seen_by(message, message.recipients[place])
+    return _told_at(seen, place) if seen.state in VERDICTS else None
+
+
+def _told_at(message: Message, place: int | None) -> float | None:
+    kinds = _KINDS.get(message.reason.code, ()) if message.reason else ("delivered",)
+    events = (one for one in message.timeline.entries if one.type == PROVIDER_EVENT)
+    told = (one for one in events if one.detail.get("recipient") == place and one.detail.get("kind") in kinds)
     # The first, since an open or a click also counts as a delivery.
-    return min(told, default=max(learned, default=message.retention.ended_at))
+    return min((one.at for one in told), default=None)

@@ -3,7 +3,7 @@
 from sendledger.admin.queries import Filters, list_messages
 from sendledger.api import actions
 from sendledger.api.operation import Answer, Call, Operations
-from sendledger.api.queries import MessageQuery, SubjectQuery, address_plus_restored
+from sendledger.api.queries import ContentQuery, MessageQuery, SubjectQuery, address_plus_restored
 from sendledger.api.views import content_view, message_view
 from sendledger.delivery.lookup import find_message
 from sendledger.domain.message import Message
@@ -54,11 +54,12 @@ def get_message(call: Call) -> Answer:
     return _answer(call, _named(call).message)
 
 
-@operations.add("GET /v1/messages/{id}/content", returns=responses.MessageContent)
+@operations.add("GET /v1/messages/{id}/content", returns=responses.MessageContent, query=ContentQuery)
 def get_content(call: Call) -> Answer:
     """Get what was sent, while it is retained."""
     message = _named(call).message
-    return Answer(content_view(message, actions.read_content(call, message)), message_id=message.id)
+    content = actions.read_content(call, message, inline=call.query(ContentQuery).inline)
+    return Answer(content_view(message, content), message_id=message.id)
 
 
 @operations.add("GET /v1/subjects", returns=responses.Subjects, query=SubjectQuery)
