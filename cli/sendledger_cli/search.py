@@ -1,28 +1,63 @@
-"""One search box for an address, our id or a provider's id."""
+"""One search box for an address, a number, our id, a provider's id or an idempotency key."""
 
-import re
+from dataclasses import dataclass, field
 
-from sendledger.domain.hashing import MESSAGE_ID
-from sendledger.domain.uuid_ids import from_uuid
+from sendledger_cli import pasted
 from sendledger_client import ApiError, Client, Message
 
-_NUMBER = re.compile(r"(?i)(tel:)?\W*\d[\d\W]*")
+_LONGEST_KEY = 255  # And the longest provider's id.
 
 
-def find_messages(client: Client, typed: str, limit: int) -> list[Message]:
-    """Newest first."""
-    query = typed.strip()
-    if MESSAGE_ID.fullmatch(query.lower()):
+@dataclass(frozen=True)
+class Found:
+    messages: list[Message] = field(default_factory=list)  # Named by an id or a key.
+    addresses: list[str] = field(default_factory=list)  # Understood, whether or not they have messages.
+    why_nothing: str = ""
+
+
+def search(client: Client, typed: str) -> Found:
+    text = typed.strip()
+    ids = pasted.message_ids(text)
+    # A key or a provider's id may hold an @, one of our ids or only digits, so they are tried first.
+    # Our id alone needs no list, which the sender role may not read.
+    exact = [] if ids == [text.lower()] else _by_key_or_provider_id(client, text)
+    if address := pasted.whole_address(text):
+        return Found([one for one in exact if one.to != address], [address])
+    if messages := exact or _by_id(client, ids):
+        return Found(messages)
+    if addresses := pasted.addresses(text):
+        return Found(addresses=addresses)
+    return Found(why_nothing=_why_nothing(text, ids))
+
+
+def _by_id(client: Client, ids: list[str]) -> list[Message]:
+    found = []
+    for id in ids:
         try:
-            return [client.get(query.lower())]
+            found.append(client.get(id))
         except ApiError as error:
             if error.status != 404:
                 raise
-            return []
-    # A provider's id may hold an @, or be all digits, so it is tried before the address is judged.
-    found = list(client.messages(provider_message_id=query, limit=limit))
-    if not found and (id := from_uuid(query)):  # As Resend's SDKs are given it.
-        return find_messages(client, id, limit)
-    if not found and ("@" in query or (_NUMBER.fullmatch(query) and len(query) <= 24)):
-        return list(client.messages(to=query, limit=limit))
     return found
+
+
+def _by_key_or_provider_id(client: Client, text: str) -> list[Message]:
+    if not 0 < len(text) <= _LONGEST_KEY:
+        return []
+    # As typed first, since a key may itself end in a full stop.
+    for spelling in filter(None, dict.fromkeys((text, text.strip(" .,;\"'`“”‘’<>()")))):
+        found = [*client.messages(provider_message_id=spelling), *client.messages(idempotency_key=spelling)]
+        if found:
+            return list({message.id: message for message in found}.values())
+    return []
+
+
+def _why_nothing(text: str, ids: list[str]) -> str:
+    if ids:
+        return "That id is not on record. It may be past retention, or belong to another stack."
+    if fault := pasted.address_fault(text):
+        return fault
+    return (
+        "That is not an email address, a phone number or a message id, and it matches no provider's id or "
+        "idempotency key. Names and subjects cannot be searched."
+    )

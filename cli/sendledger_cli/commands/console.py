@@ -1,6 +1,7 @@
 """Serving the console for a deployed stack."""
 
 import contextlib
+import os
 import time
 import webbrowser
 from typing import Annotated
@@ -22,7 +23,7 @@ def console(
 
     api = session.client.url  # Fails here, not in the browser, if the stack cannot be found.
     try:
-        server = LoopbackServer(Console(session.client).handle, port)
+        server = LoopbackServer(Console(session.client, None, _global_options(session)).handle, port)
     except OSError as error:
         raise CommandError(f"Cannot use port {port}: {error.strerror}. Choose another with --port.") from None
     with server, contextlib.suppress(KeyboardInterrupt):
@@ -32,3 +33,15 @@ def console(
             webbrowser.open(server.url)
         while True:
             time.sleep(60)
+
+
+def _global_options(session: Session) -> list[str]:
+    """Those that make another command reach the same stack."""
+    given, client = session.options, session.client
+    by_name = client.uses_stack and not given.url
+    options = {"--stack": client.stack.name} if by_name else {"--url": client.url}
+    region = client.stack.session.region_name if by_name else given.region
+    options |= {"--region": region or "", "--profile": given.profile or os.environ.get("AWS_PROFILE", "")}
+    if given.key:
+        options["--key"] = "YOUR_KEY"  # The key itself must not stand on a page.
+    return [word for pair in options.items() if pair[1] for word in pair]

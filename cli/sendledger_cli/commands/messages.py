@@ -1,53 +1,64 @@
 """Looking at messages, and acting on one."""
 
-import json
 from typing import Annotated
 
 import typer
-from rich.text import Text
 
 from sendledger_cli.commands import options
 from sendledger_cli.commands.filters import with_filters
-from sendledger_cli.errors import CommandError, ExitCode
-from sendledger_cli.output import Output, plain
-from sendledger_cli.search import find_messages
+from sendledger_cli.errors import CommandError, ExitCode, InputError
+from sendledger_cli.message_output import show_message, show_rows, show_timeline
+from sendledger_cli.pasted import address_fault, whole_address
+from sendledger_cli.recipients import recipient_of, suppressions_of
+from sendledger_cli.search import search
 from sendledger_cli.session import Session
-from sendledger_cli.tones import Tone, tone
-from sendledger_client import Message, NoAnswer, WaitTimeout
+from sendledger_cli.subjects import subjects_of
+from sendledger_cli.tones import tone
+from sendledger_cli.words.summary import summarise
+from sendledger_client import Client, Message, NoAnswer, WaitTimeout
 from sendledger_client.filters import MessageFilters
-
-_COLOURS: dict[Tone, str] = {
-    "delivered": "green",
-    "undelivered": "red",
-    "unsent": "magenta",
-    "doubt": "yellow",
-    "pending": "cyan",
-}
+from sendledger_contract.states import State
 
 
 def status(
     session: Session,
     query: Annotated[
         str,
-        typer.Argument(metavar="ID", help="Our id, the provider's id, or an address for its latest message."),
+        typer.Argument(
+            metavar="ID",
+            help="Our id, the provider's, an idempotency key, or an address for its latest message.",
+        ),
     ],
     wait: options.Wait = False,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
 ) -> ExitCode:
-    """Show a message and its timeline."""
-    found = find_messages(session.client, query, limit=1)
-    if not found:
-        raise CommandError(f"No message was found for {query!r}.")
-    message = session.client.get(found[0].id)
+    """Say what became of a message, and show its timeline."""
+    message, address = _find(session.client, query)
     if wait:
         message = _wait(session, message, timeout)
-    _show(session.out, message)
+    recipient = recipient_of(message, address)
+    if not session.out.as_json:
+        session.out.line(summarise(message, recipient, suppressions_of(session.client, recipient)))
+        session.out.line()
+    show_message(session.out, message)
     session.out.line()
-    session.out.table(
-        ("Time", "Event", "Detail"),
-        ((entry.at, entry.type, _brief(entry.detail)) for entry in message.timeline),
-    )
-    return _exit_code(message, wait) if wait else ExitCode.OK
+    show_timeline(session.out, message)
+    return _exit_code(recipient.state, wait) if wait else ExitCode.OK
+
+
+def _find(client: Client, query: str) -> tuple[Message, str | None]:
+    """With the address, if that is what it was found by."""
+    found = search(client, query)
+    if len(found.addresses) > 1:
+        raise InputError(f"That holds several addresses: {', '.join(found.addresses)}. Give one.")
+    for address in found.addresses:
+        if latest := next(client.messages(to=address, limit=1), None):
+            return latest, address
+    if found.messages:
+        return found.messages[0], None
+    if found.addresses:
+        raise CommandError(f"No message to {found.addresses[0]} is on record.")
+    raise (InputError if address_fault(query) else CommandError)(found.why_nothing)
 
 
 @with_filters
@@ -56,16 +67,14 @@ def list_messages(session: Session, filters: MessageFilters, limit: options.Limi
     messages = session.client.messages(limit=limit + 1, **filters)
     found = options.up_to(limit, messages, session.out)
     session.out.data({"items": found})
-    session.out.table(
-        ("Id", "Created", "To", "State", "Reason"),
-        ((m.id, m.created_at, m.to or "(erased)", _state(m), m.reason and m.reason.code) for m in found),
-        empty="No messages.",
-    )
+    if not session.out.as_json:
+        address = whole_address(filters.get("to") or "")
+        show_rows(session.out, found, subjects_of(session.client, found), address)
 
 
 def cancel(session: Session, message_id: options.MessageId) -> None:
     """Withdraw a message that is still queued."""
-    _show(session.out, session.client.cancel(message_id.strip()))
+    show_message(session.out, session.client.cancel(message_id.strip()))
 
 
 def dismiss(
@@ -99,8 +108,8 @@ def conclude(session: Session, message: Message, wait: bool, timeout: float) -> 
     """Shows a message that was just recorded."""
     if wait:
         message = _wait(session, message, timeout)
-    _show(session.out, message)
-    return _exit_code(message, wait)
+    show_message(session.out, message)
+    return _exit_code(message.state, wait)
 
 
 def _wait(session: Session, message: Message, timeout: float) -> Message:
@@ -116,42 +125,7 @@ def _wait(session: Session, message: Message, timeout: float) -> Message:
     return message
 
 
-def _exit_code(message: Message, waited: bool) -> ExitCode:
-    if tone(message.state) in ("undelivered", "unsent"):
+def _exit_code(state: State, waited: bool) -> ExitCode:
+    if tone(state) in ("undelivered", "unsent"):
         return ExitCode.NOT_DELIVERED
-    return ExitCode.NOT_KNOWN if waited and message.state != "delivered" else ExitCode.OK
-
-
-def _state(message: Message) -> Text:
-    return plain(message.state, _COLOURS[tone(message.state)])
-
-
-def _brief(detail: dict[str, object]) -> str:
-    """A provider's raw payload is left to --json."""
-    return " ".join(
-        f"{name}={value if isinstance(value, str) else json.dumps(value)}"
-        for name, value in detail.items()
-        if name != "raw" and value not in (None, "")
-    )
-
-
-def _show(out: Output, message: Message) -> None:
-    reason, template = message.reason, message.template
-    facts = {
-        "Id": message.id,
-        "To": message.to or "(erased)",
-        "State": _state(message),
-        "Reason": reason and f"{reason.code}: {reason.detail}",
-        "Provider": message.provider,
-        "Provider's id": message.provider_message_id,
-        "Template": template and f"{template.name}, version {template.version}",
-        "Topic": message.topic,
-        "Essential": message.essential and "yes",
-        "Tags": _brief(dict(message.tags)),
-        "Resend of": message.resend_of,
-        "Fallback": message.fallback_id,
-        "Created": message.created_at,
-        "Next step": message.next_action_at,
-    }
-    out.data(message)
-    out.table(("", ""), ((plain(name, "bold"), value) for name, value in facts.items() if value))
+    return ExitCode.NOT_KNOWN if waited and tone(state) != "delivered" else ExitCode.OK

@@ -23,9 +23,10 @@ from sendledger_cli.sheets.suppressions import (
     read_topic,
 )
 from sendledger_cli.whole_file import written_whole
+from sendledger_cli.words.suppressions import AT_A_PROVIDER
 from sendledger_contract.requests import MAX_BATCH
 from sendledger_contract.responses import Suppression
-from sendledger_contract.suppression_kinds import LiftStatus, Scope
+from sendledger_contract.suppression_kinds import Scope
 
 app = group("Read and change the list of addresses that nothing is sent to.")
 
@@ -33,13 +34,6 @@ Address = Annotated[str, typer.Argument(help="An address or a number.")]
 OneTopic = Annotated[str | None, typer.Option("--topic", help="Only entries about this topic.")]
 
 _NOTE_EVERY = 1000  # Where there is no terminal for a progress bar.
-_AT_A_PROVIDER: dict[LiftStatus, str] = {
-    "lifted": "Lifted.",
-    "not_listed": "It was not on its list.",
-    "refused": "Not lifted.",
-    "unsupported": "Not asked.",
-    "failed": "The call failed, so run this again.",
-}
 
 
 def _blocks(scope: Scope, topic: str | None) -> str:
@@ -120,7 +114,7 @@ def remove(
     else:
         out.line(f"{address} is not suppressed now." if lifted else f"{address} was not on the list.")
     for result in results:
-        out.line(f"{result.provider}: {_AT_A_PROVIDER[result.status]} {result.detail}".rstrip())
+        out.line(f"{result.provider}: {AT_A_PROVIDER[result.status]} {result.detail}".rstrip())
     if any(entry.kind == "unsubscribe" for entry in left) and not topic:
         out.note("Add --topic to lift an unsubscribe.")
     if not providers and not topic:

@@ -1,81 +1,76 @@
-"""The overview's two charts, as numbers that the page draws in SVG."""
+"""The overview's figures. Each comes with the link to its messages."""
 
 import bisect
-import statistics
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from sendledger_cli.tones import Tone, tone
+from sendledger_cli.console import links
+from sendledger_cli.tones import TONE_NAMES, states_of, tone
 from sendledger_contract.responses import Message, UsageRow
-from sendledger_contract.states import VERDICTS
 
-TONE_NAMES: dict[Tone, str] = {
-    "delivered": "Delivered",
-    "undelivered": "Not delivered",
-    "doubt": "Not known",
-    "unsent": "Never sent",
-    "pending": "On its way",
-}
-_DAYS = 14
-_LIMITS = {10: "≤10 s", 30: "≤30 s", 60: "≤1 min", 120: "≤2 min", 900: "≤15 min", 3600: "≤1 h"}
+_LIMITS = (10, 30, 60, 300, 3600)  # In seconds.
+TIMINGS = ("Up to 10 s", "10 to 30 s", "30 to 60 s", "1 to 5 min", "5 to 60 min", "Over 1 h")
 
 
 @dataclass(frozen=True)
-class Bar:
+class Figure:
     label: str
-    parts: dict[str, int]  # From the bottom up, by the style that each is drawn in.
+    count: int
+    link: str
+    tone: str = "delivered"
+
+
+@dataclass(frozen=True)
+class Day:
+    day: date
+    link: str
+    parts: list[Figure]
 
     @property
     def total(self) -> int:
-        return sum(self.parts.values())
+        return sum(part.count for part in self.parts)
 
 
-def outcomes(rows: Iterable[UsageRow]) -> dict[str, int]:
-    counts: Counter[Tone] = Counter()
+def outcomes(rows: Iterable[UsageRow], first: date, last: date) -> list[Figure]:
+    counts: Counter[str] = Counter()
     for row in rows:
-        for state, count in row.counts.items():
-            counts[tone(state)] += count
-    return {name: counts[name] for name in TONE_NAMES}
-
-
-def outcomes_by_day(rows: Sequence[UsageRow]) -> list[Bar]:
-    """Up to the last day with messages. A day with none keeps its place."""
-    if not rows:
-        return []
-    last = date.fromisoformat(max(row.key for row in rows))
-    days = [last - timedelta(days=back) for back in reversed(range(_DAYS))]
+        if first <= date.fromisoformat(row.key) <= last:
+            for state, count in row.counts.items():
+                counts[tone(state)] += count
     return [
-        Bar(f"{day.day} {day:%b}", outcomes(row for row in rows if row.key == day.isoformat()))
-        for day in days
+        Figure(label, counts[name], links.messages(states_of(name), first, last), name)
+        for name, label in TONE_NAMES.items()
     ]
 
 
-def seconds_to_verdict(messages: Iterable[Message]) -> list[float]:
-    """From when each was due until its verdict was recorded."""
-    return [
-        max(
-            0,
-            (
-                message.ended_at - max(message.created_at, message.send_at or message.created_at)
-            ).total_seconds(),
-        )
-        for message in messages
-        if message.state in VERDICTS and message.ended_at
-    ]
+def days(rows: Sequence[UsageRow], first: date, last: date) -> list[Day]:
+    """Every day of the period, with messages or without."""
+    period = (first + timedelta(days=number) for number in range((last - first).days + 1))
+    return [Day(day, links.messages((), day, day), outcomes(rows, day, day)) for day in period]
 
 
-def histogram(seconds: Sequence[float]) -> list[Bar]:
-    counts = Counter(bisect.bisect_left(list(_LIMITS), each) for each in seconds)
-    return [Bar(label, {"timing": counts[index]}) for index, label in enumerate([*_LIMITS.values(), ">1 h"])]
+def seconds_to_deliver(message: Message) -> float | None:
+    """From when it was due until the provider's time of delivery. None unless it is delivered."""
+    if message.state != "delivered" or not message.verdict_at:
+        return None
+    due = max(message.created_at, message.send_at or message.created_at)
+    return max(0, (message.verdict_at - due).total_seconds())
 
 
-def median_label(seconds: Sequence[float]) -> str:
-    return span(statistics.median(seconds)) if seconds else "–"
+def by_timing(messages: Iterable[Message]) -> list[list[Message]]:
+    """The delivered ones, in a group for each of `TIMINGS`."""
+    groups: list[list[Message]] = [[] for _ in TIMINGS]
+    for message in messages:
+        if (seconds := seconds_to_deliver(message)) is not None:
+            groups[bisect.bisect_left(_LIMITS, seconds)].append(message)
+    return groups
 
 
-def span(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+def brief(count: int) -> str:
+    """Short enough to stand over a bar."""
+    for unit, letter in ((1_000_000, "M"), (1000, "k")):
+        if count >= unit:
+            return f"{count / unit:.{1 if count < 10 * unit else 0}f}{letter}"
+    return str(count)

@@ -1,0 +1,29 @@
+"""Why a request could not be met, as a page tells its reader."""
+
+from typing import NamedTuple
+
+from sendledger_client import ApiError, NoAnswer, SendledgerError
+
+
+class Failure(NamedTuple):
+    status: int
+    words: str
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether the same request is worth making again."""
+        return self.status >= 500
+
+
+def failure_of(error: SendledgerError) -> Failure:
+    if isinstance(error, ApiError):
+        return Failure(error.status, error.problem.detail)
+    return Failure(502, str(error))
+
+
+def failed_action(error: SendledgerError, done: str) -> Failure:
+    """`done` is the action's past participle. With no answer, the action may well have happened."""
+    status, cause = failure_of(error)
+    if isinstance(error, NoAnswer):
+        return Failure(status, f"It may or may not have been {done}, and it is safe to try again. {cause}")
+    return Failure(status, f"It was not {done}. {cause}")

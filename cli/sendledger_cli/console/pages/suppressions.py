@@ -1,0 +1,74 @@
+"""Who is blocked, and why? Adding an entry, and lifting one after a confirmation."""
+
+from sendledger_cli.console import links, replies
+from sendledger_cli.console.failures import Failure, failed_action
+from sendledger_cli.console.paging import paged
+from sendledger_cli.console.visit import Visit
+from sendledger_cli.words.suppressions import AT_A_PROVIDER
+from sendledger_client import SendledgerError
+from sendledger_contract.responses import Suppression, SuppressionPage
+from sendledger_local.loopback import Reply
+
+_CHANGED = "Nothing was removed: the address has gained an entry since you opened this page. Read it again."
+
+
+def show(visit: Visit) -> Reply:
+    if visit.field("address"):
+        return replies.redirect(links.link("/messages", q=visit.field("address")))
+    left_out = 0
+
+    def read(cursor: str | None, limit: int) -> SuppressionPage:
+        nonlocal left_out
+        page = visit.client.suppressions_page(cursor=cursor, limit=limit)
+        left_out += page.without_address
+        return page
+
+    listed = paged(visit, read)
+    return visit.page("suppressions", listed=listed, left_out=left_out)
+
+
+def ask_what_to_add(visit: Visit) -> Reply:
+    return visit.page("suppress")
+
+
+def add(visit: Visit) -> Reply:
+    try:
+        entry = visit.client.suppress(visit.field("address"), reason=visit.field("reason") or None)
+    except SendledgerError as error:
+        return visit.page("suppress", failed_action(error, "blocked"))
+    return replies.redirect(links.person(entry.address))
+
+
+def confirm_removal(visit: Visit) -> Reply:
+    return _confirmation(visit, _entries(visit))
+
+
+def remove(visit: Visit) -> Reply:
+    address, entries = visit.field("address"), _entries(visit)
+    if not {entry.id for entry in _lifted(visit, entries)} <= set(visit.field("shown").split()):
+        return _confirmation(visit, entries, Failure(409, _CHANGED))
+    try:
+        if visit.field("providers"):
+            removal = visit.client.unsuppress_at_providers(address)
+            return visit.page("removed", address=address, removal=removal, statuses=AT_A_PROVIDER)
+        visit.client.unsuppress(address, topic=visit.field("topic") or None)
+    except SendledgerError as error:
+        return _confirmation(visit, entries, failed_action(error, "removed"))
+    return replies.redirect(links.person(address))
+
+
+def _entries(visit: Visit) -> list[Suppression]:
+    return list(visit.client.suppressions(address=visit.field("address")))
+
+
+def _lifted(visit: Visit, entries: list[Suppression]) -> list[Suppression]:
+    """A removal lifts the unsubscribe from its topic or, with no topic, everything but unsubscribes."""
+    if topic := visit.field("topic"):
+        return [entry for entry in entries if (entry.kind, entry.topic) == ("unsubscribe", topic)]
+    return [entry for entry in entries if entry.kind != "unsubscribe"]
+
+
+def _confirmation(visit: Visit, entries: list[Suppression], failure: Failure | None = None) -> Reply:
+    lifted = _lifted(visit, entries)
+    kept = [entry for entry in entries if entry not in lifted]
+    return visit.page("remove", failure, address=visit.field("address"), lifted=lifted, kept=kept)

@@ -1,0 +1,53 @@
+"""Finding ids, addresses and numbers in what people paste from a ticket, a chat or a mail program."""
+
+import re
+from urllib.parse import unquote
+
+from sendledger.domain.hashing import MESSAGE_ID
+from sendledger.domain.uuid_ids import from_uuid
+from sendledger_contract.addresses import parse_address
+from sendledger_contract.errors import Problem
+
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_MAILTO = re.compile(r"mailto:([^\s<>\"?\])]+)(\?[^\s<>\"\])]*)?", re.IGNORECASE)
+_SEPARATORS = r"\s<>()\[\],;:\"“”„«»@|，。"
+_EMAIL = re.compile(rf"(?<![^{_SEPARATORS}])([^{_SEPARATORS}]+@[^{_SEPARATORS}'`*_?!/&]+)(['`*_]*)")
+_NUMBER = re.compile(r"\(?\+\d[\d \xa0().\u2010-\u2015-]{5,}\d")
+_LIKE_A_NUMBER = re.compile(r"(?i)(tel:)?\W*(\d\W*){7,17}")
+
+
+def message_ids(text: str) -> list[str]:
+    """Ours, also in the form of a UUID, as Resend's SDKs are given them."""
+    as_uuids = filter(None, map(from_uuid, _UUID.findall(text.lower())))
+    return list(dict.fromkeys([*MESSAGE_ID.findall(text.lower()), *as_uuids]))
+
+
+def whole_address(text: str) -> str | None:
+    """If the text is one address or number, with at most a display name."""
+    try:
+        return parse_address(text, "").value
+    except Problem:
+        return None
+
+
+def addresses(text: str) -> list[str]:
+    if whole := whole_address(text):
+        return [whole]
+    return list(dict.fromkeys(filter(None, map(whole_address, _candidates(text)))))
+
+
+def address_fault(text: str) -> str | None:
+    """What is wrong with it, if it was meant as an address or a number."""
+    try:
+        if "@" in text or _LIKE_A_NUMBER.fullmatch(text):
+            parse_address(next(iter(_candidates(text)), text), "")
+    except Problem as problem:
+        return problem.detail
+    return None
+
+
+def _candidates(text: str) -> list[str]:
+    text = _MAILTO.sub(lambda link: f" {unquote(link[1])} ", text).replace("’", "'").replace("‘", "'")
+    # A quote or a mark of emphasis may begin an address, so it goes only if it also comes after it.
+    emails = [found.lstrip(marks).rstrip(".…-") for found, marks in _EMAIL.findall(text)]
+    return emails + _NUMBER.findall(_EMAIL.sub(" ", text))

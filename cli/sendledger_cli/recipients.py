@@ -1,0 +1,32 @@
+"""One recipient's part in a message."""
+
+from collections.abc import Iterable
+
+from sendledger.domain.suppression import scope_blocks
+from sendledger_client import Client, SendledgerError
+from sendledger_contract.responses import Message, Recipient, Suppression
+
+
+def recipient_of(message: Message, address: str | None) -> Recipient:
+    """The one with that address, or else the To address whose outcome is the message's."""
+    named = (one for one in message.recipients if address and one.address == address)
+    leading = (one for one in message.recipients if one.role == "to" and one.state == message.state)
+    whole = Recipient(address=message.to, role="to", state=message.state, reason=message.reason)
+    return next(named, None) or next(leading, whole)
+
+
+def suppressions_of(client: Client, recipient: Recipient) -> list[Suppression] | None:
+    """None if they cannot be read, as by the sender role. A message is worth showing without them."""
+    try:
+        return list(client.suppressions(address=recipient.address)) if recipient.address else None
+    except SendledgerError:
+        return None
+
+
+def blocks_message(entry: Suppression, message: Message) -> bool:
+    return scope_blocks(entry.blocks, entry.topic, topic=message.topic, essential=message.essential)
+
+
+def related_entries(entries: Iterable[Suppression], message: Message) -> list[Suppression]:
+    """Those that this message caused, or that would stop it now."""
+    return [entry for entry in entries if entry.message_id == message.id or blocks_message(entry, message)]

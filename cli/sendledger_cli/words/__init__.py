@@ -1,0 +1,1 @@
+"""The plain words that the command and the console both use."""

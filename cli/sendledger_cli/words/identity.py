@@ -1,0 +1,16 @@
+"""Which message a row is."""
+
+from sendledger_contract.responses import Message
+
+ERASED = "(erased)"
+
+
+def labels(message: Message) -> list[str]:
+    """What tells it from the recipient's other messages, for a role that may not read subjects too."""
+    named = {"template": message.template and message.template.name, "topic": message.topic}
+    marks = {"essential": message.essential, "resend": message.resend_of, "fallback": message.fallback_of}
+    return [
+        *(f"{kind} {name}" for kind, name in named.items() if name),
+        *(f"{name}={value}" for name, value in message.tags.items()),
+        *(mark for mark, applies in marks.items() if applies),
+    ]

@@ -1,0 +1,174 @@
+"""What the buttons do, and that each acts once and only when it is meant to."""
+
+import pytest
+
+from tests.console.reader import Reader
+from tests.console.stories import DEAD, SILENT, scheduled, settled, suppress, unknown
+from tests.support.service import ADA, BOB, PHONE, email
+
+
+def entries(service, address=ADA):
+    return [entry["kind"] for entry in service.items("/v1/suppressions", address=address)]
+
+
+def test_a_cancel_sent_twice_cancels_and_sends_nothing(web, service):
+    [message] = scheduled(service, [ADA])
+    page = web.message(message)
+    for _ in range(2):
+        assert page.press("Cancel this message").summary.startswith("Never sent: it was cancelled")
+    assert service.calls("send") == []
+
+
+def test_a_cancel_that_comes_too_late_says_so_above_the_message(web, service):
+    page = web.message(service.send_async(email()))
+    service.advance(60)
+    late = page.press("Cancel this message")
+    assert (late.status, late.summary[:9]) == (409, "Delivered")
+    assert late.one("p[@role='alert']").startswith("It was not cancelled.")
+
+
+def test_two_operators_with_the_same_message_open_make_one_copy(serve_console, service, web):
+    [message] = unknown(service)
+    forms = [reader.message(message).press("Resend…") for reader in (web, Reader(serve_console(service)))]
+    assert "this may be a second copy" in forms[0].text
+    assert len({form.press("Resend now").path for form in forms * 2}) == 1
+    assert len(service.copies(SILENT)) == 2
+
+
+def test_a_further_copy_takes_a_ticked_box(web, service):
+    message = settled(service, email())
+    web.message(message).press("Resend…").press("Resend now")
+    form = web.message(message).press("Resend…")
+    assert form.heading == "This message has already been resent"
+    assert (form.press("Resend again").status, len(service.copies())) == (422, 2)
+    assert form.press("Resend again", another="yes").path == form.press("Resend again", another="yes").path
+    assert len(service.copies()) == 3
+
+
+def test_a_resend_whose_answer_is_lost_says_so_and_is_safe_to_repeat(web, service, wire):
+    form = web.message(settled(service, email())).press("Resend…")
+    wire.answers_lost = ("/resend",)
+    lost = form.press("Resend now").press("Try again")
+    assert lost.heading == "The resend may have gone out"
+    wire.answers_lost = ()
+    assert "This is a resend of" in lost.press("Try again").text
+    assert len(service.copies()) == 2
+
+
+def test_what_was_resent_or_dismissed_leaves_needs_attention(web, service):
+    unknown(service, "noreceipt+a@example.com", "noreceipt+b@example.com", "noreceipt+c@example.com")
+    assert len(web.open("/").follow("need attention").rows()) == 3
+    web.open("/attention").press("Resend…").press("Resend now")
+    dismissed = web.open("/attention").press("Dismiss")
+    assert ["noreceipt+a@" in row for row in dismissed.rows()] == [True]
+    assert "An operator has dismissed it" in dismissed.follow("noreceipt+b@").summary
+    assert len(dismissed.press("Undo").rows()) == 2
+
+
+def test_a_resend_that_would_be_stopped_is_not_offered(web, service):
+    [message] = unknown(service)
+    suppress(service, SILENT, "unsubscribe", topic="digest")
+    assert web.open("/attention").buttons == ["Resend…", "Dismiss"]
+    suppress(service, SILENT, "asked")
+    assert web.open("/attention").buttons == web.message(message).buttons == ["Dismiss"]
+    assert web.open(f"/messages/{message['id']}/resend").buttons == []
+
+
+def test_a_removal_first_names_the_address_each_reason_and_the_effect(web, service):
+    for reason, topic in (("complaint", None), ("hard_bounce", None), ("unsubscribe", "digest")):
+        suppress(service, ADA, reason, topic)
+    asked = web.search(ADA).press("Remove…")
+    assert (asked.heading, len(entries(service))) == (f"Remove the block on {ADA}?", 3)
+    for said in (
+        "all 2 of these entries",
+        "They reported a message as spam. It has blocked all but essential mail",
+        "the address does not work",
+        "those messages will be sent",
+        "only if they have asked you to",
+        "Still blocked afterwards: mail on the topic digest.",
+    ):
+        assert said in asked.text
+    left = asked.press("Remove the block")
+    assert entries(service) == ["unsubscribe"]
+    assert f"{ADA} is not blocked" in left.press("Remove…").press("Remove the block").text
+
+
+def test_an_entry_that_came_after_the_confirmation_is_not_removed_unseen(web, service):
+    suppress(service, ADA, "hard_bounce")
+    asked = web.search(ADA).press("Remove…")
+    suppress(service, ADA, "complaint")
+    again = asked.press("Remove the block")
+    assert (again.status, "as spam" in again.text, len(entries(service))) == (409, True, 2)
+
+
+def test_a_removal_can_reach_the_providers_lists_so_that_a_resend_arrives(web, service):
+    service.configure(email=["resend"])
+    service.simulator.set_fate("hard_bounce", to=ADA)
+    message = settled(service, email())
+    assert "Lifted." in web.search(ADA).press("Remove…").press("Remove the block", providers="yes").text
+    service.simulator.set_fate("delivered", to=ADA)
+    copy = web.message(message).press("Resend…").press("Resend now")
+    service.advance(60)
+    assert web.open(copy.path).summary.startswith("Delivered")
+
+
+def test_an_error_keeps_the_form(web, service):
+    form = web.open("/suppressions").press("Block an address…")
+    refused = form.press("Block", address="202 555 0142", reason="Asked us to stop")
+    assert (refused.status, "country code" in refused.text) == (422, True)
+    assert (refused.value("address"), refused.value("reason")) == ("202 555 0142", "Asked us to stop")
+    assert "Asked us to stop" in refused.press("Block", address=PHONE).text
+    assert service.is_suppressed(PHONE)
+
+
+@pytest.mark.parametrize(
+    "filters", [{"first_day": "soon"}, {"topic": "no such!"}, {"state": "lost"}], ids=str
+)
+def test_a_wrong_filter_keeps_the_form_and_lists_nothing(web, filters):
+    page = web.open("/messages", template="receipt", **filters)
+    assert (page.status, page.value("template"), len(page.all("p[@role='alert']"))) == (422, "receipt", 1)
+    assert "No message" not in page.text
+
+
+def test_an_error_page_offers_a_way_on(web, wire):
+    came_from = f"{web.url}/attention"
+    missing = web.request("GET", "/messages/nothing", headers={"Referer": came_from})
+    assert (missing.status, missing.link("Go back"), missing.link("Try again")) == (404, came_from, None)
+    assert not web.request("GET", "/nothing", headers={"Referer": "https://other.example/"}).link("Go back")
+    wire.unreachable = ("",)
+    down = web.search(ADA)
+    assert (down.status, down.value("q")) == (502, ADA)
+    wire.unreachable = ()
+    assert down.follow("Try again").heading == ADA
+
+
+def test_only_the_consoles_own_forms_can_act(web, service):
+    form = web.open("/suppressions/add", address=ADA)
+    for typed, headers in [
+        ({"token": "é"}, {}),
+        ({"token": ""}, {}),
+        ({}, {"Origin": "https://example.com"}),
+        ({}, {"Host": "example.com"}),
+    ]:
+        assert form.press("Block", headers, **typed).status == 403
+    assert not service.is_suppressed(ADA)
+
+
+def test_support_reads_every_page_without_content_and_is_shown_no_button_that_acts(serve_console, service):
+    [silent], [waiting] = unknown(service), scheduled(service, [BOB])
+    bounced = settled(service, email(DEAD))
+    web = Reader(serve_console(service, "support"))
+    paths = ["/", "/timing/0", "/messages", "/attention", "/suppressions", "/history", "/runs"]
+    for page in [*map(web.open, paths), *map(web.message, (silent, waiting, bounced)), web.search(DEAD)]:
+        assert (page.status, set(page.buttons) - {"Filter"}) == (200, set()), page.path
+        assert not [words for words in ("Welcome", "Hello there") if words in page.html], page.path
+    refused = web.open(f"/messages/{silent['id']}/resend")
+    assert (refused.status, "needs the admin role" in refused.text) == (403, True)
+
+
+def test_a_sender_can_open_and_cancel_a_message_and_is_led_nowhere_else(serve_console, service):
+    [message] = scheduled(service, [ADA])
+    page = Reader(serve_console(service, "sender")).message(message)
+    assert (page.all("main//a"), page.all("nav")) == ([], [])
+    assert page.press("Cancel this message").buttons == []
+    assert service.state(message) == "cancelled"
