@@ -7,6 +7,7 @@ Objects are closed, so a field that the vendor does not name is a finding too.
 import json
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -17,10 +18,11 @@ from jsonschema import Draft202012Validator
 
 from sendledger.providers.base import LiftQuery
 from sendledger.providers.http import new_client
+from sendledger_contract.addresses import Addressee
 from sendledger_contract.content import Content
 from sendledger_local.simulator import FateKind
 from sendledger_local.simulator.service import form
-from tests.providers.rig import RICH, Rig
+from tests.providers.rig import FILE, RICH, Rig
 
 SPECS = Path(
     os.environ.get("SENDLEDGER_VENDOR_SPECS") or Path(__file__).parents[2] / "../shared/reference/specs"
@@ -120,7 +122,14 @@ def ses_spec():
     model, paths = botocore.session.get_session().get_service_model("sesv2"), {}
     for operation in map(
         model.operation_model,
-        ["SendEmail", "GetMessageInsights", "GetAccount", "DeleteSuppressedDestination"],
+        [
+            "SendEmail",
+            "GetMessageInsights",
+            "GetAccount",
+            "DeleteSuppressedDestination",
+            "GetSuppressedDestination",
+            "ListSuppressedDestinations",
+        ],
     ):
         responses = {"200": body(schema(operation.output_shape))}
         for error in operation.error_shapes:
@@ -128,7 +137,13 @@ def ses_spec():
             responses.setdefault(status, body({"properties": {"message": {"type": "string"}}}))
             responses[status].setdefault("x-errors", []).append(error.name)
         described = {"requestBody": body(schema(operation.input_shape)), "responses": responses}
-        paths[operation.http["requestUri"]] = {operation.http["method"].lower(): described}
+        query = (shape.serialization for shape in operation.input_shape.members.values())
+        described["parameters"] = [
+            {"name": each["name"], "in": "query", "schema": {}}
+            for each in query
+            if each.get("location") == "querystring"
+        ]
+        paths.setdefault(operation.http["requestUri"], {})[operation.http["method"].lower()] = described
     return {"paths": paths}
 
 
@@ -284,6 +299,24 @@ def test_lifting_an_address_is_as_in_the_vendors_spec(name, file):
     rig.sim.list_address(name, rig.to)
     assert rig.provider.lift(rig.session(), LiftQuery("email", rig.to)).status == "lifted"
     assert findings(load(file), exchanges) == set()
+
+
+@pytest.mark.parametrize("name", ["resend", "sendgrid", "ses"])
+@pytest.mark.parametrize("count", [2, 20])
+def test_an_email_to_several_people_with_an_inline_file_is_as_in_the_vendors_spec(name, count):
+    rig, exchanges = recorded(name)
+    others = tuple(Addressee(("cc", "bcc")[n % 2], f"reader{n}@example.com", "Zoë") for n in range(count))
+    content = replace(
+        RICH, reply_to="a@example.com, b@example.com", attachments=(replace(FILE, content_id="a"),)
+    )
+    rig.sim.set_fate("hard_bounce", to=others[0].address)
+    sent = rig.send(content=content, others=others)
+    rig.clock.sleep(10)
+    assert any(
+        each.recipient for each in rig.poll(sent.ids, others=tuple(one.address for one in others)).events
+    )
+    known = {finding for listed in KNOWN_GAPS[name].values() for finding in listed}
+    assert findings(load(name), exchanges) - known == set()
 
 
 def test_reading_inbound_texts_is_as_in_twilios_spec():
