@@ -26,15 +26,14 @@ def with_parameters(content_type: str, data: bytes) -> str:
     given = content_type.lower()
     if not given.startswith("text/"):
         return content_type
-    content_type, is_calendar = content_type.rstrip("; "), given.startswith("text/calendar")
-    if "charset=" not in given and (is_calendar or not data.isascii()) and _is_utf8(data):
+    method = (
+        re.search(rb"(?im)^METHOD:([A-Z-]{1,20})\s*$", data) if given.startswith("text/calendar") else None
+    )
+    content_type = content_type.rstrip("; ")
+    if "charset=" not in given and (method or not data.isascii()) and _is_utf8(data):
         content_type += "; charset=utf-8"
-    if (
-        is_calendar
-        and "method=" not in given
-        and (found := re.search(rb"(?im)^METHOD:([A-Z-]{1,20})\s*$", data))
-    ):
-        content_type += f"; method={found[1].decode().upper()}"
+    if method and "method=" not in given:
+        content_type += f"; method={method[1].decode().upper()}"
     return content_type
 
 
