@@ -2,7 +2,14 @@
 
 from sendledger_client.async_client import AsyncClient
 from sendledger_client.client import Client
-from sendledger_client.errors import ApiError, ConfigurationError, NoAnswer, SendledgerError, WaitTimeout
+from sendledger_client.errors import (
+    ApiError,
+    ConfigurationError,
+    MailError,
+    NoAnswer,
+    SendledgerError,
+    WaitTimeout,
+)
 from sendledger_client.fields import Attachment, BatchMessage, Fallback, MessageFields
 from sendledger_client.stack import Stack
 from sendledger_contract.responses import Message, Problem
@@ -15,6 +22,7 @@ __all__ = [
     "Client",
     "ConfigurationError",
     "Fallback",
+    "MailError",
     "Message",
     "MessageFields",
     "NoAnswer",

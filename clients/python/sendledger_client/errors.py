@@ -26,6 +26,10 @@ class ApiError(SendledgerError):
         self.field = problem.field
 
 
+class MailError(SendledgerError):
+    """A mail from Django or SMTP cannot be read, or cannot be carried. No request was made to the API."""
+
+
 class NoAnswer(SendledgerError):
     """Every try failed. A message may have been recorded: repeat the call with `idempotency_keys`."""
 

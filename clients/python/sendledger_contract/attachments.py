@@ -18,13 +18,18 @@ _CONTENT_ID = r"[!#-:=?-~]+"  # Printable ASCII, but for a space and `";<>`.
 _CID_URL = r"""(?i)"cid:([^"<>]+)"|'cid:([^'<>]+)'|[=(]\s*cid:([^\s"'<>)]+)"""
 
 
+def content_ids_in(html: str) -> set[str]:
+    """Those of the files that it shows."""
+    return {unquote(unescape("".join(url))) for url in re.findall(_CID_URL, html)}
+
+
 def checked_attachments(given: Sequence[AttachmentRequest], html: str) -> tuple[Attachment, ...]:
     files = [_attachment(one, f"attachments.{index}") for index, one in enumerate(given)]
     if (size := sum(file.size for file in files)) > MAX_ATTACHMENT_BYTES:
         detail = f"Attachments together may take {MAX_ATTACHMENT_BYTES} bytes; these take {size}."
         raise TooLarge("too_large", detail, "attachments")
     ids = [file.content_id for file in files]
-    shown = {unquote(unescape("".join(url))) for url in re.findall(_CID_URL, html)} if files else set()
+    shown = content_ids_in(html) if files else set()
     for index, file in enumerate(files):
         field = f"attachments.{index}.content_id"
         if file.content_id and file.content_id in ids[:index]:

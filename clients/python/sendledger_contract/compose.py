@@ -25,7 +25,7 @@ MAX_HEADER_BYTES = 998
 Parts = dict[str, str]  # Any of subject, text and html.
 
 # These name recipients or shape the MIME tree. A Bcc, or one inside X-SMTPAPI, would evade suppression.
-_RESERVED_HEADER = re.compile(
+RESERVED_HEADER = re.compile(
     r"(?i)to|cc|bcc|from|sender|reply-to|return-path|subject|mime-version|dkim-signature|received"
     r"|(apparently|envelope|x-envelope|delivered)-(to|from)|resent-.*|content-.*|x-smtpapi"
 )
@@ -127,7 +127,7 @@ def _headers(given: dict[str, str]) -> dict[str, str]:
             raise Problem("line_break", "The header holds a line break or a control character.", field)
         if not re.fullmatch(r"[!-9;-~]+", name):
             raise Problem("invalid_header", "A header's name is ASCII, with no space or colon.", field)
-        if _RESERVED_HEADER.fullmatch(name):
+        if RESERVED_HEADER.fullmatch(name):
             raise Problem("reserved_header", "Address and MIME headers cannot be set in `headers`.", field)
         if name.lower() in map(str.lower, headers):
             raise Problem("invalid_header", "The header is given twice.", field)

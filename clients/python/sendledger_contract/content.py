@@ -8,7 +8,7 @@ MAX_ATTACHMENT_BYTES = 4 * 1024 * 1024  # In base64 this fills 5.6 MB of Lambda'
 MAX_SUBJECT_BYTES = 998
 MAX_SMS_CHARACTERS = 1600
 # Mail programs add these by themselves. An email goes without them where its provider cannot take them.
-_ROUTINE_HEADERS = frozenset(
+ROUTINE_HEADERS = frozenset(
     {"date", "message-id", "user-agent", "x-mailer"}
     | {"auto-submitted", "precedence", "x-auto-response-suppress"}
     | {"importance", "x-msmail-priority", "x-priority"}
@@ -47,7 +47,7 @@ class Content:
         """The optional parts in use, which a provider must be able to carry."""
         used = {
             "reply_to": self.reply_to,
-            "headers": any(name.lower() not in _ROUTINE_HEADERS for name in self.headers),
+            "headers": any(name.lower() not in ROUTINE_HEADERS for name in self.headers),
             "attachments": self.attachments,
         }
         return frozenset(name for name, part in used.items() if part)

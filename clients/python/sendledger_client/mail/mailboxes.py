@@ -1,0 +1,64 @@
+"""The addresses in a mail's headers and envelope."""
+
+import re
+from contextlib import suppress
+from email.errors import InvalidHeaderDefect
+from typing import NamedTuple
+
+from sendledger_client.errors import MailError
+from sendledger_client.mail.mime import as_utf8, decoded, parse_header
+from sendledger_contract.addresses import ascii_domain, format_mailbox, parse_address
+from sendledger_contract.errors import Problem
+
+_LOCAL_DOMAINS = (".localhost", ".localdomain", ".local")
+
+
+class Mailbox(NamedTuple):
+    address: str
+    name: str = ""
+
+    def __str__(self) -> str:
+        return format_mailbox(self.name, self.address)
+
+    @property
+    def identity(self) -> str:
+        """The same for each spelling of the address."""
+        local_part, _, domain = self.address.lower().rpartition("@")
+        with suppress(UnicodeError):
+            domain = ascii_domain(domain)
+        return f"{local_part}@{domain}"
+
+    @property
+    def is_local(self) -> bool:
+        """As `root` and `webmaster@localhost` are, which programs use when they were given no sender."""
+        local_part, _, domain = self.identity.rpartition("@")
+        return not local_part or "." not in domain or domain.endswith(_LOCAL_DOMAINS)
+
+
+def mailboxes_in(name: str, raw: str, *, skip_invalid: bool = False) -> list[Mailbox]:
+    """Of an address header. A group gives its members, so `undisclosed-recipients:;` gives none."""
+    if "@" not in raw:
+        return []
+    # The older form, as cron writes it: root@example.com (Cron Daemon)
+    raw = re.sub(r'^\s*([^\s<>",]+)\s+\(([^()"\\]*)\)\s*$', r'"\2" <\1>', raw)
+    header = parse_header(name, raw)
+    if any(isinstance(each, InvalidHeaderDefect) for each in header.defects):
+        return _as_typed(name, raw, skip_invalid)
+    what = f"The {name} header"
+    return [
+        Mailbox(as_utf8(one.addr_spec, what), as_utf8(one.display_name, what)) for one in header.addresses
+    ]
+
+
+def _as_typed(name: str, raw: str, skip_invalid: bool) -> list[Mailbox]:
+    """Such as `Shop [EU], Inc. <a@example.com>; b@example.com`, most of which Python's parser passes over."""
+    found = []
+    for piece in re.findall(r"[^@]*@[^,;]*|[^@]+", " ".join(as_utf8(raw, name).split()).rstrip(",; ")):
+        try:
+            address = parse_address(piece.lstrip(",; "), name, "email")
+        except Problem as problem:
+            if skip_invalid:
+                continue
+            raise MailError(f"{name}: {problem.detail}") from None
+        found.append(Mailbox(decoded(name, address.spelling or address.value), decoded(name, address.name)))
+    return found

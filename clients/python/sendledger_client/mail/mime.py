@@ -1,0 +1,145 @@
+"""The standard library's MIME parser, set up to refuse what it would otherwise garble."""
+
+import itertools
+import re
+from email import errors
+from email.header import decode_header, make_header
+from email.headerregistry import HeaderRegistry
+from email.message import EmailMessage
+from email.parser import BytesParser
+from email.policy import EmailPolicy
+from typing import Any, cast
+
+from sendledger_client.errors import MailError
+
+_MAX_HEADER_LENGTH = 64 * 1024  # The parser's time grows with the square of it.
+_MAX_PARTS = 200
+_HEADER_TYPES = HeaderRegistry()
+_ENCODED_WORD = r"=\?[^?\s]+\?[BbQq]\?[^?\s]*\?="
+# Scripts write `filename=March report.pdf`, which the parser would cut at the space.
+_UNQUOTED = re.compile(r'(?i)"(?:[^"\\]|\\.)*"|(;\s*(?:boundary|name|filename)=)([^";]*)(?=;|\Z)')
+_TRANSFER_ENCODINGS = {"", "7bit", "8bit", "binary", "base64", "quoted-printable"}
+# Mail programs write the first name, and mean the second.
+_CHARSETS = {
+    "us-ascii": "utf-8",
+    "ansi_x3.4-1968": "utf-8",
+    "iso-8859-1": "cp1252",
+    "iso-8859-8-i": "iso-8859-8",
+    "iso-2022-jp": "iso2022_jp_ext",
+    "gb2312": "gb18030",
+    "euc-kr": "cp949",
+    "ks_c_5601-1987": "cp949",
+    "shift_jis": "cp932",
+    "windows-874": "cp874",
+}
+
+
+def parse_header(name: str, raw: str) -> Any:
+    """The standard library's object for a header of this name."""
+    return _parse(_HEADER_TYPES[name], name, raw)
+
+
+def decoded(name: str, raw: str) -> str:
+    """A header's value as one line of text, whatever structure it has."""
+    return str(_parse(_HEADER_TYPES["Comments"], name, raw)).strip()
+
+
+def _parse(kind: Any, name: str, raw: str) -> Any:
+    if len(raw) > _MAX_HEADER_LENGTH:
+        raise MailError(f"The {name} header is longer than {_MAX_HEADER_LENGTH} bytes.")
+    value = re.sub(r"\r?\n[ \t]", " ", as_utf8(raw, f"The {name} header")).strip()
+    value = re.sub(r"(?<==\?)[\w.-]+(?=\?[BbQq]\?)", lambda label: _codec(label[0]), value)
+    # The space between two encoded words means nothing, but Python would keep it in a person's name.
+    value = re.sub(rf"({_ENCODED_WORD})\s+(?={_ENCODED_WORD})", r"\1", value)
+    try:
+        header = kind(name, value)
+    except Exception:  # The parser fails in many ways on a malformed header.
+        raise MailError(f"The {name} header is malformed.") from None
+    if "\ufffd" in header:  # Written by the sender, or put in by the parser for what it could not decode.
+        try:
+            make_header(decode_header(" ".join(re.findall(_ENCODED_WORD, value))))
+        except (ValueError, LookupError, errors.MessageError):
+            raise MailError(f"The {name} header is not in the charset that it names.") from None
+    return header
+
+
+def as_utf8(parsed: str, what: str) -> str:
+    """The parser hands on bytes outside ASCII as surrogates."""
+    try:
+        return parsed.encode(errors="surrogateescape").decode()
+    except UnicodeError:
+        raise MailError(f"{what} is neither UTF-8 nor encoded as RFC 2047 says.") from None
+
+
+def _codec(charset: str) -> str:
+    return _CHARSETS.get(charset.lower(), charset)
+
+
+class Part(EmailMessage):
+    @property
+    def media_type(self) -> str:
+        return super().get_content_type()
+
+    def get_content_type(self) -> str:
+        # Seeing its true type, the parser would take an attached message apart, and lose its exact bytes.
+        media_type = self.media_type
+        return "application/octet-stream" if media_type.startswith("message/") else media_type
+
+    def parameter(self, name: str) -> str:
+        """From its Content-Type, or empty."""
+        return str(self["Content-Type"].params.get(name, "")) if "Content-Type" in self else ""
+
+    def children(self) -> list["Part"]:
+        if not self.is_multipart():
+            raise MailError(f"A {self.media_type} part lacks the boundary that its Content-Type should name.")
+        return cast(list[Part], self.get_payload())
+
+    def data(self) -> bytes:
+        encoding = self.get("Content-Transfer-Encoding", "").lower()
+        if encoding not in _TRANSFER_ENCODINGS:
+            raise MailError(f"A {self.media_type} part has the unknown transfer encoding {encoding}.")
+        data = cast(bytes, self.get_payload(decode=True))
+        if any(isinstance(each, errors.InvalidBase64LengthDefect) for each in self.defects):
+            raise MailError(f"The base64 of a {self.media_type} part is cut short.")
+        return data
+
+    def text(self) -> str:
+        charset = _codec(self.parameter("charset") or "utf-8")
+        try:
+            text = self.data().decode(charset)
+        except LookupError:
+            raise MailError(f"The {self.media_type} part has the unknown charset {charset}.") from None
+        except ValueError:
+            detail = f"The {self.media_type} part is not valid {charset}. Name its charset in Content-Type."
+            raise MailError(detail) from None
+        return as_utf8(text, f"The {self.media_type} part").replace("\r\n", "\n")
+
+
+class _Policy(EmailPolicy):
+    def header_fetch_parse(self, name: str, value: str) -> Any:
+        if name.lower() in ("content-type", "content-disposition"):
+            value = _UNQUOTED.sub(
+                lambda found: f'{found[1]}"{found[2].strip()}"' if found[1] else found[0], value
+            )
+        return parse_header(name, value)
+
+
+def parse(raw: bytes) -> Part:
+    made = itertools.count()
+
+    def new_part(policy: Any) -> Part:
+        if next(made) > _MAX_PARTS:
+            raise MailError(f"The mail has more than {_MAX_PARTS} parts.")
+        return Part(policy)
+
+    mail = cast(Part, BytesParser(policy=_Policy(message_factory=new_part)).parsebytes(raw))
+    if mail.defects:
+        _check_end_of_headers(mail, raw)
+    return mail
+
+
+def _check_end_of_headers(mail: Part, raw: bytes) -> None:
+    """The parser starts the body at the first line that is no header. A Bcc after that would be shown."""
+    before_blank_line = re.split(rb"\n\r?\n", raw, maxsplit=1)[0]
+    if len(re.findall(rb"(?m)^[\w-]+ *:", before_blank_line)) > len(mail):
+        raise MailError("A line among the mail's headers is no header. Indent it, or put it in the body.")
