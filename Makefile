@@ -28,7 +28,7 @@ test-deploy: install build $(DEPLOY_TOOLS)
 	scripts/offline-sam validate --lint
 	$(BIN)/pytest -m deploy tests/deploy -n 2 --dist loadgroup
 
-test-package: install
+test-package: install $(PYTHON313)
 	$(BIN)/pytest -m package tests/package
 
 test-browser: install

@@ -22,6 +22,7 @@ from sendledger_cli.commands import (
     messages,
     operations,
     send,
+    smtp,
     suppressions,
     templates,
 )
@@ -40,6 +41,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., Any] | typer.Typer]] = {
         "dismiss": messages.dismiss,
         "export": export.export,
         "console": console.console,
+        "smtp": smtp.smtp,
     },
     "Lists and templates": {
         "erase": operations.erase,

@@ -18,6 +18,7 @@ SHIPPED = {Path(folder).name: ROOT / folder for folder in WHEEL["packages"] if (
 CLIENT = tomllib.loads((ROOT / "clients/python/pyproject.toml").read_text())["project"]
 FOLDERS = SHIPPED | {name: ROOT / name for name in ("benchmarks", "scripts", "soak", "tests")}
 FUNCTIONS = {name for name, folder in SHIPPED.items() if folder.is_relative_to(ROOT / "functions")}
+HOST_FRAMEWORKS = ["django"]  # Only Django loads the backend for it.
 
 # Each may import from the rows below its own, and from no other.
 PACKAGE_ORDER = [
@@ -119,12 +120,21 @@ def test_the_lambda_layer_holds_all_that_deployed_code_imports():
 
 
 def test_a_plain_install_holds_all_that_is_imported_outside_the_local_stack():
-    assert undeclared(SHIPPED.keys() - {"sendledger_local"}, PYPROJECT["project"]["dependencies"]) == []
+    declared = [*PYPROJECT["project"]["dependencies"], *HOST_FRAMEWORKS]
+    assert undeclared(SHIPPED.keys() - {"sendledger_local"}, declared) == []
 
 
 def test_the_dev_extra_holds_all_that_the_local_stack_imports():
     project = PYPROJECT["project"]
-    assert undeclared(SHIPPED, project["dependencies"] + project["optional-dependencies"]["dev"]) == []
+    declared = [*project["dependencies"], *project["optional-dependencies"]["dev"], *HOST_FRAMEWORKS]
+    assert undeclared(SHIPPED, declared) == []
+
+
+def test_only_the_backend_imports_django():
+    importers = {
+        module for each in SHIPPED for module, imported in imports(each) if top(imported) == "django"
+    }
+    assert importers == {"sendledger_client.django"}
 
 
 def test_all_that_the_tests_and_tools_import_is_declared():
@@ -135,8 +145,8 @@ def test_all_that_the_tests_and_tools_import_is_declared():
 
 def test_the_client_imports_only_what_it_declares():
     extras = [each for extra in CLIENT["optional-dependencies"].values() for each in extra]
-    # httpx, pydantic and boto3 bring the first three. Only Django loads the backend for it.
-    allowed = [*CLIENT["dependencies"], *extras, "idna", "pydantic-core", "botocore", "django"]
+    # httpx, pydantic and boto3 bring the first three.
+    allowed = [*CLIENT["dependencies"], *extras, "idna", "pydantic-core", "botocore", *HOST_FRAMEWORKS]
     assert undeclared(["sendledger_client", "sendledger_contract"], allowed) == []
     assert names(CLIENT["dependencies"]) == {"httpx", "pydantic"}
 

@@ -1,11 +1,13 @@
 """Installs the project as a user does, with pip and no lock file, and runs it away from the checkout."""
 
 import json
+import re
 
 import httpx
 import pytest
 
 from tests.package.installation import GIT_URL, Installation
+from tests.support.smtp import Listener, mail
 
 pytestmark = pytest.mark.package
 
@@ -72,6 +74,15 @@ def test_the_console_works_without_the_extra(plain, url):
         page = httpx.get(console, follow_redirects=True, trust_env=False)
     assert page.status_code == 200
     assert "<html" in page.text
+
+
+def test_the_smtp_listener_works_without_the_extra(plain, url):
+    with plain.start("sendledger", "--url", url, "smtp", "--port", "0") as server:
+        try:
+            port = int(re.search(r":(\d+) to ", server.stdout.readline())[1])
+            assert Listener(port, []).offer(mail())[0] == 250
+        finally:
+            server.terminate()
 
 
 @pytest.mark.parametrize("command", ["dev", "demo"])

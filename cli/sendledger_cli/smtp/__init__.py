@@ -1,0 +1,1 @@
+"""`sendledger smtp`: an SMTP listener that relays to the API."""

@@ -1,0 +1,182 @@
+"""Django's mail backend. The one module of the client that needs Django."""
+
+import copy
+import email.policy
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from email.utils import make_msgid
+from functools import lru_cache
+from typing import Any, TypedDict, Unpack
+
+import django
+from django.core.mail import EmailMessage
+from django.core.mail.backends.base import BaseEmailBackend
+
+from sendledger_client.client import Client
+from sendledger_client.connection import DEFAULT_RETRIES, DEFAULT_TIMEOUT
+from sendledger_client.errors import ApiError, MailError, SendledgerError
+from sendledger_client.fields import Attachment
+from sendledger_client.mail.body import default_name
+from sendledger_client.mail.mailboxes import Mailbox, mailboxes_in
+from sendledger_client.mail.reader import Mail, read_mail
+from sendledger_client.mail.sending import Outcome, send_mail
+from sendledger_contract.states import NEVER_SENT
+
+__all__ = ["EmailBackend", "mail_options"]
+
+logger = logging.getLogger(__name__)
+
+# What django.contrib.auth puts in a reset link: a time in base 36, and a signature.
+_RESET_TOKEN = re.compile(r"\b[0-9a-z]{6,7}-[0-9a-f]{32}\b")
+# The mail is read straight back, and folding its headers could only damage them.
+_UNFOLDED = email.policy.SMTPUTF8.clone(max_line_length=1_000_000)
+
+
+class MailOptions(TypedDict, total=False):
+    topic: str | None
+    essential: bool | None
+    sensitive: bool | None
+    tags: dict[str, str] | None
+    provider: str | None
+
+
+_block_options: ContextVar[tuple[MailOptions, ...]] = ContextVar("sendledger_mail_options", default=())
+
+
+@contextmanager
+def mail_options(**options: Unpack[MailOptions]) -> Iterator[None]:
+    """Sets fields on mail that other people's code builds, in a `with` block or a view that it decorates."""
+    if unknown := options.keys() - MailOptions.__annotations__.keys():
+        raise TypeError(f"mail_options() has no option {min(unknown)!r}.")
+    token = _block_options.set((*_block_options.get(), options))
+    try:
+        yield
+    finally:
+        _block_options.reset(token)
+
+
+class EmailBackend(BaseEmailBackend):  # type: ignore[misc]
+    """Takes the options of `Client`, and those of `mail_options` for every mail that it sends."""
+
+    def __init__(
+        self,
+        fail_silently: bool = False,
+        *,
+        url: str | None = None,
+        stack: str | None = None,
+        key: str | None = None,
+        region: str | None = None,
+        profile: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        retries: int = DEFAULT_RETRIES,
+        **kwargs: Any,
+    ) -> None:
+        self._options = {name: kwargs.pop(name) for name in MailOptions.__annotations__ if name in kwargs}
+        super().__init__(**kwargs)
+        self.fail_silently = fail_silently
+        self._connection: dict[str, Any] = {"url": url, "stack": stack, "key": key, "region": region}
+        self._connection |= {"profile": profile, "timeout": timeout, "retries": retries}
+
+    def send_messages(self, email_messages: Iterable[EmailMessage]) -> int:
+        return sum(self._send(message) for message in email_messages if message.recipients())
+
+    def _send(self, message: EmailMessage) -> bool:
+        message.sendledger_messages = []
+        try:
+            outcome = self._record(message)
+        except SendledgerError as error:
+            self._fail(error)
+            return False
+        message.sendledger_messages = outcome.recorded
+        for each in outcome.recorded:
+            if each.state in NEVER_SENT:
+                logger.warning("%s is %s: %s", each.id, each.state, each.reason and each.reason.code)
+        for refusal in outcome.refused.values():
+            self._fail(refusal)
+        return outcome.is_sent
+
+    def _fail(self, error: SendledgerError) -> None:
+        if not self.fail_silently:
+            raise error
+        # Not its text, which may quote an address.
+        logger.warning(
+            "A mail failed: %s", error.code if isinstance(error, ApiError) else type(error).__name__
+        )
+
+    def _record(self, message: EmailMessage) -> Outcome:
+        mail = _read(message)
+        # Until a send has succeeded, sending the same object again is a repeat. Then it is a new mail.
+        stand_in = vars(message).setdefault("_sendledger_id", make_msgid(domain="sendledger"))
+        fields = _with_options(mail.fields, [self._options, *_block_options.get()])
+        mail = replace(mail, fields=fields, message_id=mail.message_id or stand_in)
+        environment = (os.getpid(), os.environ.get("SENDLEDGER_URL"), os.environ.get("SENDLEDGER_API_KEY"))
+        outcome = send_mail(_shared_client(environment, **self._connection), mail, _envelope(message))
+        if not outcome.refused:
+            vars(message).pop("_sendledger_id", None)
+        return outcome
+
+
+@lru_cache(maxsize=16)
+def _shared_client(environment: object, **options: Any) -> Client:
+    """Django makes a backend for each mail. A new client would look up the stack and connect each time."""
+    return Client(**options)
+
+
+def _envelope(message: EmailMessage) -> list[Mailbox]:
+    envelope = []
+    for recipient in message.recipients():
+        found = mailboxes_in("To", str(recipient))
+        if len(found) != 1:
+            raise MailError("Each item of `to`, `cc` and `bcc` must be one email address.")
+        envelope += found
+    return envelope
+
+
+def _read(message: EmailMessage) -> Mail:
+    plain = copy.copy(message)
+    # Django would rewrite the line endings of a text file.
+    plain.attachments = [each for each in message.attachments if not _is_text_file(each)]
+    built = plain.message(policy=_UNFOLDED) if django.VERSION >= (6,) else plain.message()
+    if not any(name.lower() == "message-id" for name in message.extra_headers):
+        del built["Message-ID"]  # Django made it up.
+    mail = read_mail(built.as_bytes() if django.VERSION >= (6,) else built.as_bytes(linesep="\r\n"))
+    text_files = [_text_file(*each) for each in message.attachments if _is_text_file(each)]
+    files = [*text_files, *(mail.fields.get("attachments") or ())]
+    return replace(mail, fields={**mail.fields, "attachments": files or None})
+
+
+def _is_text_file(attachment: object) -> bool:
+    match attachment:
+        case (_, str(), str(media_type)):
+            return media_type.startswith("text/")
+    return False
+
+
+def _text_file(filename: str | None, content: str, media_type: str) -> Attachment:
+    media_type = re.sub(r"(?i)\s*;\s*charset=[^;]*", "", media_type)
+    return Attachment(
+        filename=str(filename or default_name(media_type.partition(";")[0])),
+        content=content.encode(errors="surrogateescape"),
+        content_type=f"{media_type}; charset=utf-8",
+    )
+
+
+def _with_options(fields: dict[str, Any], defaults: list[Mapping[str, Any]]) -> dict[str, Any]:
+    """Later options win over earlier ones, and the mail's own headers over all."""
+    merged: dict[str, Any] = {}
+    # Whoever reads a reset link from the stored content can take over the account.
+    if _RESET_TOKEN.search(f"{fields.get('text')} {fields.get('html')}"):
+        merged["sensitive"] = True
+    for layer in (*defaults, fields):
+        given = {name: value for name, value in layer.items() if value is not None}
+        if given.get("topic") or given.get("essential"):  # A message cannot have both.
+            merged |= {"topic": None, "essential": None}
+        if "tags" in given:
+            given["tags"] = merged.get("tags", {}) | given["tags"]
+        merged |= given
+    return merged
