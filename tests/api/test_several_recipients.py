@@ -297,6 +297,17 @@ def test_one_who_bounced_after_delivery_does_not_stand_in_for_one_with_no_receip
     assert states(service, message) == {ADA: "unknown", BOB: "bounced"}
 
 
+@pytest.mark.parametrize("provider", EVERY_PROVIDER)
+def test_an_erased_cc_s_bounce_is_theirs_alone(start_service, provider):
+    service = start_service(**by(provider))
+    service.simulator.set_fate("hard_bounce", to=BOB)
+    message = service.send(email(cc=[BOB]))
+    erase(service, BOB)
+    service.advance(DAY)
+    assert (service.state(message), service.is_suppressed(ADA)) == ("delivered", False)
+    assert BOB not in stored(service)
+
+
 def test_a_bounce_that_names_nobody_counts_against_nobody(start_service):
     service = start_service(email=["resend"])
     service.simulator.set_fate("soft_bounce", to=BOB)

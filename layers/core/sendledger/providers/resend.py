@@ -178,7 +178,7 @@ class Resend(Adapter[KeyConfig]):
             rest_arrived = last.kind in ("delivered", "complained")
         else:
             # A later bounce may have been counted as delivered first, and would then stand in for another.
-            by = (query.accepted_at or query.sent_at) + _BOUNCED_AT_ONCE
+            by = (parse_time(last.raw.get("created_at")) or query.sent_at) + _BOUNCED_AT_ONCE
             at_once = sum(event.kind == "hard_bounce" and (event.at or by) <= by for event in events)
             rest = 1 + len(query.others) - at_once - named["blocked"]
             rest_arrived = 0 < rest <= counts["delivered"]
@@ -187,13 +187,16 @@ class Resend(Adapter[KeyConfig]):
         return events + unnamed or [replace(last, kind="pending")]
 
     def _entries(self, http: Session, query: PollQuery) -> list[Json]:
-        """The recipients' entries on Resend's suppression list. Of many recipients, only the recent ones."""
+        """The recipients' entries on Resend's list. Of many, or with one erased, only the recent ones."""
         wanted = spellings(*query.addresses)
-        if len(wanted) <= _MAX_LOOKUPS:
+        if len(wanted) <= _MAX_LOOKUPS and None not in (query.to, *query.others):
             entries = list(filter(None, (self._entry(http, address) for address in wanted)))
         else:
             entries = self._recent_entries(http, query.sent_at - CLOCK_SLACK)
-        return list({one["email"].lower(): one for one in entries if one["email"].lower() in wanted}.values())
+        ours = (
+            one for one in entries if one["email"].lower() in wanted or one.get("source_id") == query.ids[0]
+        )
+        return list({one["email"].lower(): one for one in ours}.values())
 
     def _recent_entries(self, http: Session, since: float) -> list[Json]:
         entries: list[Json] = []
