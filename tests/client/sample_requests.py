@@ -31,6 +31,7 @@ GOOD = {
     "address in another script": email("ada@bücher.example"),
     "typed number": sms("+1 (202) 555-0142"),
     "HTML and a sender": email(html="<p>Hello</p>", sender="Shop <Shop@example.com>"),
+    "HTML alone": email(text=None, html="<p>Hello</p>"),
     "several recipients": email(
         also_to=["Bob <bob@example.com>"], cc=["cy@example.com"], bcc=["DI@example.com"]
     ),

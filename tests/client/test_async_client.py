@@ -11,6 +11,8 @@ import pytest
 from sendledger_client import ApiError, AsyncClient, Client, NoAnswer, WaitTimeout
 from sendledger_local.loopback import LoopbackServer
 from tests.client.test_connection import DEPLOYED, SECRET, expected_signature
+from tests.support.faults import wait_for
+from tests.support.lossy import lossy_api
 from tests.support.service import ADA, BOB, at, email
 
 PATIENCE = 30
@@ -93,24 +95,22 @@ def test_following_events_lets_the_loop_do_other_work(service):
 @pytest.mark.parametrize("loss", ["hang up", "silence"])
 @pytest.mark.parametrize("batch", [False, True])
 def test_a_send_whose_answer_is_lost_goes_once(service, loss, batch):
-    passed_on, finished = [], threading.Event()
+    finished = threading.Event()
 
-    def lose_the_first_answer(method, target, headers, body):
-        answer = service.http.request(method, target, headers=headers, content=body)
-        passed_on.append(answer.status_code)
-        if len(passed_on) == 1:
-            finished.wait(PATIENCE if loss == "silence" else 0)
-            raise ConnectionResetError
-        return answer.status_code, {}, answer.content
+    def loses(request):
+        proxy.loses = lambda request: False
+        finished.wait(PATIENCE if loss == "silence" else 0)
+        return True
 
     async def story(client):
         return (await client.send_batch([email()])).items[0] if batch else await client.send(**email())
 
-    with LoopbackServer(lose_the_first_answer) as proxy:
+    with lossy_api(service) as proxy:
+        proxy.loses = loses
         message = run(proxy.url, story, timeout=3)
         finished.set()
     service.advance(60)
-    assert passed_on[:2] == [202, 202]
+    assert wait_for(lambda: proxy.lost) == 1
     assert [each["id"] for each in service.items(to=ADA)] == [message.id]
     assert len(service.copies()) == 1
 

@@ -34,7 +34,8 @@ def comparable(answer):
     fields["lifetime"] = round((answer.expires_at - (answer.send_at or answer.created_at)).total_seconds())
     for each in (fields, *fields["recipients"]):
         each["reason"] = each["reason"] and each["reason"]["code"]
-    return {name: "a time" if isinstance(value, datetime) else value for name, value in fields.items()}
+        each |= {name: "a time" for name, value in each.items() if isinstance(value, datetime)}
+    return fields
 
 
 def answer_to(call, *arguments, **fields):
@@ -50,11 +51,13 @@ def test_a_good_request_gives_the_same_message_and_content(client, name):
     ours, real = outbox.send(**GOOD[name]), client.send(**GOOD[name])
     assert comparable(ours) == comparable(real)
 
-    content, real_content = answer_to(outbox.content, ours.id), answer_to(client.content, real.id)
-    from_the_stack = {"sender"} - GOOD[name].keys()
-    from_the_stack |= {"subject", "text", "html"} if ours.template else set()
+    from_the_stack = {part for part in ("sender", "text") if not GOOD[name].get(part)}
+    from_the_stack |= {"subject", "html"} if ours.template else set()
     from_the_stack |= {"headers"} if ours.topic else set()
-    assert content.model_dump(exclude=from_the_stack) == real_content.model_dump(exclude=from_the_stack)
+    for inline in (False, True):
+        content = answer_to(outbox.content, ours.id, inline=inline)
+        real_content = answer_to(client.content, real.id, inline=inline)
+        assert content.model_dump(exclude=from_the_stack) == real_content.model_dump(exclude=from_the_stack)
 
 
 @pytest.mark.parametrize("name", BAD)

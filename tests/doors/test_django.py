@@ -264,6 +264,15 @@ def test_an_outbox_catches_the_mail(service):
     assert [one["to"] for one in service.items()] == [CY]
 
 
+def test_an_outbox_sets_what_becomes_of_the_mail(service):
+    with Outbox() as outbox:
+        outbox.set_outcome("suppressed", to=ADA)
+        assert [welcome([to]).send() for to in (ADA, BOB)] == [0, 1]
+        with outbox.outage(), pytest.raises(NoAnswer):
+            welcome([BOB]).send()
+    assert [one.to for one in outbox.sent] == [BOB]
+
+
 def test_a_misspelt_option_is_refused():
     with pytest.raises(TypeError, match="sensitve"), mail_options(sensitve=True):
         pass

@@ -1,6 +1,7 @@
 """Checks the files of an email, and works out their types and which of them are inline."""
 
 import re
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import replace
 from html import unescape
@@ -12,6 +13,7 @@ from sendledger_contract.damage import file_bytes, file_name
 from sendledger_contract.errors import Problem, TooLarge
 from sendledger_contract.media_types import UNKNOWN_TYPE, type_by_name, with_parameters
 from sendledger_contract.message_request import AttachmentRequest
+from sendledger_contract.responses import AttachmentSent
 
 _MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(\s*;[ -~]*)?", re.ASCII)
 _CONTENT_ID = r"[!#-:=?-~]+"  # Printable ASCII, but for a space and `";<>`.
@@ -40,6 +42,16 @@ def checked_attachments(given: Sequence[AttachmentRequest], html: str) -> tuple[
                 raise Problem("invalid_attachment", detail, field)
             files[index], ids[index] = replace(file, content_id=file.filename), file.filename
     return tuple(files)
+
+
+def attachment_view(file: Attachment) -> AttachmentSent:
+    return AttachmentSent(
+        filename=file.filename,
+        content_type=file.content_type,
+        size=file.size,
+        content_id=file.content_id,
+        content=b64encode(file.data).decode() if file.content_id and file.data else None,
+    )
 
 
 def _attachment(given: AttachmentRequest, field: str) -> Attachment:

@@ -54,12 +54,13 @@ class StandInApi:
         if len(content) > _LAMBDA_PAYLOAD_BYTES:
             return httpx.Response(413)
         try:
-            status, body = 200, self._route(method, target.partition("?")[0], content, headers)
+            status, body = 200, self._route(method, target, content, headers)
         except Problem as problem:
             status, body = problem.status, problem_view(problem)
         return httpx.Response(status, content=body.model_dump_json(by_alias=True))
 
-    def _route(self, method: str, path: str, content: bytes, headers: Mapping[str, str]) -> BaseModel:
+    def _route(self, method: str, target: str, content: bytes, headers: Mapping[str, str]) -> BaseModel:
+        path, _, query = target.partition("?")
         match method, [unquote(part) for part in path.split("/")[2:]]:
             case "POST", ["messages"]:
                 request = validated(MessageRequest, _json(content))
@@ -73,7 +74,7 @@ class StandInApi:
             case "GET", ["messages", message_id]:
                 return message_view(self._ledger.find(message_id))
             case "GET", ["messages", message_id, "content"]:
-                return content_view(self._ledger.find(message_id))
+                return content_view(self._ledger.find(message_id), inline=query == "inline=true")
             case "POST", ["messages", message_id, "cancel"]:
                 return message_view(self._ledger.cancel(message_id))
         raise NotImplementedError(

@@ -1,7 +1,10 @@
 """A message in the outbox, as the API would show it."""
 
+from dataclasses import replace
+
 from sendledger_client.testing.recorded import RecordedMessage
 from sendledger_contract import responses
+from sendledger_contract.attachments import attachment_view
 from sendledger_contract.errors import Forbidden
 from sendledger_contract.message_rules import on_unknown_of
 from sendledger_contract.segments import count_segments
@@ -25,7 +28,11 @@ def message_view(message: RecordedMessage) -> responses.Message:
         to=message.to,
         recipients=[
             responses.Recipient(
-                address=address, role=message.roles[address], state=own.state, reason=own.reason
+                address=address,
+                role=message.roles[address],
+                state=own.state,
+                reason=own.reason,
+                verdict_at=at if own.state in VERDICTS else None,
             )
             for address, own in message.outcomes.items()
         ],
@@ -63,9 +70,10 @@ def message_view(message: RecordedMessage) -> responses.Message:
     )
 
 
-def content_view(message: RecordedMessage) -> responses.MessageContent:
+def content_view(message: RecordedMessage, *, inline: bool) -> responses.MessageContent:
     if message.sensitive:
         raise Forbidden("content_sensitive", "Sensitive content is never served.")
+    files = [attachment_view(file if inline else replace(file, data=b"")) for file in message.attachments]
     return responses.MessageContent.model_validate(
-        {**vars(message.content), "channel": message.channel, "to": message.to}, from_attributes=True
+        {**vars(message.content), "channel": message.channel, "to": message.to, "attachments": files}
     )

@@ -1,7 +1,6 @@
 """Records as callers see them."""
 
 import json
-from base64 import b64encode
 from datetime import UTC, datetime
 
 from sendledger.domain import attention
@@ -12,7 +11,8 @@ from sendledger.domain.recipients import everyone, first_to, seen_by
 from sendledger.domain.suppression import Suppression, scope_of
 from sendledger.domain.verdict_time import recipient_verdict_at, verdict_at
 from sendledger_contract import responses
-from sendledger_contract.content import Attachment, Content
+from sendledger_contract.attachments import attachment_view
+from sendledger_contract.content import Content
 from sendledger_contract.states import Channel
 
 
@@ -87,23 +87,13 @@ def message_view(message: Message, now: float) -> responses.Message:
     )
 
 
-def _attachment_view(file: Attachment) -> responses.AttachmentSent:
-    return responses.AttachmentSent(
-        filename=file.filename,
-        content_type=file.content_type,
-        size=file.size,
-        content_id=file.content_id,
-        content=b64encode(file.data).decode() if file.content_id and file.data else None,
-    )
-
-
 def content_view(message: Message, content: Content) -> responses.MessageContent:
     sent = message.polling or (message.sending.doubts[-1].send if message.sending.doubts else None)
     sender = content.sender or (sent and sent.sender)
     to = first_to(message)
     return responses.MessageContent.model_validate(
         {**vars(content), "channel": message.request.channel, "to": to and to.address, "sender": sender}
-        | {"attachments": [_attachment_view(file) for file in content.attachments]}
+        | {"attachments": [attachment_view(file) for file in content.attachments]}
     )
 
 
