@@ -145,7 +145,7 @@ Parameters:
     AllowedPattern: '[1-9][0-9]?|1[01][0-9]|12[0-8]'
     ConstraintDescription: must be a whole number from 1 to 128
   QueueConcurrency:
-    Description: Invocations of the drain at once for each of its queues.
+    Description: Invocations at once for each queue.
     Type: String
     Default: "2"  # With more, background work could use up a new account's 10 invocations.
     AllowedValues: ["2", "4", "8", "16", "32", "64", "128", "256", "512", "1000"]
@@ -1594,49 +1594,131 @@ Resources:
     Properties:
       Name: !Ref AWS::StackName
 
-  EventsConnection:
-    Type: AWS::Events::Connection
-    Condition: HasEventsUrl
-    Properties:
-      AuthorizationType: API_KEY
-      AuthParameters:
-        ApiKeyAuthParameters: {ApiKeyName: X-Sendledger-Secret, ApiKeyValue: !Ref EventsSecret}
+  # ---- Posts to EventsUrl: from the bus, by way of a queue, to a function that does nothing else.
 
-  EventsDestination:
-    Type: AWS::Events::ApiDestination
+  EventsEndpointSecret:
+    Type: AWS::SecretsManager::Secret
     Condition: HasEventsUrl
     Properties:
-      ConnectionArn: !GetAtt EventsConnection.Arn
-      InvocationEndpoint: !Ref EventsUrl
-      HttpMethod: POST
+      Description: Sendledger's EventsUrl and EventsSecret. Change them by a deploy.
+      SecretString: !Sub ${EventsUrl} ${EventsSecret}  # Neither can hold a space.
+
+  # Changing a property can reset its value.
+  EventsSigningSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasEventsUrl
+    Properties:
+      Description: Signs Sendledger's posts to EventsUrl.
+      GenerateSecretString:  # 48 letters and digits are base64 for 36 bytes.
+        PasswordLength: 48
+        ExcludePunctuation: true
+        ExcludeCharacters: '!"#$%&''()*+,-./:;<=>?@[\]^_`{|}~'  # The same again, for the emulator.
 
   EventsRule:
     Type: AWS::Events::Rule
     Condition: HasEventsUrl
+    DependsOn: PostQueuePolicy  # Or the first events would be refused.
     Properties:
       EventBusName: !Ref EventBus
       EventPattern: {source: [sendledger]}
       Targets:
         - Id: endpoint
-          Arn: !GetAtt EventsDestination.Arn
-          RoleArn: !GetAtt EventsRole.Arn
+          Arn: !GetAtt PostQueue.Arn
           DeadLetterConfig: {Arn: !GetAtt EventDeadLetters.Arn}
 
-  EventsRole:
+  # The function sets each retry's time, and gives up after a day. The count is for when it cannot.
+  PostQueue:
+    Type: AWS::SQS::Queue
+    Condition: HasEventsUrl
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 180
+      MessageRetentionPeriod: 1209600
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt PostDeadLetters.Arn, maxReceiveCount: 480}
+
+  PostDeadLetters:
+    Type: AWS::SQS::Queue
+    Condition: HasEventsUrl
+    Properties: {SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600}
+
+  PostQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: HasEventsUrl
+    Properties:
+      Queues: [!Ref PostQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt PostQueue.Arn
+            Condition:
+              ArnLike:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${EventBus}/*
+
+  PostFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasEventsUrl
+    Properties:
+      Description: Signs events and posts them to EventsUrl.
+      CodeUri: functions/post/
+      Handler: sendledger_post.handler.handler
+      Timeout: 30
+      MemorySize: 256
+      Role: !GetAtt PostRole.Arn
+      LoggingConfig: {LogGroup: !Ref PostLogs}
+      Environment:
+        Variables:
+          SENDLEDGER_EVENTS_ENDPOINT_SECRET: !Ref EventsEndpointSecret
+          SENDLEDGER_EVENTS_SIGNING_SECRET: !Ref EventsSigningSecret
+          SENDLEDGER_POST_QUEUE_URL: !Ref PostQueue
+          SENDLEDGER_POST_DLQ_URL: !Ref PostDeadLetters
+      Events:
+        Posts:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt PostQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            # However slow the endpoint, it takes no more of the account's invocations than this.
+            ScalingConfig: {MaximumConcurrency: !FindInMap [Concurrency, !Ref QueueConcurrency, Number]}
+
+  PostLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasEventsUrl
+    Properties:
+      LogGroupName: !Sub /sendledger/${AWS::StackName}/post
+      RetentionInDays: !Ref LogRetentionDays
+
+  PostRole:
     Type: AWS::IAM::Role
     Condition: HasEventsUrl
     Properties:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
-        Statement: [{Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: "sts:AssumeRole"}]
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
       Policies:
-        - PolicyName: events
+        - PolicyName: post
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action: events:InvokeApiDestination
-                Resource: !GetAtt EventsDestination.Arn
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt PostLogs.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!GetAtt EventsEndpointSecret.Id, !GetAtt EventsSigningSecret.Id]
+              - Effect: Allow
+                Action:
+                  - sqs:ReceiveMessage
+                  - sqs:DeleteMessage
+                  - sqs:GetQueueAttributes
+                  - sqs:ChangeMessageVisibility
+                Resource: !GetAtt PostQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage*
+                Resource: !GetAtt PostDeadLetters.Arn
 
   EventDeadLettersPolicy:
     Type: AWS::SQS::QueuePolicy
@@ -1948,12 +2030,49 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-event-dead-letters
-      AlarmDescription: !Sub Outcome events were not published or not delivered. ${RunbookUrl}#event-dead-letters
+      AlarmDescription: !Sub Outcome events were not published. ${RunbookUrl}#event-dead-letters
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt EventDeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  PostsFailingAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasEventsUrl
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-posts-failing
+      AlarmDescription: !Sub EventsUrl has not taken an event for 15 minutes. ${RunbookUrl}#posts-failing
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+      Namespace: Sendledger
+      MetricName: PostsOverdue
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 2  # Tries can be 15 minutes apart, and the alarm should hold between them.
+      DatapointsToAlarm: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  PostDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasEventsUrl
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-post-dead-letters
+      AlarmDescription: !Sub EventsUrl did not take an event in a day of tries. ${RunbookUrl}#post-dead-letters
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt PostDeadLetters.QueueName}]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1
@@ -2132,6 +2251,10 @@ Outputs:
     Value: !Ref HashKeySecret
   EventBusName:
     Value: !Ref EventBus
+  EventsSigningSecret:
+    Description: Holds the secret with which your endpoint checks each post's signature.
+    Condition: HasEventsUrl
+    Value: !Ref EventsSigningSecret
   SesConfigurationSet:
     Description: Mail that is sent with it has its events brought to this stack.
     Condition: HasSes

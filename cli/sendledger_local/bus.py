@@ -1,4 +1,4 @@
-"""An EventBridge bus that keeps what is put on it."""
+"""An EventBridge bus that keeps what is put on it, and queues it for `EventsUrl` where there is one."""
 
 import json
 import uuid
@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sendledger.infra.clock import Clock
-from sendledger.infra.messaging import EVENT_SOURCE, Event
+from sendledger.infra.messaging import EVENT_SOURCE, Delayed, Event
 from sendledger_local.isolation import ACCOUNT, REGION
+from sendledger_local.queues import LocalQueue
 
 
 def envelope(clock: Clock, source: str, detail_type: str, detail: dict[str, Any]) -> dict[str, Any]:
@@ -27,10 +28,14 @@ def envelope(clock: Clock, source: str, detail_type: str, detail: dict[str, Any]
 
 
 class LocalBus:
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, rule_target: LocalQueue | None) -> None:
         self.delivered: list[dict[str, Any]] = []
         self._clock = clock
+        self._rule_target = rule_target
 
     def put(self, events: Sequence[Event]) -> list[Event]:
-        self.delivered += [envelope(self._clock, EVENT_SOURCE, event.type, event.detail) for event in events]
+        for event in events:
+            self.delivered.append(whole := envelope(self._clock, EVENT_SOURCE, event.type, event.detail))
+            if self._rule_target:
+                self._rule_target.put([Delayed(whole)])
         return []

@@ -10,12 +10,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
+from sendledger.domain.event_posts import Endpoint
 from sendledger.domain.settings import Settings
 from sendledger.providers.document import Providers, parse_document
 from sendledger_local.bookmark import Bookmark
 from sendledger_local.clock import LocalClock
 from sendledger_local.config_file import ConfigFile
 from sendledger_local.emulator import embedded_emulator
+from sendledger_local.endpoint import local_endpoint
 from sendledger_local.errors import StartError
 from sendledger_local.isolation import isolate_environment
 from sendledger_local.resources import ensure_resources, housekeeping_aws
@@ -33,27 +35,33 @@ def serve(
     aws_endpoint: str | None = None,
     frozen_clock: bool = False,
     console: MakeConsole | None = None,
+    events_url: str | None = None,
 ) -> None:
     """Ends the process on SIGINT or SIGTERM."""
     try:
         settings = Settings.from_environment(os.environ)
     except ValueError as error:
         raise StartError(str(error)) from None
+    events = None if events_url is None else local_endpoint(events_url)
     # A shell starts a background job with SIGINT ignored, so that one is set too.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),
-        running(settings, port, config, aws_endpoint, frozen_clock, console) as url,
+        running(settings, port, config, aws_endpoint, frozen_clock, console, events_endpoint=events) as url,
     ):
         providers = (
             f"{config}. Messages are really sent." if config else "the simulator. Nobody gets real mail."
         )
         clock = "frozen. POST /_dev/advance moves it." if frozen_clock else "running."
-        print(
-            f"Sendledger is at {url}\nProviders: {providers}\nThe clock is {clock}\nCtrl-C stops it.",
-            flush=True,
-        )
+        lines = [f"Sendledger is at {url}", f"Providers: {providers}", f"The clock is {clock}"]
+        if events:
+            lines += [
+                f"Events are posted to {events.url}",
+                f"  Signing secret: {events.signing_secrets[0]}",
+                f"  X-Sendledger-Secret: {events.secret}",
+            ]
+        print("\n".join([*lines, "Ctrl-C stops it."]), flush=True)
         threading.Event().wait()
     # Python would wait for a drain's threads, which would go on claiming rows that they can no longer send.
     # Dying at any line is what the functions are built for.
@@ -70,6 +78,7 @@ def running(
     frozen_clock: bool = False,
     console: MakeConsole | None = None,
     log: TextIO | None = None,
+    events_endpoint: Endpoint | None = None,
 ) -> Iterator[str]:
     """Starts all the parts, and gives the base URL."""
     isolate_environment()
@@ -88,7 +97,14 @@ def running(
             simulator = Simulator(clock)
             providers = _simulated(simulator, parts.enter_context(simulator.serve()))
         stack = Stack(
-            endpoint, providers, clock=clock, settings=settings, log=log, name=NAME, bookmark=bookmark
+            endpoint,
+            providers,
+            clock=clock,
+            settings=settings,
+            log=log,
+            name=NAME,
+            bookmark=bookmark,
+            events_endpoint=events_endpoint,
         )
         if simulator:
             simulator.on_accept.append(stack.ses_rule.publish)

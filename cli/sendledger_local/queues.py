@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sendledger.infra.clock import Clock
-from sendledger.infra.messaging import Delayed
+from sendledger.infra.messaging import Delayed, Received
 from sendledger_local.function import Function, InvocationFailed
 from sendledger_local.isolation import ACCOUNT, REGION
 from sendledger_local.template import QueueSpec
@@ -35,6 +35,7 @@ class LocalQueue:
         self._spec = spec
         self._clock = clock
         self._messages: list[QueuedMessage] = []
+        self._retry_at: dict[str, float] = {}  # By id, for messages that a function holds.
         self._lock = threading.Lock()
 
     def put(self, messages: Sequence[Delayed]) -> None:
@@ -48,6 +49,9 @@ class LocalQueue:
         """For what another service will send, however far ahead."""
         with self._lock:
             self._messages.append(QueuedMessage(json.loads(json.dumps(body)), self._clock.now(), arrives_at))
+
+    def retry_in(self, message: Received, seconds: int) -> None:
+        self._retry_at[message.id] = self._clock.now() + seconds
 
     def waiting(self) -> list[QueuedMessage]:
         """Soonest first."""
@@ -78,6 +82,7 @@ class LocalQueue:
             failed = {message.id for message in batch}
         with self._lock:
             for message in batch:
+                message.visible_at = self._retry_at.pop(message.id, message.visible_at)
                 if message.id in failed and message.receives < self._spec.max_receives:
                     self._messages.append(message)
                 elif message.id in failed:

@@ -32,9 +32,10 @@ class Scheduler:
         self,
         clock: LocalClock,
         drain: Function,
-        queues: list[LocalQueue],
+        queues: dict[LocalQueue, Function],
         stream: StreamPump,
         concurrency: int,
+        posts_events: bool,
     ) -> None:
         self.last_tick: float | None = None
         self._clock = clock
@@ -42,6 +43,7 @@ class Scheduler:
         self._queues = queues
         self._stream = stream
         self._concurrency = concurrency
+        self._posts_events = posts_events
         self._running: list[tuple[object, threading.Thread]] = []  # Each with what started it.
         self._next_tick = self._next_pump = 0.0
         self._held = False
@@ -63,8 +65,11 @@ class Scheduler:
 
     def deliver(self) -> None:
         """Delivers, one batch at a time, every queue message whose delay is over."""
-        while any(self._deliver_batch(queue) for queue in self._queues):
-            pass
+        while True:
+            if self._posts_events:  # Else the stream can wait until someone asks for its results.
+                self._stream.pump()
+            if not any(self._deliver_batch(queue) for queue in self._queues):
+                return
 
     def next_delivery(self) -> float | None:
         return min(
@@ -89,7 +94,7 @@ class Scheduler:
 
     def _deliver_batch(self, queue: LocalQueue) -> bool:
         if batch := queue.take():
-            queue.deliver(batch, self._drain)
+            queue.deliver(batch, self._queues[queue])
         return bool(batch)
 
     def _run(self) -> None:
@@ -105,7 +110,7 @@ class Scheduler:
             while self._count(queue) < self._concurrency:
                 if not (batch := queue.take() if on_schedule else queue.take(_asked_for)):
                     break
-                self._spawn(queue, partial(queue.deliver, batch, self._drain))
+                self._spawn(queue, partial(queue.deliver, batch, self._queues[queue]))
         now = time.monotonic()
         if on_schedule and now >= self._next_tick:
             self._next_tick = now + TICK_SECONDS

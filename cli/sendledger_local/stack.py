@@ -1,6 +1,7 @@
 """The real handlers, wired as template.yaml wires them, over an emulator."""
 
 import sys
+import time
 import uuid
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -11,9 +12,12 @@ import httpx
 
 import sendledger_admin.handler
 import sendledger_drain.handler
+import sendledger_post.handler
 import sendledger_publish.handler
 import sendledger_send.handler
 import sendledger_unsubscribe.handler
+from sendledger.delivery.post_events import Poster
+from sendledger.domain.event_posts import Endpoint
 from sendledger.domain.settings import Settings
 from sendledger.infra.messaging import Queue
 from sendledger.infra.telemetry import Telemetry
@@ -63,6 +67,7 @@ class Stack:
         renderer: Renderer | None = None,
         name: str | None = None,
         bookmark: Bookmark | None = None,
+        events_endpoint: Endpoint | None = None,
     ) -> None:
         self.name = name or f"sendledger-{uuid.uuid4().hex}"
         self.clock = clock
@@ -76,7 +81,10 @@ class Stack:
         self.ses_invocations = AsyncInvocations(clock)
         self.ses_rule = SesRule(clock, self.ses_queue.put_at, self.ses_invocations.put_at)
         self.event_dead_letters = LocalQueue(template.QueueSpec("EventDeadLetters", 1, 0, 1), clock)
-        self.bus = LocalBus(clock)
+        self.post_queue = LocalQueue(template.queue_spec("PostQueue"), clock)
+        self.post_dead_letters = LocalQueue(template.QueueSpec("PostDeadLetters", 1, 0, 1), clock)
+        self.bus = LocalBus(clock, self.post_queue if events_endpoint else None)
+        self._events_endpoint = events_endpoint
         self._log = log or sys.stdout
         self.denied: set[str] = set()  # What a function asked for and its role does not allow.
         self._open = ExitStack()
@@ -107,12 +115,17 @@ class Stack:
         public = {key: self.functions[name] for key, name in template.routes("UnsubscribeApi").items()}
         self.unsubscribe_gateway = Gateway(public, clock, "unsubscribe")
         self.stream = StreamPump(self.housekeeping, self.name, self.functions["PublishFunction"], bookmark)
+        drain = self.functions["DrainFunction"]
+        queues = dict.fromkeys((self.send_queue, self.sweep_queue, self.ses_queue, self.ses_invocations), drain)
+        if events_endpoint:
+            queues[self.post_queue] = self.functions["PostFunction"]
         self.scheduler = Scheduler(
             clock,
-            self.functions["DrainFunction"],
-            [self.send_queue, self.sweep_queue, self.ses_queue, self.ses_invocations],
+            drain,
+            queues,
             self.stream,
             self.runtime.settings.queue_concurrency,
+            posts_events=events_endpoint is not None,
         )
         self._travel = TimeTravel(
             self.housekeeping, self.name, clock, self.scheduler, self.sweep_queue, bookmark
@@ -138,6 +151,11 @@ class Stack:
                 store("PublishFunction"), self.bus, self.event_dead_letters, self.clock, runtime.telemetry
             ),
         }
+        if endpoint := self._events_endpoint:
+            http, queues = self._open.enter_context(new_client()), (self.post_queue, self.post_dead_letters)
+            handlers["PostFunction"] = sendledger_post.handler.build(
+                Poster(lambda: endpoint, http, *queues, self.clock, time.time, runtime.telemetry)
+            )
         return {
             name: Function(handler, template.timeout_seconds(name), self.clock, self._log)
             for name, handler in handlers.items()

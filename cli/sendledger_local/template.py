@@ -91,6 +91,7 @@ def _event_sources(function: str, kind: str) -> list[dict[str, Any]]:
 def queue_spec(name: str) -> QueueSpec:
     queue = _properties(name)
     sources = [*_event_sources("DrainFunction", "SQS"), _properties("SesEventMapping")]
+    sources += _event_sources("PostFunction", "SQS")
     [source] = (s for s in sources if f"{name}.Arn" in (s.get("Queue"), s.get("EventSourceArn")))
     return QueueSpec(
         name, source["BatchSize"], queue["VisibilityTimeout"], queue["RedrivePolicy"]["maxReceiveCount"]

@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from benchmarks.performance.tls import behind_tls
 from sendledger.infra.clock import SystemClock
 from sendledger_local.simulator import Simulator
 from tests.deploy.cloud import emulated_cloud
+from tests.support.endpoint import running_application
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -41,6 +43,14 @@ def stack(cloud, simulator, tmp_path_factory):
 @pytest.fixture(scope="session")
 def staging(cloud):
     return cloud.deploy("sendledger-staging", "--config-env", "staging")
+
+
+@pytest.fixture(scope="session")
+def application():
+    """For `EventsUrl`, which must be HTTPS."""
+    with running_application() as running, behind_tls(running.url) as (urls, bundle):
+        running.tls_url, running.bundle = urls[running.url], bundle
+        yield running
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import platform
 import httpx
 import pytest
 
-from tests.deploy.cloud import ROOT, TOOLS, free_port, serving
+from tests.deploy.cloud import EVENTS_SECRET, ROOT, TOOLS, free_port, serving
 from tests.infrastructure.template import PARAMETERS, RESOURCES
 
 pytestmark = pytest.mark.deploy
@@ -24,23 +24,34 @@ ANSWERS = {
     "drain-schedule": {"status": "ok"},
     "drain-ses-event": {"batchItemFailures": []},
     "drain-wake-up": {"batchItemFailures": []},
+    "post-delivered": {"batchItemFailures": []},
     "publish-delivered": {"changes": 1},
     "unsubscribe-forged": {"statusCode": 404},
 }
 
 
+def variables_of(stack, function):
+    deployed = stack.cloud.client("lambda").get_function_configuration(FunctionName=stack.resources[function])
+    return deployed["Environment"]["Variables"]
+
+
+@pytest.fixture(scope="module")
+def post_variables(cloud, application):
+    parameters = (f"EventsUrl={application.tls_url}", f"EventsSecret={EVENTS_SECRET}")
+    posting = cloud.deploy("posting", "--stack-name", "posting", "--parameter-overrides", *parameters)
+    return variables_of(posting, "PostFunction") | {"SSL_CERT_FILE": application.bundle}
+
+
 @pytest.fixture
-def invoke(cloud, stack, tmp_path):
-    # The publish function's variables include every other's.
-    deployed = cloud.client("lambda").get_function_configuration(
-        FunctionName=stack.resources["PublishFunction"]
-    )
-    environment = cloud.environment | deployed["Environment"]["Variables"]
+def invoke(cloud, stack, tmp_path, request):
+    # The publish function's variables include every other's but the post function's.
+    environment = cloud.environment | variables_of(stack, "PublishFunction")
     environment |= {"PYTHONPATH": str(LAYER), "PYTHONDONTWRITEBYTECODE": "1"}
     processor = "x86_64" if platform.machine() == "x86_64" else "arm64"
     [emulator] = TOOLS.glob(f"sam/lib/*/site-packages/samcli/local/rapid/aws-lambda-rie-{processor}")
 
     def call(function, event):
+        own = request.getfixturevalue("post_variables") if function == "PostFunction" else {}
         port = free_port()
         # Without both addresses it listens on every interface.
         command = [emulator, "--runtime-interface-emulator-address", f"127.0.0.1:{port}"]
@@ -51,7 +62,7 @@ def invoke(cloud, stack, tmp_path):
             "awslambdaric",
             RESOURCES[function]["Properties"]["Handler"],
         ]
-        with serving(command, port, tmp_path / "runtime.log", cwd=BUILD / function, env=environment):
+        with serving(command, port, tmp_path / "runtime.log", cwd=BUILD / function, env=environment | own):
             url = f"http://127.0.0.1:{port}/2015-03-31/functions/function/invocations"
             return httpx.post(url, content=event, timeout=60, trust_env=False).json()
 

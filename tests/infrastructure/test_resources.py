@@ -1,6 +1,10 @@
+from copy import deepcopy
+
 import pytest
 
-from tests.infrastructure.template import RESOURCES, of_type
+from sendledger.domain.event_posts import TIMEOUT_SECONDS, TRIED_FOR, wait_after
+from tests.infrastructure.template import PARAMETERS, RESOURCES, of_type, parse
+from tests.support import release
 
 FUNCTIONS = of_type("AWS::Serverless::Function")
 
@@ -38,6 +42,33 @@ def test_a_wake_up_stays_hidden_for_as_long_as_the_drain_could_need_it():
             queue["MessageRetentionPeriod"]
             > queue["VisibilityTimeout"] * queue["RedrivePolicy"]["maxReceiveCount"]
         )
+
+
+def test_a_post_is_tried_for_its_whole_day_before_its_queue_gives_up():
+    queue, function = RESOURCES["PostQueue"]["Properties"], FUNCTIONS["PostFunction"]
+    tries = range(1, queue["RedrivePolicy"]["maxReceiveCount"])
+    assert sum(wait_after(count, None) for count in tries) > TRIED_FOR
+    assert queue["MessageRetentionPeriod"] > 2 * TRIED_FOR
+    assert queue["VisibilityTimeout"] >= 6 * function["Timeout"] >= 6 * 2 * TIMEOUT_SECONDS
+
+
+def test_a_released_stack_keeps_its_rule_for_events_url_and_needs_no_new_parameter():
+    """The emulator has no API destinations, so this upgrade cannot be run there."""
+    released = parse(release.read_text("template.yaml"))
+    old, new = released["Resources"]["EventsRule"], deepcopy(RESOURCES["EventsRule"])
+    [old_target], [new_target] = old["Properties"]["Targets"], new["Properties"]["Targets"]
+    assert new.pop("DependsOn") == "PostQueuePolicy"
+    assert new_target.pop("Arn") == {"Fn::GetAtt": "PostQueue.Arn"}
+    del old_target["Arn"], old_target["RoleArn"]
+    assert new == old
+    for name in ("EventsUrl", "EventsSecret"):
+        assert PARAMETERS[name]["AllowedPattern"] == released["Parameters"][name]["AllowedPattern"]
+
+
+def test_a_stream_batch_is_retried_for_nearly_as_long_as_the_stream_keeps_it():
+    stream = FUNCTIONS["PublishFunction"]["Events"]["Changes"]["Properties"]
+    assert "MaximumRetryAttempts" not in stream
+    assert 23 * 3600 <= stream["MaximumRecordAgeInSeconds"] < 24 * 3600
 
 
 def test_a_retried_stream_batch_starts_at_the_same_record():

@@ -24,6 +24,7 @@ from sendledger_local.loopback import LoopbackServer
 from sendledger_local.resources import housekeeping_aws
 from sendledger_local.simulator import Simulator
 from tests.support import release
+from tests.support.endpoint import hang_up, running_application
 from tests.support.faults import wait_for
 from tests.support.service import ADA, START, body, elapsed, email, sms
 from tests.support.upgrade import PROVIDERS, Upgrade
@@ -56,6 +57,7 @@ def dev(tmp_path):
             found = re.search(r"Sendledger is at (\S+)", output.read_text())
             assert found, output.read_text()
             with httpx.Client(base_url=found[1], timeout=60, trust_env=False) as http:
+                process.printed = output.read_text()
                 yield process, http
             assert "Traceback" not in output.read_text()
         finally:
@@ -209,3 +211,28 @@ def test_the_demo_ends_as_expected():
     assert result.returncode == 0, result.stdout + result.stderr
     for word in ("delivered", "unresolved", "bounced", "suppressed", "unknown", "Copies at the provider: 1"):
         assert word in result.stdout
+
+
+def test_events_url_gets_posts_that_its_printed_secret_verifies_through_a_lost_reply(dev):
+    with running_application() as application:
+        application.first_replies = [hang_up]
+        process, http = dev("--events-url", f"{application.url}/hooks")
+        sent = body(http.post("/v1/messages", json=email()), 202)
+        wait_for(lambda: len(application.posts) >= 2)
+        body(http.post("/_dev/advance", json={"seconds": DAY}))
+
+    events = [post.verified(re.search(r"whsec_\S+", process.printed)[0]) for post in application.posts]
+    assert [event["detail"]["state"] for event in events] == ["accepted", "accepted", "delivered"]
+    assert (events[0], events[0]["detail"]["message_id"]) == (events[1], sent["id"])
+    assert f"X-Sendledger-Secret: {application.posts[0].headers['x-sendledger-secret']}" in process.printed
+
+
+def test_the_environment_can_fix_the_secrets_of_events_url(dev):
+    secrets = {"SENDLEDGER_EVENTS_SECRET": "shared", "SENDLEDGER_EVENTS_SIGNING_SECRET": "whsec_c2lnbmVk"}
+    with running_application() as application:
+        _, http = dev("--events-url", application.url, "--frozen-clock", **secrets)
+        body(http.put(f"/v1/suppressions/{ADA}"))
+        body(http.post("/_dev/advance", json={"seconds": 0}))
+    [post] = application.posts
+    assert post.verified("whsec_c2lnbmVk")["detail-type"] == "suppression.added"
+    assert post.headers["x-sendledger-secret"] == "shared"

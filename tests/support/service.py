@@ -192,6 +192,7 @@ def running_service(
     socket=False,
     frozen=True,
     wrap_queue=lambda queue: queue,
+    events_endpoint=None,
     **settings,
 ):
     """`email`, `sms` and `options` are as for `Service.configure`; the rest are fields of `Settings`.
@@ -214,6 +215,7 @@ def running_service(
             wrap_queue=wrap_queue,
             log=service.log,
             renderer=renderer,
+            events_endpoint=events_endpoint,
         )
         simulator.on_accept.append(service.stack.ses_rule.publish)
         simulator.on_news.append(service.stack.expect_news)

@@ -39,13 +39,16 @@ def dev(
     frozen_clock: Annotated[
         bool, typer.Option("--frozen-clock", help="Time moves only through POST /_dev/advance.")
     ] = False,
+    events_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Post each event there, signed, and print the secret.")
+    ] = None,
 ) -> None:
     """Run the whole stack on this machine, with no AWS account."""
     with _local_stack():
         from sendledger_cli.console.app import Console
         from sendledger_local.dev import serve
 
-        serve(port, config, aws_endpoint, frozen_clock, Console)
+        serve(port, config, aws_endpoint, frozen_clock, Console, events_url)
 
 
 def demo(session: Session) -> ExitCode:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import botocore.session
 from botocore.config import Config
 
-from sendledger.infra.messaging import EVENT_SOURCE, Delayed, Event
+from sendledger.infra.messaging import EVENT_SOURCE, Delayed, Event, Received
 from sendledger.infra.tls import share_tls_context
 
 if TYPE_CHECKING:
@@ -65,6 +65,11 @@ class SqsQueue:
             refused += len(reply.get("Failed", ()))
         if refused:
             raise ConnectionError(f"SQS refused {refused} messages")
+
+    def retry_in(self, message: Received, seconds: int) -> None:
+        self._aws.client("sqs").change_message_visibility(
+            QueueUrl=self._url, ReceiptHandle=message.receipt, VisibilityTimeout=seconds
+        )
 
 
 class EventBridgeBus:

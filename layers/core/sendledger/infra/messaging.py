@@ -20,6 +20,22 @@ class Queue(Protocol):
 
 
 @dataclass(frozen=True)
+class Received:
+    """A queue message, as a function is given it."""
+
+    id: str
+    receipt: str
+    body: str
+    sent_at: float
+    count: int  # Of its deliveries, this one included.
+
+
+class RetryQueue(Protocol):
+    def retry_in(self, message: Received, seconds: int) -> None:
+        """Sets when it comes again, if the function says that it failed."""
+
+
+@dataclass(frozen=True)
 class Event:
     type: str
     detail: dict[str, Any]
