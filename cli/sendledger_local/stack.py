@@ -116,7 +116,9 @@ class Stack:
         self.unsubscribe_gateway = Gateway(public, clock, "unsubscribe")
         self.stream = StreamPump(self.housekeeping, self.name, self.functions["PublishFunction"], bookmark)
         drain = self.functions["DrainFunction"]
-        queues = dict.fromkeys((self.send_queue, self.sweep_queue, self.ses_queue, self.ses_invocations), drain)
+        queues = dict.fromkeys(
+            (self.send_queue, self.sweep_queue, self.ses_queue, self.ses_invocations), drain
+        )
         if events_endpoint:
             queues[self.post_queue] = self.functions["PostFunction"]
         self.scheduler = Scheduler(

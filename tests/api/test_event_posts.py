@@ -147,9 +147,7 @@ def test_an_endpoint_that_hangs_is_left_at_the_deadline(posting, application, mo
     assert len(service.stack.post_queue.waiting()) == 10
 
 
-def test_a_slow_endpoint_gets_two_batches_and_holds_up_nothing_else(
-    posting, application, monkeypatch
-):
+def test_a_slow_endpoint_gets_two_batches_and_holds_up_nothing_else(posting, application, monkeypatch):
     monkeypatch.setattr("sendledger.delivery.post_events.TIMEOUT_SECONDS", PATIENCE_SECONDS)
     service, released = posting(frozen=False), threading.Event()
     application.reply = lambda: released.wait(PATIENCE_SECONDS) and OK

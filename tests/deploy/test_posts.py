@@ -28,14 +28,16 @@ def test_a_stack_signs_its_posts_retries_them_and_lists_the_same_events(cloud, a
     with stack.signed() as api:
         body(api.put("/v1/suppressions/bob@example.com"))
         eventually(lambda: len(application.posts) == 3, 90)  # Sooner than the queue's own timeout.
-        message = send_email(api, "bob@example.com", tags={"kind": "welcome"})
+        message = send_email(api, "ada@example.com", tags={"kind": "welcome"})
+        assert message["state"] == "queued"  # The stack has no provider.
+        body(api.post(f"/v1/messages/{message['id']}/cancel"))
         eventually(lambda: len(application.posts) == 4, 60)
         listed = body(api.get("/v1/events"))["items"]
 
     posted = [post.verified(signing["SecretString"]) for post in application.posts]
     assert posted[0] == posted[1] == posted[2]
     assert (posted[3]["detail-type"], posted[3]["detail"]["message_id"]) == (
-        "message.suppressed",
+        "message.cancelled",
         message["id"],
     )
     assert {post.headers["x-sendledger-secret"] for post in application.posts} == {EVENTS_SECRET}

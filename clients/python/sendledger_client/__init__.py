@@ -12,7 +12,7 @@ from sendledger_client.errors import (
 )
 from sendledger_client.fields import Attachment, BatchMessage, Fallback, MessageFields
 from sendledger_client.stack import Stack
-from sendledger_contract.responses import Message, Problem
+from sendledger_contract.responses import Event, Message, Problem
 
 __all__ = [
     "ApiError",
@@ -21,6 +21,7 @@ __all__ = [
     "BatchMessage",
     "Client",
     "ConfigurationError",
+    "Event",
     "Fallback",
     "MailError",
     "Message",
