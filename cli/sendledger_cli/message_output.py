@@ -11,6 +11,7 @@ from sendledger_cli.words.identity import ERASED, labels
 from sendledger_client import Message
 from sendledger_contract.states import State
 
+_TABLE_WIDTH = 140  # In a narrower terminal, a table would break times and addresses across lines.
 _COLOURS: dict[Tone, str] = {
     "delivered": "green",
     "undelivered": "red",
@@ -68,8 +69,13 @@ def show_rows(out: Output, messages: list[Message], subjects: dict[str, str], ad
         which = ", ".join(filter(None, [subjects.get(message.id), *labels(message)]))
         return message.id, message.created_at, to, _state(one.state), one.reason and one.reason.code, which
 
-    headers = ("Id", "Created", "To", "State", "Reason", "Message")
-    out.table(headers, map(row, messages), empty="No messages.")
+    rows = [row(message) for message in messages]
+    if out.width >= _TABLE_WIDTH or not rows:
+        out.table(("Id", "Created", "To", "State", "Reason", "Message"), rows, empty="No messages.")
+        return
+    for id, created, to, state, reason, which in rows:
+        out.line(id, created, state, *filter(None, [reason]))
+        out.line(" ", to, *filter(None, [which]))
 
 
 def _state(state: State) -> Text:

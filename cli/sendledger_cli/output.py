@@ -40,6 +40,10 @@ class Output:
         self._out = Console(width=None if sys.stdout.isatty() else 10_000)
         self._err = Console(stderr=True)
 
+    @property
+    def width(self) -> int:
+        return self._out.width
+
     def data(self, value: object) -> None:
         """The result for `--json`."""
         if self.as_json:

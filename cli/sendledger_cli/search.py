@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from sendledger_cli import pasted
 from sendledger_client import ApiError, Client, Message
 
+_LONGEST_TEXT = 2000
 _LONGEST_KEY = 255  # And the longest provider's id.
 
 
@@ -17,6 +18,8 @@ class Found:
 
 def search(client: Client, typed: str) -> Found:
     text = typed.strip()
+    if len(text) > _LONGEST_TEXT:
+        return Found(why_nothing=f"That is too long. Paste at most {_LONGEST_TEXT:,} characters.")
     ids = pasted.message_ids(text)
     # A key or a provider's id may hold an @, one of our ids or only digits, so they are tried first.
     # Our id alone needs no list, which the sender role may not read.

@@ -172,3 +172,10 @@ def test_a_sender_can_open_and_cancel_a_message_and_is_led_nowhere_else(serve_co
     assert (page.all("main//a"), page.all("nav")) == ([], [])
     assert page.press("Cancel this message").buttons == []
     assert service.state(message) == "cancelled"
+
+
+def test_a_key_that_was_revoked_is_named_as_the_cause(serve_console, service):
+    web = Reader(serve_console(service, "admin"))
+    service.stack.runtime.store.keys.revoke("admin")
+    page = web.open("/")
+    assert (page.status, "The stack refuses these credentials" in page.text) == (403, True)

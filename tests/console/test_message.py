@@ -52,6 +52,10 @@ def test_a_bounce_links_to_the_block_and_stops_saying_so_once_it_is_lifted(web, 
     page = web.message(message)
     assert "the address does not work" in page.follow("is blocked").rows("section[@id='suppressions']")[0]
     assert page.buttons == []
+    assert (
+        "and still is (mail bounced: the address does not work)"
+        in web.message(service.send(email(DEAD))).summary
+    )
     service.http.delete(f"/v1/suppressions/{DEAD}")
     page = web.message(message)
     assert "the address is no longer blocked" in page.summary
@@ -94,6 +98,15 @@ def test_a_row_says_which_message_it_is_with_the_subject_only_for_an_admin(serve
     assert Reader(serve_console(service, "support")).open("/messages").rows()[0].startswith(f"Email {labels}")
     listed = sendledger("list", "--url", service.url).out
     assert listed.endswith("Your order 17, template receipt, topic orders, plan=pro\n")
+
+
+def test_a_narrow_terminal_gets_two_whole_lines_for_each_message(service, monkeypatch):
+    monkeypatch.setattr("sendledger_cli.output.Output.width", 80)
+    message = settled(service, email(DEAD, tags={"plan": "pro"}))
+    assert sendledger("list", "--url", service.url).out.splitlines() == [
+        f"{message['id']} 2031-03-04 09:00:00Z bounced hard_bounce",
+        f"  {DEAD} Welcome, plan=pro",
+    ]
 
 
 def test_each_of_several_recipients_has_their_own_outcome(start_service, serve_console):
@@ -147,6 +160,15 @@ def test_the_content_is_read_once_with_its_files_headers_links_and_inline_images
     assert "4 Mar 2031, 09:00:00" in inbox.all("dd")
     assert inbox.follow("What became of it").path == f"/messages/{message['id']}"
     assert len(service.items("/v1/audit", action="read_content")) == 2  # One for each opening of the page.
+
+
+def test_only_the_inbox_lets_a_link_be_followed_and_only_to_the_web(web, service):
+    message = service.send(
+        email(html='<a href="https://shop.example/reset">A</a><a href="javascript:go()">B</a>')
+    )
+    inbox = Reader(service.url).open("/inbox")
+    assert (inbox.link("shop.example"), inbox.link("javascript")) == ("https://shop.example/reset", None)
+    assert web.message(message).link("shop.example") is None
 
 
 def test_sensitive_or_erased_content_is_neither_shown_nor_offered_again(web, service):

@@ -1,5 +1,7 @@
 """The preview's HTML, read back by another parser. What Chromium does with it is in test_browser.py."""
 
+import time
+
 import html5lib
 import pytest
 from hypothesis import given
@@ -33,10 +35,19 @@ def shown(html):
         "<textarea>href=x</textarea><o:p>Word</o:p>",
         "<p>שלום, עולם!</p>",
         "Fish &chips",
+        'Cut <a href="https://exam',
+        "Cut <!-- here",
     ],
 )
 def test_a_preview_changes_no_visible_text(html):
     assert shown(preview_of(html, {"logo": "data:,"}).html) == shown(html)
+
+
+@pytest.mark.parametrize("piece", ["<a ", "<!--", '<a b="'])
+def test_markup_that_never_ends_is_soon_done_with(piece):
+    began = time.process_time()
+    preview_of(piece * 50_000, {})
+    assert time.process_time() - began < 5
 
 
 def test_links_are_listed_with_their_words_and_lead_nowhere():

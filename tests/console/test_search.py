@@ -2,6 +2,7 @@
 
 import pytest
 
+from sendledger.domain.uuid_ids import as_uuid
 from sendledger_cli import pasted
 from tests.cli.command import sendledger
 from tests.support.service import ADA, BOB, PHONE, email, sms
@@ -77,6 +78,7 @@ def test_an_id_or_a_key_leads_to_the_message(web, service):
         f"see http://127.0.0.1:8426/messages/{message['id']}.",
         f"{message['provider_message_id']}.",
         "welcome:bob@example.com",
+        f"id: {as_uuid(message['id'])}",
     ):
         page = web.search(typed)
         assert (page.path, page.value("q")) == (f"/messages/{message['id']}", typed)
@@ -98,7 +100,8 @@ def test_what_could_mean_several_things_offers_each(web, service):
         ("202 555 0142", "country code"),
         ("Ada ada@example", "Not an email address"),
         ("msg_" + "a" * 22, "past retention"),
-        ("x" * 5000, "not an email address"),
+        ("x" * 2000, "not an email address"),
+        ("x" * 2001, "too long"),
         ("é\x00", "not an email address"),
     ],
     ids=lambda text: ascii(text[:20]),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from urllib.parse import parse_qsl, unquote
 
 from sendledger_cli.console import replies
-from sendledger_cli.console.failures import Failure, failure_of
+from sendledger_cli.console.failures import REFUSED, Failure, failure_of
 from sendledger_cli.console.pages import (
     attention,
     history,
@@ -78,6 +78,8 @@ class Console:
         token = visit.field("token").encode()
         if method == "POST" and not secrets.compare_digest(token, self._site.token.encode()):
             return visit.error_page(Failure(403, _STALE_FORM))
+        if not visit.roles:
+            return visit.error_page(REFUSED)
         for pattern, (page, role) in _ROUTES.items():
             if found := re.fullmatch(pattern, f"{method} {visit.path}"):
                 if role and role not in visit.roles:

@@ -15,7 +15,12 @@ class Failure(NamedTuple):
         return self.status >= 500
 
 
+REFUSED = Failure(403, "The stack refuses these credentials. Check that they are current, and have a role.")
+
+
 def failure_of(error: SendledgerError) -> Failure:
+    if isinstance(error, ApiError) and error.status == 401:
+        return REFUSED
     if isinstance(error, ApiError):
         return Failure(error.status, error.problem.detail)
     return Failure(502, str(error))

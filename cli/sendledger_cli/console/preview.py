@@ -38,7 +38,9 @@ def preview_of(html: str, inline_images: Mapping[str, str]) -> Preview:
     rewriter = _Rewriter(inline_images)
     # In an attribute a browser keeps the `&copy=1` of a URL, which HTMLParser would read as ©.
     rewriter.feed(re.sub(r"<[^<>]*>", lambda tag: re.sub(r"&(?=\w+=)", "&amp;", tag[0]), html))
-    rewriter.close()
+    # This flushes the last text. `close` would show a tag that was never ended, which browsers drop, and in
+    # older versions of Python takes quadratic time over it.
+    rewriter.feed("<!---->")
     direction = "" if rewriter.has_direction else ' dir="auto"'
     head = f'<!doctype html><html{direction}><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
     return Preview(head + "".join(rewriter.written), rewriter.links, bool(_FIXED_WIDTH.search(html)))

@@ -80,7 +80,7 @@ EXPLANATIONS: dict[str, Explanation] = {
     ),
     "erased": Explanation("Recipient erased", "the recipient's data was erased", "There is nothing to do."),
     "expired": Explanation(
-        "Time ran out", "its time ran out while it waited", "Send it again if it is still wanted."
+        "Time ran out", "it could not be sent in time", "Send it again if it is still wanted."
     ),
     "hard_bounce": Explanation(
         "Address does not work",

@@ -6,9 +6,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from sendledger_cli.recipients import recipient_of, related_entries
+from sendledger_cli.tones import tone
 from sendledger_cli.words.reasons import explain
 from sendledger_cli.words.states import state_words
-from sendledger_cli.words.suppressions import scope_of
+from sendledger_cli.words.suppressions import cause_of, scope_of
 from sendledger_cli.words.times import on
 from sendledger_contract.responses import Message, Recipient, Suppression
 from sendledger_contract.states import VERDICTS, State
@@ -16,7 +17,7 @@ from sendledger_contract.states import VERDICTS, State
 OPENINGS: dict[State, str] = {
     "queued": "Not sent yet: it was queued{when}{because}",
     "sending": "Being handed to {provider}: the call began{when}",
-    "unresolved": "It may have gone out{when}, and Sendledger is still finding out{because}",
+    "unresolved": "Sendledger is still finding out whether it went out{when}{because}",
     "accepted": "Sent: {provider} took it{when}, and no receipt has come yet{because}",
     "delivered": "Delivered{when}",
     "bounced": "Not delivered: it bounced{when}{because}",
@@ -71,7 +72,9 @@ def _because(recipient: Recipient) -> str:
     cause = explain(code).cause
     if recipient.state == "queued":
         return f", and waits because {cause}"
-    if recipient.state == "unresolved" and code not in _DOUBT_CODES:
+    if recipient.state == "unresolved" and code in _DOUBT_CODES:
+        return f": {cause}"
+    if recipient.state == "unresolved":
         return f"; it is not being tried again for now because {cause}"
     return f" because {cause}"
 
@@ -101,6 +104,9 @@ def _block(message: Message, recipient: Recipient, blocks: list[Suppression] | N
     noun, code = "number" if message.channel == "sms" else "address", _code(recipient)
     if code in (*_BLOCKING_CODES, "suppressed") and blocks == []:
         return f"; the {noun} is no longer blocked"
+    if code == "suppressed" and blocks:
+        cause = cause_of(blocks[0])
+        return f", and still is ({cause[0].lower()}{cause[1:]})"
     if code not in _BLOCKING_CODES:
         return ""
     if not blocks:
@@ -119,11 +125,11 @@ def _advice(message: Message, recipient: Recipient, blocks: list[Suppression] | 
     code = _code(recipient)
     if message.resends:
         return "It has been resent: see what became of the resend."
-    if message.fallback_id and recipient.state not in ("delivered", "complained"):
+    if message.fallback_id and code != "fallback_started" and tone(recipient.state) != "delivered":
         return "Its fallback has started: see what became of that."
     if recipient.address is None:
         return "The recipient's data was erased, so there is nothing more to do."
-    if message.dismissed_at and recipient.state in ("unresolved", "unknown", "orphaned"):
+    if message.dismissed_at and tone(recipient.state) == "doubt":
         return "An operator has dismissed it, so it needs no more attention."
     if recipient.state == "unresolved":
         return "Wait, and do not send it again by hand: that could make a second copy."
