@@ -327,7 +327,8 @@ REFUSED = {
     "Reply-To: ": part("Reply-To: a@example.com b@example.com"),
     "X-SMTPAPI": part('X-SMTPAPI: {"to": ["bob@example.com"]}'),
     "X-Sendledger-Essential takes": part("X-Sendledger-Essential: very"),
-    "X-Long header is longer": part("X-Long: " + "word " * 200_000),
+    "X-Long header is longer": part("X-Long: " + "word " * 20_000),
+    "headers take more than": part(*["X-Label: a"] * 100_000),
     "more than 200 parts": multipart("mixed", *[text("Hi")] * 100_000),
     "more than 200": nested(5000),
 }

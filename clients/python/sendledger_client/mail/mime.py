@@ -133,6 +133,8 @@ def parse(raw: bytes) -> Part:
         return Part(policy)
 
     mail = cast(Part, BytesParser(policy=_Policy(message_factory=new_part)).parsebytes(raw))
+    if sum(len(name) + len(value) for name, value in mail.raw_items()) > 2 * _MAX_HEADER_LENGTH:
+        raise MailError(f"The mail's headers take more than {2 * _MAX_HEADER_LENGTH} bytes.")
     if mail.defects:
         _check_end_of_headers(mail, raw)
     return mail
