@@ -150,14 +150,9 @@ def test_a_password_holds_on_loopback_too_and_guesses_are_cut_off(start):
 
 def test_stopping_waits_for_a_mail_that_is_with_the_api(service, start):
     process, listener = start()
-
-    def is_closed():
-        with socket.socket() as probe:
-            return probe.connect_ex((HOST, listener.port)) != 0
-
     with held_in_provider(service, lambda: listener.offer(mail())) as reply:
         process.terminate()
-        wait_for(is_closed)
+        wait_for(lambda: listener.offer(mail(Subject=None))[0] == 421)
     assert reply.result()[0] == 250
     assert process.wait(30) == 0
     assert "Traceback" not in process.stderr.read()

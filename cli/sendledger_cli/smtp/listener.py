@@ -134,5 +134,5 @@ async def listening(
     try:
         yield server.sockets[0].getsockname()[1]
     finally:
-        server.close()
         await handler.finish()
+        server.close()
