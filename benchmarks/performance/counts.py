@@ -131,7 +131,7 @@ def write_unit_rows(emulator: str) -> Iterator[Row]:
             parts = ", ".join(f"{kind} {units}" for kind, units in sorted(tally.write_units.items()))
             yield Row(
                 f"Write units, {channel}: through {provider}",
-                f"{tally.message_writes} and its events': {parts}",
+                f"{tally.message_writes} without events: {parts}",
             )
         yield Row(f"Write units, {channel}: the emulator's differ by at most", f"{gap:g}")
         units, record = empty_poll(emulator, request)
