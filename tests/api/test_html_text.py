@@ -22,6 +22,8 @@ from sendledger.domain.html_text import text_of
         ("<html><body>Hi</body></html><p>Unsubscribe</p>", "Hi\n\nUnsubscribe"),
         ('<?xml version="1.0" encoding="latin-1"?><meta charset="iso-8859-1"><p>é', "é"),
         ('<p style="margin-top:999999999px;padding-left:999999999px">Hi', "Hi"),
+        ("<center>Your code</center><center>1234</center><section>10 minutes", "Your code\n1234\n10 minutes"),
+        ("<dl><dt>Order<dd>17<dt>Items<dd>2</dl>Total<hr>5", "Order\n17\nItems\n2\nTotal\n5"),
         ('<o:p>Word</o:p><x"y>', "Word"),
     ],
 )

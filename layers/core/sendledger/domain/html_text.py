@@ -11,8 +11,14 @@ from sendledger_contract.content import MAX_BODY_BYTES
 
 _HIDDEN = re.compile(r"(?i)display\s*:\s*none")
 _PAGE_END = re.compile(r"(?i)</(body|html)\s*>")  # Mail programs show a footer that was added after it.
-# In an email, tables are layout. Set out in columns, they would make very long lines.
-_RENAMED = {"table": "div", "tr": "div", "td": "span", "th": "span"}
+_RENAMED = {
+    # In an email, tables are layout. Set out in columns, they would make very long lines.
+    **dict.fromkeys(("table", "tr"), "div"),
+    **dict.fromkeys(("td", "th"), "span"),
+    # The library does not know that these begin a line, and would run their words together.
+    **dict.fromkeys(("center", "section", "hr", "caption", "dl", "dt", "dd"), "div"),
+    **dict.fromkeys(("form", "fieldset", "legend", "details", "summary"), "div"),
+}
 _CONFIG = ParserConfig(STRICT_CSS_PROFILE, display_images=True)
 
 
