@@ -168,19 +168,34 @@ def test_an_address_inside_a_longer_one_is_not_taken_as_blocked():
     assert rig.send(others=OTHERS).blocked == (DEE,)
 
 
-def test_infrai_events_that_all_name_the_first_to_do_not_blame_it():
-    rig = Rig("infrai:email")
-    rig.answer_with(
-        {"ok": True, "data": {"items": [{"type": t, "recipient": ADA} for t in ("bounced", "sent")]}}
-    )
-    assert [(each.kind, each.recipient) for each in rig.poll(others=(BOB,)).events][-1] == ("hard_bounce", "")
+@pytest.mark.parametrize(
+    ("words", "named", "expected"),
+    [
+        (("sent", "bounced"), ADA, [("hard_bounce", "")]),
+        (("delivered", "bounced"), ADA, [("delivered", ""), ("hard_bounce", "")]),
+        (("sent", "delivered"), ADA, [("delivered", ADA)]),
+        (("bounced",), BOB, [("hard_bounce", BOB)]),
+    ],
+)
+def test_infrai_events_that_all_name_the_first_to_may_be_about_anybody(words, named, expected):
+    rig, items = Rig("infrai:email"), [{"type": word, "recipient": named} for word in reversed(words)]
+    rig.answer_with({"ok": True, "data": {"items": items}})
+    events = rig.poll(others=(BOB,)).events
+    assert [(each.kind, each.recipient) for each in events if each.kind != "pending"] == expected
+
+
+@pytest.mark.parametrize("name", ["Lovelace, Ada", "[Shop] Ada", "Ada :-(", ADA, '"Ada <3"'])
+def test_a_search_finds_a_row_however_the_provider_writes_its_names(name):
+    rig, row = Rig("resend:email"), {"id": "id_1", "to": [f"{name} <{ADA}>", f"{name} <{BOB}>"]}
+    rig.answer_with({"data": [row]}, row | {"tags": [{"name": "sendledger_id", "value": "ref_1"}]})
+    assert [one.reference for one in rig.search().candidates] == ["ref_1"]
 
 
 @on(SEARCHABLE)
 @pytest.mark.parametrize("to", ["Ada@example.com", "Bob@example.com"])
 def test_a_search_by_any_to_gives_one_candidate(rig, to):
     sent = send(rig, {})
-    found = rig.search(to=to, others=(CY, DEE))
+    found = rig.search(to=to)
     assert (found.status, [one.ids for one in found.candidates]) == ("complete", [sent.ids])
 
 
@@ -209,6 +224,15 @@ def test_ses_in_the_sandbox_is_an_account_problem_whichever_recipient_it_names()
         httpx.Response(400, json={"message": words}, headers={"x-amzn-ErrorType": "MessageRejected"})
     )
     assert rig.send(content=replace(RICH, sender=rig.sender), others=OTHERS).outcome == "account"
+
+
+def test_an_unverified_sender_in_its_own_bcc_is_not_taken_for_the_sandbox():
+    rig, words = Rig("ses:email"), f"Email address is not verified. These identities failed: Dee <{DEE}>"
+    rig.answer_with(
+        httpx.Response(400, json={"message": words}, headers={"x-amzn-ErrorType": "MessageRejected"})
+    )
+    sender = f"Dee <{DEE}>"
+    assert rig.send(sender=sender, content=replace(RICH, sender=sender), others=OTHERS).outcome == "declined"
 
 
 def test_sendgrid_asks_for_each_recipient_where_the_list_of_all_is_full():

@@ -53,8 +53,6 @@ def search_query(
 ) -> SearchQuery:
     """For a send that has a To address left, and whose calls were made between these times."""
     assert first_to(message, without)
-    first, *others = (one.address for one in addressees(message, without))
+    to = addressees(message, without)[0].address
     since, until = began - GREY_ZONE, ended + LATE_ARRIVAL
-    return SearchQuery(
-        message.request.channel, first, message.reference, since, until, options, tuple(others)
-    )
+    return SearchQuery(message.request.channel, to, message.reference, since, until, options)

@@ -153,12 +153,11 @@ class PollQuery:
 @dataclass(frozen=True, repr=False)
 class SearchQuery:
     channel: Channel
-    to: str  # As it was sent, capitals included. Of several recipients, the first To.
+    to: str  # As it was sent, capitals included. Of several, the first To that is not erased.
     reference: str
     since: float
     until: float
     options: dict[str, str] = field(default_factory=dict)  # As in the send's envelope.
-    others: tuple[str, ...] = ()  # The further recipients of that send.
 
 
 @dataclass(frozen=True, repr=False)

@@ -149,7 +149,7 @@ class Infrai(Adapter[InfraiConfig]):
         items.reverse()  # They have been seen newest first, which settles a tie.
         events = [_event(item["type"], item, item.get("at") or item.get("created_at")) for item in items]
         if query.others:
-            events = _with_recipients(events)
+            events = _with_recipients(events, query.to)
         return PollResult("found", tuple(sorted(events, key=lambda event: event.at or 0)))
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
@@ -332,18 +332,19 @@ def _is_about(item: Json, query: PollQuery) -> bool:
     return any(address.lower() in bare_addresses(item["recipient"]) for address in query.addresses)
 
 
-def _with_recipients(events: list[ProviderEvent]) -> list[ProviderEvent]:
+def _with_recipients(events: list[ProviderEvent], first_to: str | None) -> list[ProviderEvent]:
     """For an email with several recipients, of which no source shows the events.
 
-    If they all name one address, that may be only the email's first To. So bad news is then not laid on it.
+    If they all name its first To, they may be about anybody. Then only a delivery is taken to be that
+    person's, and only while nobody has bounced.
     """
-    named = [bare_addresses(event.raw.get("recipient") or "") for event in events]
-    tells_apart = len({addresses[0] for addresses in named if len(addresses) == 1} - {""}) > 1
+    listed = [bare_addresses(event.raw.get("recipient") or "") for event in events]
+    named = [addresses[0] if len(addresses) == 1 else "" for addresses in listed]
+    tells_apart = len({*named, (first_to or "").lower()} - {""}) > 1
+    bounced = any(event.kind in ("hard_bounce", "soft_bounce", "blocked") for event in events)
     return [
-        about(event, addresses[0])
-        if len(addresses) == 1 and (tells_apart or event.kind == "delivered")
-        else event
-        for event, addresses in zip(events, named, strict=True)
+        about(event, address) if tells_apart or (event.kind == "delivered" and not bounced) else event
+        for event, address in zip(events, named, strict=True)
     ]
 
 

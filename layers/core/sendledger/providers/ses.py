@@ -39,6 +39,7 @@ from sendledger.providers.ses_request import field_past_limits, send_request
 from sendledger.providers.wire import (
     Json,
     Reply,
+    bare_addresses,
     format_time,
     joined,
     named_in,
@@ -251,7 +252,8 @@ def _refusal(reply: Reply, envelope: Envelope) -> Outcome | None:
         return "throttled"
     if "not verified" in words or words.startswith("mailfromdomainnotverified"):
         # It lists the identities that failed. Only an account in the sandbox has its recipients checked.
-        return "account" if named_in(words, envelope) else sender_fault(envelope)
+        recipients = set(named_in(words, envelope)) - {*bare_addresses(envelope.sender or "")}
+        return "account" if recipients else sender_fault(envelope)
     if words.startswith("badrequestexception"):
         # Its other limits, such as on headers and file types, are SES's own.
         return "permanent" if re.search("address|domain", words) else "declined"

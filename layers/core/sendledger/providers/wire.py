@@ -6,7 +6,6 @@ from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from email.utils import getaddresses
 from typing import Any, get_args
 from urllib.parse import quote
 
@@ -167,8 +166,10 @@ def format_time(seconds: float) -> str:
 
 
 def bare_addresses(mailboxes: str | list[str]) -> list[str]:
-    listed = [mailboxes] if isinstance(mailboxes, str) else mailboxes
-    return [address.lower() for _, address in getaddresses(listed)] or [""]
+    """Not by `getaddresses`, which gives up on the whole list if a provider leaves one odd name unquoted."""
+    listed = mailboxes if isinstance(mailboxes, str) else ",".join(mailboxes)
+    pieces = [piece.rpartition("<")[2].strip(" >").lower() for piece in listed.split(",")]
+    return [piece for piece in pieces if "@" in piece] or pieces
 
 
 def spellings(*addresses: str) -> list[str]:
