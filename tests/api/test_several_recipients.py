@@ -1,12 +1,14 @@
 """An email with `also_to`, `cc` and `bcc`: who gets it, what becomes of each, and whom that suppresses."""
 
 import json
+import re
 
+import httpx
 import pytest
 
 from sendledger_local.ses_rule import UNDER_THE_ROLE
 from sendledger_local.simulator import Fate
-from tests.support.service import ADA, BOB, PHONE, at, body, email, sms
+from tests.support.service import ADA, BOB, PHONE, at, body, elapsed, email, sms
 
 CY, DEE = "cy@example.com", "dee@example.com"
 HOUR, DAY = 3600, 86400
@@ -57,7 +59,7 @@ def test_one_call_reaches_everyone_in_their_role(start_service, provider):
 
 def test_a_message_with_one_recipient_lists_them_too(service):
     assert service.send(sms())["recipients"] == [
-        {"address": PHONE, "role": "to", "state": "accepted", "reason": None}
+        {"address": PHONE, "role": "to", "state": "accepted", "reason": None, "verdict_at": None}
     ]
 
 
@@ -183,6 +185,25 @@ def test_the_list_is_read_before_a_retry_too(service):
     assert len({call.draft.idempotency_key for call in service.calls("send")}) == 2
 
 
+@pytest.mark.parametrize("provider", ["infrai", "postmark"])
+def test_a_provider_that_blocks_the_only_one_left_suppresses_them(start_service, provider):
+    service = start_service(email=[provider, "resend"])
+    service.suppress(BOB)
+    service.simulator.list_address(provider, ADA)
+    message = service.send(email(cc=[BOB]))
+    assert (service.outcome(message), sent_to(service)) == (("suppressed", "provider_suppressed"), [])
+    assert service.is_suppressed(ADA)
+
+
+def test_a_cc_of_the_last_email_is_checked_for_a_bounce_before_the_next(start_service):
+    service = start_service(email=["postmark"])
+    service.simulator.choose_fate = lambda copy: {BOB: Fate("hard_bounce", 601)}
+    first = service.send(email(cc=[BOB]))
+    service.advance(602)
+    assert states(service, first) == {ADA: "delivered", BOB: "accepted"}
+    assert service.outcome(service.send(email(BOB))) == ("suppressed", "suppressed")
+
+
 # In doubt
 
 
@@ -231,6 +252,24 @@ def test_a_send_in_doubt_is_settled_after_its_first_to_is_erased(start_service, 
     service.advance(2 * HOUR)
     assert (len(service.copies(BOB)), states(service, message)[BOB]) == (1, "delivered")
     assert len(service.copies(ADA)) == (fault == "timeout_after")
+
+
+@pytest.mark.parametrize("provider", ["postmark", "sendgrid"])
+def test_a_copy_that_is_found_late_keeps_its_own_recipients(start_service, provider):
+    service = start_service(**by(provider))
+    service.simulator.set_fate("hard_bounce", to=BOB)
+    service.simulator.fail_next("timeout_after")
+    service.simulator.fail_next("timeout_before", times=None)
+    service.simulator.fail_next("timeout_before", kind="search", times=None)
+    message = service.send(email(cc=[BOB], on_unknown="resend"))
+    service.suppress(BOB)
+    service.advance(90)
+    assert [call.draft.addresses for call in service.calls("send")] == [(ADA, BOB), (ADA,)]
+    service.simulator.mend()
+    service.simulator.fail_next("timeout_before", times=None)
+    service.advance(HOUR)
+    assert states(service, message) == {ADA: "delivered", BOB: "bounced"}
+    assert not service.is_suppressed(ADA)
 
 
 # Verdicts
@@ -317,6 +356,28 @@ def test_a_bounce_that_names_nobody_counts_against_nobody(start_service):
     service.advance(4 * DAY)
     assert (service.state(message), states(service, message)) == ("unknown", {ADA: "unknown", BOB: "unknown"})
     assert (service.items("/v1/suppressions"), service.copies(PHONE)) == ([], [])
+
+
+def test_a_complaint_that_names_nobody_counts_against_nobody(start_service):
+    service = start_service(email=["resend"])
+    withheld = httpx.Response(403, json={"name": "invalid_access"})
+    service.override = lambda request: (
+        withheld if re.search("/suppressions|/metrics", request.url.path) else None
+    )
+    service.simulator.choose_fate = lambda copy: {ADA: Fate("no_receipt"), BOB: Fate("complained", 1, 1)}
+    message = service.send(email(cc=[BOB], fallback=sms()))
+    service.advance(DAY)
+    assert states(service, message) == {ADA: "unknown", BOB: "unknown"}
+    assert (service.items("/v1/suppressions"), service.copies(PHONE)) == ([], [])
+
+
+@pytest.mark.parametrize("provider", ["infrai", "postmark", "sendgrid", "ses"])
+def test_each_verdict_has_its_time(start_service, provider):
+    service = start_service(**by(provider))
+    service.simulator.choose_fate = lambda copy: {ADA: Fate(after=3), BOB: Fate(after=7)}
+    message = service.send(email(cc=[BOB]))
+    service.advance(HOUR)
+    assert [elapsed(one["verdict_at"]) for one in service.get(message)["recipients"]] == [3, 7]
 
 
 def test_one_whom_the_provider_blocks_does_not_stop_the_others(start_service):

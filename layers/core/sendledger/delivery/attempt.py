@@ -122,7 +122,7 @@ class Attempts:
             stored = self._avoid_outage(claim, stored, controls)
             if not send_rules.holds(stored.message, claim.lease):
                 return stored, controls
-        polled = self.bounce_check.poll_latest(read.others)
+        polled = self.bounce_check.poll_latest(request.recipient_key, read.others)
         turn = None if polled else claim.turn  # It has passed while we polled.
         stored = self._confirm_turn(claim, stored, turn)
         if claim.turn is None:

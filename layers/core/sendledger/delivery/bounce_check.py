@@ -7,6 +7,7 @@ from itertools import islice
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.poll import QUICK_POLL_SECONDS, Poller
 from sendledger.domain.message import Message
+from sendledger.domain.recipients import seen_by_each
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
@@ -37,9 +38,9 @@ class BounceCheck:
             return [one.id for one in islice(due, _RECENT_MESSAGES) if now <= one.expires_at + cutoff]
         return []
 
-    def poll_latest(self, earlier: Sequence[Stored]) -> bool:
-        """Polls the latest that has no verdict yet. Says whether it did."""
-        waiting = [stored for stored in earlier if stored.message.state == "accepted"]
+    def poll_latest(self, key: str, earlier: Sequence[Stored]) -> bool:
+        """Polls the latest that has no verdict for this recipient yet. Says whether it did."""
+        waiting = [stored for stored in earlier if _awaits_verdict(stored.message, key)]
         if not waiting or not self.deadline.fits(2 * QUICK_POLL_SECONDS + self.settings.send_timeout_seconds):
             return False
         latest = max(
@@ -49,3 +50,7 @@ class BounceCheck:
         with self.telemetry.best_effort("polling an earlier message", message_id=latest.message.id):
             return self.poller.quick_poll(latest, QUICK_POLL_SECONDS) is not None
         return True
+
+
+def _awaits_verdict(message: Message, key: str) -> bool:
+    return any(one.request.recipient_key == key and one.state == "accepted" for one in seen_by_each(message))

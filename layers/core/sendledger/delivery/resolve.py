@@ -1,14 +1,14 @@
 """The next step for a send in doubt: a replay under its key, a search, or a look at the provider's events."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sendledger.delivery.evidence import Evidence
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.routing import ladder_for
 from sendledger.delivery.search import Searcher
 from sendledger.delivery.send import Sender
-from sendledger.domain import doubt_schedule, resolve_rules, send_rules
+from sendledger.domain import doubt_schedule, matching, resolve_rules, send_rules
 from sendledger.domain.doubt_schedule import MISS_AFTER_EVENT, MISS_WITHOUT_WITNESS, PACE
 from sendledger.domain.failover import free_at
 from sendledger.domain.message import Doubt, Message
@@ -111,10 +111,7 @@ class Resolver:
         if isinstance(found, Search):
             return self.records.change(stored, lambda m, now: resolve_rules.searched(m, doubt, found, now))
         ladder = ladder_for(provider, self.settings)
-        # Every send of a message has the same reference, so the row may be another one's: an earlier
-        # one's, or a later one's that left more recipients out.
-        at, latest = min(doubt.send.at, found.created_at or doubt.send.at), stored.message.sending.doubts[-1]
-        send = replace(doubt.send, at=at, left_out=latest.send.left_out)
+        send = matching.send_behind_row(stored.message, doubt, found)
         return self.records.change(stored, lambda m, now: send_rules.accept(m, send, found.ids, ladder, now))
 
     def _look_again(self, stored: Stored, doubt: Doubt, at: float | None) -> Stored:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.news import News
+from sendledger.delivery.provider_queries import addressees
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.routing import ladder_for
 from sendledger.domain import recipient_news, send_rules
@@ -63,7 +64,7 @@ class SendOutcomes:
             provider.type, ids, stored.message.id, self.clock.now()
         ):
             stored = self.records.change(stored, accept)
-        if blocks := self._blocks(stored.message, result):
+        if blocks := self._blocks(stored.message, result.blocked):
             return self.records.change(stored, lambda m, now: recipient_news.after_news(m, blocks, now))
         return stored
 
@@ -71,7 +72,9 @@ class SendOutcomes:
         self, stored: Stored, lease: Lease, result: SendResult, offers: Sequence[Offer]
     ) -> Stored:
         if result.outcome == "suppressed" and stored.message.recipients:
-            places = {one.place for one in self._blocks(stored.message, result) if one.place is not None}
+            sent_to = [one.address for one in addressees(stored.message, lease.send.left_out)]
+            blocks = self._blocks(stored.message, sent_to if len(sent_to) == 1 else result.blocked)
+            places = {one.place for one in blocks if one.place is not None}
             reason = Reason("provider_suppressed", result.detail)
             if reasons := dict.fromkeys(places - {*lease.send.left_out}, reason):
                 return self.records.change(
@@ -86,7 +89,6 @@ class SendOutcomes:
             stored, lambda m, now: send_rules.not_accepted(m, lease, result, offers, cap, now)
         )
 
-    def _blocks(self, message: Message, result: SendResult) -> Sequence[ProviderEvent]:
-        """Suppresses those of several recipients whom the reply names."""
-        named = result.blocked if message.recipients else ()
+    def _blocks(self, message: Message, named: Sequence[str]) -> Sequence[ProviderEvent]:
+        """Suppresses those of several recipients whom the provider blocks."""
         return self.news.take(message, [ProviderEvent("blocked", "blocked", recipient=one) for one in named])

@@ -65,9 +65,8 @@ class SesEvents:
                 stored = self.records.change(stored, proven)
             message = stored.message
             if message.recipients and not (message.polling and pushed.provider_id in message.polling.ids):
-                said = [
-                    event for event in said if event.recipient
-                ]  # That copy may have had other recipients.
+                # That copy may have had other recipients.
+                said = [event for event in said if event.recipient]
             self.records.change(stored, partial(told, self.news.take(message, said)))
 
     def _find(self, reference: str) -> Stored | None:

@@ -42,9 +42,10 @@ def _is_needless(message: Message) -> bool:
     request, code = message.request, message.reason and message.reason.code
     # An opt-out from an email with a topic is an unsubscribe that the provider knew of first.
     unsubscribed = code == "opt_out" and request.channel == "email" and request.topic is not None
-    # Of several recipients, the one who bounced may have been anybody.
-    unnamed_bounce = message.state == "unknown" and message.polling and message.polling.unnamed_bounce
-    return message.state in _NEEDS_NO_FALLBACK or unsubscribed or bool(unnamed_bounce)
+    # Of several recipients, the one who bounced or complained may have been anybody.
+    polling = message.polling
+    unnamed = polling is not None and (polling.unnamed_bounce or polling.unnamed_complaint)
+    return message.state in _NEEDS_NO_FALLBACK or unsubscribed or (unnamed and message.state == "unknown")
 
 
 def apply_fallback(message: Message, now: float) -> tuple[Message, Message | None]:

@@ -1,7 +1,7 @@
 """Telling which row of a provider's archive is a doubtful send, without taking another message's id."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from sendledger.domain.message import Doubt, Message, Send
@@ -30,6 +30,21 @@ class Window:
 def referenced(message: Message, candidates: Sequence[Candidate]) -> Candidate | None:
     """A row that carries our own reference is ours, however the search ended."""
     return next((row for row in candidates if row.reference == message.reference), None)
+
+
+def send_behind_row(message: Message, doubt: Doubt, row: Candidate) -> Send:
+    """All of a message's sends have one reference, so the row that was found may be another one's.
+
+    Of those that could have made it, the earliest went to the most recipients. The copy is taken to have had
+    them all, or else one's bounce could be laid on another.
+    """
+    send = doubt.send
+    could_have = (
+        window.send
+        for window in open_windows(message)
+        if _same_archive(window.send, send) and window.may_hold(row.created_at)
+    )
+    return replace(send, at=min(send.at, row.created_at or send.at), left_out=next(could_have, send).left_out)
 
 
 def match(

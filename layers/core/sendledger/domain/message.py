@@ -149,6 +149,7 @@ class Polling:
     first_event_at: float | None = None  # When we first handled an event that the provider pushed.
     receipt_at: float | None = None  # The provider's time for the latest delivery or soft bounce it pushed.
     unnamed_bounce: bool = False  # One of several recipients bounced, and we have not learned which.
+    unnamed_complaint: bool = False  # The same for a complaint.
 
 
 @dataclass(frozen=True)

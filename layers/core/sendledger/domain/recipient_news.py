@@ -54,6 +54,8 @@ def for_each(message: Message, events: Sequence[ProviderEvent], rule: Rule, now:
     changed = replace(message, timeline=message.timeline.add_events(events, verdict(events), now))
     if bounces := [event for event in events if event.kind in _NOT_ARRIVED]:
         changed = changed.with_polling(unnamed_bounce=bool(_about(bounces, None)))
+    if complaints := [event for event in events if event.kind == "complained"]:
+        changed = changed.with_polling(unnamed_complaint=bool(_about(complaints, None)))
     views = {}
     for place, one in enumerate(message.recipients):
         if one.state not in NEVER_SENT:

@@ -55,7 +55,8 @@ class Timeline:
         seen = {entry.key for entry in self.entries if entry.type == PROVIDER_EVENT}
         added = []
         for event in sorted(events, key=lambda event: event.at or now):
-            key = f"{zlib.crc32(f'{event.word}|{event.at}'.encode(), event.place or 0):08x}"
+            place = "" if event.place is None else f"|{event.place}"
+            key = f"{zlib.crc32(f'{event.word}|{event.at}{place}'.encode()):08x}"
             if key in seen or len(seen) >= _MAX_EVENTS + (_ROOM_FOR_VERDICTS if event is verdict else 0):
                 continue
             seen.add(key)

@@ -175,7 +175,7 @@ class Resend(Adapter[KeyConfig]):
         }
         unnamed = [replace(last, kind=kind, word=word) for kind, (word, left) in known.items() if left > 0]
         if totals is None:
-            rest_arrived = last.kind in ("delivered", "complained")
+            rest_arrived = last.kind in ("delivered", "complained") and not unnamed
         else:
             # A later bounce may have been counted as delivered first, and would then stand in for another.
             by = (parse_time(last.raw.get("created_at")) or query.sent_at) + _BOUNCED_AT_ONCE

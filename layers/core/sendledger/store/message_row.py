@@ -293,6 +293,7 @@ def _polling_row(polling: Polling) -> Row:
         event_at=polling.first_event_at,
         receipt_at=polling.receipt_at,
         unnamed_bounce=polling.unnamed_bounce,
+        unnamed_complaint=polling.unnamed_complaint,
     )
 
 
@@ -312,6 +313,7 @@ def _polling(row: Row) -> Polling:
         first_event_at=row.get("event_at"),
         receipt_at=row.get("receipt_at"),
         unnamed_bounce=row.get("unnamed_bounce", False),
+        unnamed_complaint=row.get("unnamed_complaint", False),
     )
 
 
