@@ -358,6 +358,27 @@ def test_a_bounce_that_names_nobody_counts_against_nobody(start_service):
     assert (service.items("/v1/suppressions"), service.copies(PHONE)) == ([], [])
 
 
+@pytest.mark.parametrize("forget", ["lift", "erase"])
+def test_a_bounce_stays_its_recipient_s_once_resend_s_list_no_longer_shows_it(start_service, forget):
+    service = start_service(email=["resend"])
+    if forget == "lift":
+        service.simulator.set_fate("hard_bounce", to=BOB)
+    else:  # An entry from before the send is found only by its address.
+        service.simulator.list_address("resend", BOB)
+        service.override = lambda request: (
+            httpx.Response(200, json={"data": []}) if request.url.path.endswith("/suppressions") else None
+        )
+    message = service.send(email(cc=[BOB]))
+    service.advance(120)
+    assert service.state(message) == "delivered"
+    if forget == "lift":
+        body(service.http.delete(f"/v1/suppressions/{BOB}", params={"providers": "true"}))
+    else:
+        erase(service, BOB)
+    service.advance(4 * DAY)
+    assert service.state(message) == "delivered"
+
+
 def test_a_complaint_that_names_nobody_counts_against_nobody(start_service):
     service = start_service(email=["resend"])
     withheld = httpx.Response(403, json={"name": "invalid_access"})

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sendledger.domain.matching import GREY_ZONE, LATE_ARRIVAL
 from sendledger.domain.message import Message, Send, polling_of
+from sendledger.domain.poll_rules import final_kind
 from sendledger.domain.recipients import all_but, as_sent, first_to, left_out
 from sendledger.providers.base import Envelope, PollQuery, SearchQuery
 from sendledger_contract.addresses import Addressee
@@ -45,6 +46,7 @@ def poll_query(message: Message) -> PollQuery:
         polling.handle,
         polling.accepted_at,
         tuple(others),
+        tuple(kind for one in message.recipients if (kind := final_kind(one.reason))),
     )
 
 

@@ -43,6 +43,11 @@ def suppression_reason(events: Sequence[ProviderEvent]) -> str | None:
     return _FINAL[decisive.kind][1] if decisive and decisive.kind in _SUPPRESSING else None
 
 
+def final_kind(reason: Reason | None) -> EventKind | None:
+    """The kind of event that gave this reason, if it was a final verdict."""
+    return next((kind for kind, (_, code) in _FINAL.items() if reason and reason.code == code), None)
+
+
 def feeds_can_follow(polling: Polling) -> bool:
     """Not once a feed has had a row that may hide its news, nor if its id came too late for its rows."""
     return polling.prompted_at is None and polling.accepted_at - polling.sent_at <= _ID_KNOWN_WITHIN

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, fi
 from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
     BadNews,
+    EventKind,
     KeywordText,
     LiftResult,
     Listed,
@@ -143,6 +144,7 @@ class PollQuery:
     handle: str | None = None
     accepted_at: float | None = None  # No earlier than that send. A held-up call leaves long after `sent_at`.
     others: tuple[str | None, ...] = ()  # Each further recipient that it was sent to, in the same form.
+    known: tuple[EventKind, ...] = ()  # The final verdict of each of several recipients who has one already.
 
     @property
     def addresses(self) -> list[str]:

@@ -163,9 +163,10 @@ class Resend(Adapter[KeyConfig]):
             for entry in self._entries(http, query)
             if (event := _shown_by(entry, query, some_blocked))
         ]
-        named = Counter(event.kind for event in events)
+        # The counts stay after an entry is lifted, or its address erased, so those named earlier count too.
+        named = Counter(event.kind for event in events) | Counter(query.known)
         bounces = sum(counts[name] for name in (_HARD_BOUNCES, *_SOFT_BOUNCES))
-        known: dict[EventKind, tuple[str, int]] = {
+        counted: dict[EventKind, tuple[str, int]] = {
             "soft_bounce": ("bounced", max(bounces, last.kind == "soft_bounce") - named["hard_bounce"]),
             "blocked": ("suppressed", max(counts["suppressed"], some_blocked) - named["blocked"]),
             "complained": (
@@ -173,7 +174,7 @@ class Resend(Adapter[KeyConfig]):
                 max(counts["complained"], last.kind == "complained") - named["complained"],
             ),
         }
-        unnamed = [replace(last, kind=kind, word=word) for kind, (word, left) in known.items() if left > 0]
+        unnamed = [replace(last, kind=kind, word=word) for kind, (word, left) in counted.items() if left > 0]
         if totals is None:
             rest_arrived = last.kind in ("delivered", "complained") and not unnamed
         else:
