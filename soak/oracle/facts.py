@@ -22,7 +22,7 @@ WITNESS_WAIT = 30 * MINUTE
 SPARE_TIME = 2 * HOUR  # What a message must have left, once nothing holds it up, to be owed a send.
 REFUSED_FOR_GOOD = {"refuse", "suppressed"}
 
-_BOUNCES = {"hard_bounce", "soft_bounce", "unclassified_bounce", "blocked", "opted_out"}
+BOUNCES = {"hard_bounce", "soft_bounce", "unclassified_bounce", "blocked", "opted_out"}
 _CLEAR_REFUSALS = {"refuse_connect", "rate_limit", "revoked_key", "no_credit", *REFUSED_FOR_GOOD}
 
 
@@ -74,12 +74,12 @@ def recipient_of(history: History, place: int) -> Recipient | None:
     return copy.recipient(address) if copy and address in copy.addresses else None
 
 
-def had_an_unnamed_bounce(history: History, by: float) -> bool:
-    """Resend's reads do not say which of several recipients did not get it."""
+def had_unnamed_news(history: History, kinds: set[str], by: float) -> bool:
+    """Resend's reads do not say which of several recipients bounced or complained."""
     copy = followed_copy(history)
     if copy is None or copy.provider != "resend" or len(copy.recipients) == 1:
         return False
-    return any(each.kind in _BOUNCES and each.at <= by for one in copy.recipients for each in one.receipts)
+    return any(each.kind in kinds and each.at <= by for one in copy.recipients for each in one.receipts)
 
 
 def sent_with_old_credential(journal: Journal, provider: str) -> list[Copy]:

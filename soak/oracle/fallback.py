@@ -46,7 +46,7 @@ def _fault(journal: Journal, first: History, second: History) -> str | None:
         return None if on_time or (needed and started_at >= end.at) else "The fallback started without cause"
     if facts.first_asked(facts.erasures(journal, second)) <= end.at:
         return None
-    if end.state == "unknown" and facts.had_an_unnamed_bounce(first, end.at):
+    if end.state == "unknown" and facts.had_unnamed_news(first, {*facts.BOUNCES, "complained"}, end.at):
         return None
     idle_polls = {
         w.record["acceptance"].get("polls") for w in first.writes if w.state == "accepted" and w.at > timed_at

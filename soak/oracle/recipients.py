@@ -44,9 +44,8 @@ def _untruth(journal: Journal, history: History, place: int, write: Write, befor
         if (recipient := facts.recipient_of(history, place)) is None:
             return f"Called {write.state}, but that copy left them out"
         return verdicts.why_untrue(journal, write, recipient) if write.state in VERDICTS else None
-    if (before, write.state) == ("delivered", "unknown") and not facts.had_an_unnamed_bounce(
-        history, write.at
-    ):
+    taken_back = (before, write.state) == ("delivered", "unknown")
+    if taken_back and not facts.had_unnamed_news(history, facts.BOUNCES, write.at):
         return "A delivery was taken back for nothing"
     return None
 
