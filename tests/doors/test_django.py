@@ -1,5 +1,6 @@
 """Django's own mail functions on the backend. `make test-package` runs these on each release of Django."""
 
+import logging
 import re
 import uuid
 from email.message import MIMEPart
@@ -13,6 +14,7 @@ from django.core.management import call_command
 from django.test import Client as Browser
 from django.test import override_settings
 from django.urls import include, path
+from django.utils.log import AdminEmailHandler
 from django.utils.translation import gettext_lazy
 
 from sendledger_client import ApiError, MailError, NoAnswer
@@ -111,6 +113,19 @@ def test_send_mail(service):
     assert (copy.sender, copy.subject, copy.addresses) == (SHOP, "Für Zoë", (ADA, BOB))
     assert (copy.text.strip(), copy.html.strip(), copy.provider) == ("Grüße", "<p>Grüße", "infrai")
     assert not recorded["sensitive"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["Sync failed: " + "é" * 2000, "\x1b[31mSync failed", "Sync failed: /a\0b"],
+    ids=["long", "colour", "NUL"],
+)
+def test_the_admins_get_an_error_report_whatever_was_logged(service, line):
+    with override_settings(ADMINS=[ADA if django.VERSION >= (6,) else ("Ada", ADA)]):
+        AdminEmailHandler().emit(logging.makeLogRecord({"msg": line}))
+    [copy] = service.copies(ADA)
+    assert "Sync failed" in copy.subject
+    assert line.replace("\0", "") in copy.text
 
 
 def test_every_part_of_a_message_arrives(service):

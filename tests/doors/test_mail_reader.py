@@ -89,6 +89,11 @@ def test_transfer_encodings(encoding, body):
         ("=?utf-8?Q?Gr=C3?=\r\n =?utf-8?Q?=BC=C3=9Fe?= an =?utf-8?Q?Zo=C3=AB?=", "Grüße an Zoë"),
         ("=?utf-8?Q?lost_=EF=BF=BD?=", "lost \ufffd"),
         ("Is 2=?", "Is 2=?"),
+        ("\x1b[31mFailed =?utf-8?Q?twice=0Atoday?=", "[31mFailed twice today"),
+        pytest.param("x" * 998, "x" * 998, id="longest"),
+        pytest.param("é" * 500, "é" * 497 + "...", id="too long"),
+        ("", "(no subject)"),
+        ("\u200b", "(no subject)"),
     ],
 )
 def test_subjects(raw, subject):
@@ -285,6 +290,13 @@ def test_a_mail_with_no_words_has_its_subject_for_a_body():
     assert read(b"Subject: Backup done\r\n")["text"] == "Backup done"
 
 
+@pytest.mark.parametrize(
+    "raw", [b"The backup is done.", part("To: a@example.com", body="The backup is done.")]
+)
+def test_a_mail_needs_no_subject(raw):
+    assert (read(raw)["subject"], read(raw)["text"]) == ("(no subject)", "The backup is done.")
+
+
 def test_a_missing_blank_line_or_last_boundary_loses_nothing():
     assert read(b"Subject: Hi\nThe backup is done.\n")["text"] == "The backup is done.\n"
     unclosed = multipart("mixed", text("Hi"), file("image/png")).rpartition(b"--=")[0]
@@ -322,6 +334,9 @@ REFUSED = {
     "cut short": part("Content-Transfer-Encoding: base64", body="SGVsb"),
     "lacks the boundary": part("Content-Type: multipart/mixed; boundary=other"),
     "is no header": part("Subject: Two\r\nlines", "Bcc: bob@example.com"),
+    "first line is indented": part("  Subject: Hi", "  Bcc: bob@example.com"),
+    "headers are in its body": b"\r\n" + part("To: ada@example.com", "Bcc: bob@example.com"),
+    "no subject and no body": b"Error: the disk is full\r\n",
     "several From": part("From: a@example.com, b@example.com"),
     "several Subject": part("Subject: a", "Subject: b"),
     "Reply-To: ": part("Reply-To: a@example.com b@example.com"),

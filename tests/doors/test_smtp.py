@@ -256,7 +256,7 @@ def test_a_crash_is_a_451_and_the_connection_goes_on(service, listener, monkeypa
 @pytest.mark.parametrize(
     ("message", "code", "cause"),
     [
-        (mail(Subject=None), 554, "needs a `subject`"),
+        (mail("", Subject=None), 554, "no subject and no body"),
         (mail(X_Sendledger_Topic="a", X_Sendledger_Essential="1"), 554, "topic_and_essential"),
         (mail(X_Sendledger_Topik="a"), 554, "X-Sendledger-Topik is not known"),
         (

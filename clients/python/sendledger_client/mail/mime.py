@@ -112,7 +112,8 @@ class Part(EmailMessage):
         except ValueError:
             detail = f"The {self.media_type} part is not valid {charset}. Name its charset in Content-Type."
             raise MailError(detail) from None
-        return as_utf8(text, f"The {self.media_type} part").replace("\r\n", "\n")
+        # A log or an error report may quote a NUL, which no mail program shows and the API refuses.
+        return as_utf8(text, f"The {self.media_type} part").replace("\0", "").replace("\r\n", "\n")
 
 
 class _Policy(EmailPolicy):
@@ -142,6 +143,8 @@ def parse(raw: bytes) -> Part:
 
 def _check_end_of_headers(mail: Part, raw: bytes) -> None:
     """The parser starts the body at the first line that is no header. A Bcc after that would be shown."""
+    if any(isinstance(each, errors.FirstHeaderLineIsContinuationDefect) for each in mail.defects):
+        raise MailError("The mail's first line is indented, so it is neither a header nor the body.")
     before_blank_line = re.split(rb"\n\r?\n", raw, maxsplit=1)[0]
     if len(re.findall(rb"(?m)^[\w-]+ *:", before_blank_line)) > len(mail):
         raise MailError("A line among the mail's headers is no header. Indent it, or put it in the body.")

@@ -9,7 +9,10 @@ from sendledger_client.errors import MailError
 from sendledger_client.mail.body import body_fields
 from sendledger_client.mail.mailboxes import Mailbox, mailboxes_in
 from sendledger_client.mail.mime import decoded, parse
+from sendledger_contract.addresses import has_line_break
 from sendledger_contract.compose import RESERVED_HEADER
+from sendledger_contract.content import MAX_SUBJECT_BYTES
+from sendledger_contract.damage import is_blank
 from sendledger_contract.errors import Problem
 from sendledger_contract.mail_headers import Header, split_headers
 
@@ -20,6 +23,7 @@ _LEFT_OUT = re.compile(
     r"|authentication-results|arc-.*|domainkey-signature|x-google-dkim-signature"
     r"|x-(original-to|rcpt-to|receiver|sender)|(.*-)?bcc"
 )
+_NO_SUBJECT = "(no subject)"  # As mail programs show it. Providers want one.
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +60,7 @@ def read_mail(raw: bytes, envelope_sender: str = "") -> Mail:
 
     key = options.pop("idempotency_key", None)
     fields = {"channel": "email", **body_fields(parsed)}
-    fields["subject"] = _subject(by_name["subject"])
+    fields["subject"] = _subject(by_name["subject"]) or _stand_in_subject(fields)
     fields["sender"] = _sender(addresses("From") if by_name["from"] else [Mailbox(envelope_sender)])
     fields["reply_to"] = [str(one) for one in addresses("Reply-To") if not one.is_local] or None
     fields["headers"] = _carried(headers, keyed=key is not None) or None
@@ -68,10 +72,24 @@ def read_mail(raw: bytes, envelope_sender: str = "") -> Mail:
 
 
 def _subject(given: list[str]) -> str | None:
+    """Fitted to what providers take, since an error report has a whole log line for its subject."""
     subjects = {decoded("Subject", value) for value in given}
     if len(subjects) > 1:
         raise MailError("The mail has several Subject headers.")
-    return subjects.pop() if subjects else None
+    subject = "".join(" " if has_line_break(one) else one for one in "".join(subjects)).strip()
+    if len(subject.encode()) > MAX_SUBJECT_BYTES:
+        return subject.encode()[: MAX_SUBJECT_BYTES - 3].decode(errors="ignore") + "..."
+    return None if is_blank(subject) else subject
+
+
+def _stand_in_subject(fields: dict[str, Any]) -> str:
+    """Not where the subject may be missing because the mail was put together wrongly."""
+    if not (fields["text"] or fields["html"] or fields["attachments"]):
+        raise MailError("The mail has no subject and no body. A blank line must come before the body.")
+    first_paragraph = (fields["text"] or "").lstrip().partition("\n\n")[0]
+    if re.search(r"(?im)^[ \t]*(subject|bcc):", first_paragraph):
+        raise MailError("The mail's headers are in its body. Remove the blank line before them.")
+    return _NO_SUBJECT
 
 
 def _sender(given: list[Mailbox]) -> str | None:
