@@ -137,6 +137,21 @@ def test_one_bad_recipient_is_refused_alone(service, listener):
     assert [roles(copy) for copy in service.simulator.inbox] == [[("to", ADA)]]
 
 
+@pytest.mark.parametrize(
+    "to",
+    [
+        b"ada@example.com, bob@",
+        b'"cy@example.com" <ada@example.com>, <bob@[',
+        b"Zo\xeb <ada@example.com>",
+        "Zo\ufffd <ada@example.com>".encode(),
+        b"=?utf-8?Q?Ada=0A?= <ada@example.com>",
+    ],
+)
+def test_a_damaged_to_header_stops_no_mail_and_shows_no_bcc(service, listener, to):
+    assert listener.offer(b"To: %s\r\nSubject: Hi\r\n\r\nHi" % to, [ADA, CY])[0] == 250
+    assert [roles(copy) for copy in service.simulator.inbox] == [[("to", ADA), ("bcc", CY)]]
+
+
 # The same mail again
 
 

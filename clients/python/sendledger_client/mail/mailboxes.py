@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sendledger_client.errors import MailError
 from sendledger_client.mail.mime import as_utf8, decoded, parse_header
-from sendledger_contract.addresses import ascii_domain, format_mailbox, parse_address
+from sendledger_contract.addresses import ascii_domain, format_mailbox, has_line_break, parse_address
 from sendledger_contract.errors import Problem
 
 _LOCAL_DOMAINS = (".localhost", ".localdomain", ".local")
@@ -18,7 +18,9 @@ class Mailbox(NamedTuple):
     name: str = ""
 
     def __str__(self) -> str:
-        return format_mailbox(self.name, self.address)
+        """Without a name that is damaged, for which the API would refuse the address."""
+        is_damaged = has_line_break(self.name) or "\ufffd" in self.name
+        return format_mailbox("" if is_damaged else self.name, self.address)
 
     @property
     def identity(self) -> str:
@@ -35,7 +37,18 @@ class Mailbox(NamedTuple):
         return not local_part or "." not in domain or domain.endswith(_LOCAL_DOMAINS)
 
 
-def mailboxes_in(name: str, raw: str, *, skip_invalid: bool = False) -> list[Mailbox]:
+def shown_in(name: str, raw: str) -> list[Mailbox]:
+    """Of a To or Cc header. These decide only how recipients are shown, so a fault costs only the names."""
+    try:
+        return mailboxes_in(name, raw)
+    except MailError:
+        words = re.split(
+            r'"[^"]*"|[\s<>(),:;]+', raw.encode(errors="surrogateescape").decode(errors="replace")
+        )
+        return [Mailbox(word) for word in words if "@" in word]
+
+
+def mailboxes_in(name: str, raw: str) -> list[Mailbox]:
     """Of an address header. A group gives its members, so `undisclosed-recipients:;` gives none."""
     if "@" not in raw:
         return []
@@ -43,22 +56,20 @@ def mailboxes_in(name: str, raw: str, *, skip_invalid: bool = False) -> list[Mai
     raw = re.sub(r'^\s*([^\s<>",]+)\s+\(([^()"\\]*)\)\s*$', r'"\2" <\1>', raw)
     header = parse_header(name, raw)
     if any(isinstance(each, InvalidHeaderDefect) for each in header.defects):
-        return _as_typed(name, raw, skip_invalid)
+        return _as_typed(name, raw)
     what = f"The {name} header"
     return [
         Mailbox(as_utf8(one.addr_spec, what), as_utf8(one.display_name, what)) for one in header.addresses
     ]
 
 
-def _as_typed(name: str, raw: str, skip_invalid: bool) -> list[Mailbox]:
+def _as_typed(name: str, raw: str) -> list[Mailbox]:
     """Such as `Shop [EU], Inc. <a@example.com>; b@example.com`, most of which Python's parser passes over."""
     found = []
     for piece in re.findall(r"[^@]*@[^,;]*|[^@]+", " ".join(as_utf8(raw, name).split()).rstrip(",; ")):
         try:
             address = parse_address(piece.lstrip(",; "), name, "email")
         except Problem as problem:
-            if skip_invalid:
-                continue
             raise MailError(f"{name}: {problem.detail}") from None
         found.append(Mailbox(decoded(name, address.spelling or address.value), decoded(name, address.name)))
     return found

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from sendledger_client.errors import MailError
 from sendledger_client.mail.body import body_fields
-from sendledger_client.mail.mailboxes import Mailbox, mailboxes_in
+from sendledger_client.mail.mailboxes import Mailbox, mailboxes_in, shown_in
 from sendledger_client.mail.mime import decoded, parse
 from sendledger_contract.addresses import has_line_break
 from sendledger_contract.compose import RESERVED_HEADER
@@ -54,9 +55,8 @@ def read_mail(raw: bytes, envelope_sender: str = "") -> Mail:
     except Problem as problem:
         raise MailError(problem.detail) from None
 
-    def addresses(name: str, skip_invalid: bool = False) -> list[Mailbox]:
-        values = by_name[name.lower()]
-        return [one for value in values for one in mailboxes_in(name, value, skip_invalid=skip_invalid)]
+    def addresses(name: str, read: Callable[[str, str], list[Mailbox]] = mailboxes_in) -> list[Mailbox]:
+        return [one for value in by_name[name.lower()] for one in read(name, value)]
 
     key = options.pop("idempotency_key", None)
     fields = {"channel": "email", **body_fields(parsed)}
@@ -67,7 +67,7 @@ def read_mail(raw: bytes, envelope_sender: str = "") -> Mail:
     if not fields["text"] and not fields["html"]:  # The API wants a body, which a scan or an alert may lack.
         fields["text"] = fields["subject"]
     message_id = next((value for name, value in headers if name.lower() == "message-id"), None)
-    to, cc = addresses("To", skip_invalid=True), addresses("Cc", skip_invalid=True)
+    to, cc = addresses("To", shown_in), addresses("Cc", shown_in)
     return Mail({**fields, **options}, to, cc, message_id or None, key)
 
 
