@@ -236,6 +236,17 @@ def test_one_bad_bcc_does_not_stop_the_others(service):
     assert [len(service.copies(each)) for each in message.bcc] == [1, 1]
 
 
+def test_nor_does_one_that_only_this_mail_cannot_reach(service):
+    """Infrai takes no Reply-To, and Postmark no such address."""
+    others = [f"person{number}@example.com" for number in range(12)]
+    message = welcome([], bcc=["aimée@example.com", *others], reply_to=[BOB])
+    with pytest.raises(
+        ApiError, match=r"`reply_to` cannot be carried by infrai\..*`to` cannot be .* postmark"
+    ):
+        message.send()
+    assert sorted(one.to for one in message.sendledger_messages) == sorted(others)
+
+
 def test_after_no_answer_the_same_object_is_a_repeat_and_after_an_answer_it_is_not(service, api):
     message = welcome()
     api.loses = lambda request: True

@@ -1,6 +1,7 @@
 """Hands one mail to the API, and chooses the SMTP reply."""
 
 import textwrap
+from collections import defaultdict
 from dataclasses import dataclass
 
 from sendledger_client import ApiError, Client, MailError, Message, NoAnswer, SendledgerError
@@ -49,7 +50,10 @@ def _reply_to(outcome: Outcome) -> Reply:
     recorded = ", ".join(map(_described, outcome.recorded))
     if outcome.refused:
         # SMTP has one reply for all recipients, and a 250 would hide that somebody gets nothing.
-        causes = " ".join(f"{to}: {error} ({error.code})" for to, error in outcome.refused.items())
+        by_cause = defaultdict(list)
+        for to, error in outcome.refused.items():
+            by_cause[f"{error} ({error.code})"].append(to)
+        causes = " ".join(f"{', '.join(addresses)}: {cause}" for cause, addresses in by_cause.items())
         others = f" Recorded for the other recipients: {recorded}" if recorded else ""
         codes = ", ".join(error.code for error in outcome.refused.values())
         return Reply(554, "5.1.0", f"Refused for {causes}{others}", codes + others)

@@ -79,7 +79,8 @@ def _send_to_one(client: Client, mail: Mail, recipient: Mailbox) -> Message | Ap
     try:
         return _send(client, fields, key)
     except ApiError as error:
-        if error.field not in _ONE_RECIPIENTS_FAULT:
+        # Whether a provider can carry the rest of the mail may depend on the address too.
+        if error.field not in _ONE_RECIPIENTS_FAULT and error.code != "unsupported_feature":
             raise
         return error
 

@@ -81,9 +81,11 @@ def check_route(providers: Providers, message: Message, content: Content) -> Non
         raise Problem("unknown_provider", detail, "provider")
     faults = [_cannot_carry(provider, message, content) for provider in route]
     if faults and all(faults):
-        names = ", ".join(provider.name for provider in route)
-        detail = f"This `{faults[0]}` cannot be carried by {names}. {USUAL_CAUSES.get(faults[0] or '', '')}"
-        raise Problem("unsupported_feature", detail.strip(), faults[0])
+        causes = []
+        for field in dict.fromkeys(faults):
+            names = ", ".join(one.name for one, fault in zip(route, faults, strict=True) if fault == field)
+            causes.append(f"This `{field}` cannot be carried by {names}. {USUAL_CAUSES.get(field or '', '')}")
+        raise Problem("unsupported_feature", " ".join(map(str.strip, causes)), faults[0])
     check_way_to_unsubscribe([one for one, fault in zip(route, faults, strict=True) if not fault], content)
 
 
