@@ -196,9 +196,17 @@ def test_another_id_content_or_envelope_is_another_mail(service, listener, chang
 
 
 @pytest.mark.parametrize("to", [ADA, NOBODY])
-def test_with_neither_id_nor_key_it_is_never_a_repeat(service, listener, to):
-    assert [listener.offer(mail(To=to, Message_ID=None))[0] for _ in range(2)] == [250, 250]
+@pytest.mark.parametrize("header", ["", "Message-ID: <>\r\n"])
+def test_with_neither_id_nor_key_it_is_never_a_repeat(service, listener, to, header):
+    raw = f"{header}To: {to}\r\nSubject: Hi\r\n\r\nHi".encode()
+    assert [listener.offer(raw)[0] for _ in range(2)] == [250, 250]
     assert copies_each(service, ADA) == [2]
+
+
+def test_a_mail_with_a_key_can_be_offered_for_some_of_its_recipients_at_a_time(service, listener):
+    message = mail(To=f"{ADA}, {BOB}", Cc=CY, X_Sendledger_Idempotency_Key="order-17")
+    assert [listener.offer(message, some)[0] for some in ([ADA, CY], [BOB], [CY, ADA], [BOB])] == [250] * 4
+    assert copies_each(service, ADA, BOB, CY) == [1, 1, 1]
 
 
 @pytest.mark.parametrize("to", [ADA, NOBODY])

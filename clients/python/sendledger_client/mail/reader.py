@@ -66,9 +66,9 @@ def read_mail(raw: bytes, envelope_sender: str = "") -> Mail:
     fields["headers"] = _carried(headers, keyed=key is not None) or None
     if not fields["text"] and not fields["html"]:  # The API wants a body, which a scan or an alert may lack.
         fields["text"] = fields["subject"]
-    message_id = next((value for name, value in headers if name.lower() == "message-id"), None)
+    ids = (value for name, value in headers if name.lower() == "message-id" and value.strip("<> "))
     to, cc = addresses("To", shown_in), addresses("Cc", shown_in)
-    return Mail({**fields, **options}, to, cc, message_id or None, key)
+    return Mail({**fields, **options}, to, cc, next(ids, None), key)
 
 
 def _subject(given: list[str]) -> str | None:

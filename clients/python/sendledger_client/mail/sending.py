@@ -36,6 +36,7 @@ class Outcome:
 def send_mail(client: Client, mail: Mail, envelope: Iterable[Mailbox]) -> Outcome:
     """Raises as `Client.send` does. After `NoAnswer` some messages may be recorded, and their keys hold."""
     unplaced = {one.identity: one for one in envelope}
+    key = _key_for_envelope(mail, set(unplaced))
     to, cc = _take(mail.to, unplaced), _take(mail.cc, unplaced)
     blind = [one for _, one in sorted(unplaced.items())]
     if not to and not cc:
@@ -49,7 +50,14 @@ def send_mail(client: Client, mail: Mail, envelope: Iterable[Mailbox]) -> Outcom
         "cc": cc or None,
         "bcc": [one.address for one in blind] or None,
     }
-    return Outcome([_send(client, fields, mail.idempotency_key or _key(mail, fields))], {})
+    return Outcome([_send(client, fields, key or _key(mail, fields))], {})
+
+
+def _key_for_envelope(mail: Mail, envelope: set[str]) -> str | None:
+    """A client may offer one mail several times, each for some of its To and Cc. Those are no repeats."""
+    if mail.idempotency_key and any(one.identity not in envelope for one in (*mail.to, *mail.cc)):
+        return _digest(mail.idempotency_key, sorted(envelope))
+    return mail.idempotency_key
 
 
 def _take(shown: list[Mailbox], unplaced: dict[str, Mailbox]) -> list[str]:
