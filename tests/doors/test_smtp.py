@@ -73,6 +73,14 @@ def test_ordinary_mail_goes_by_a_provider_that_carries_no_headers(service, liste
     assert (code, "(In-Reply-To)" in text) == (554, True), text
 
 
+def test_a_file_with_no_name_gets_none_that_a_provider_forbids(service, listener):
+    service.configure(email=["postmark"])
+    message = mail()
+    message.add_attachment(b"\x01", "application", "octet-stream")
+    assert listener.offer(message)[0] == 250
+    assert [one.filename for one in service.copies()[0].attachments] == ["attachment"]
+
+
 def test_bare_line_feeds_and_long_lines_are_taken(service, listener):
     body = f"{'x' * 5000}\n.profile\n..\nEnd"
     assert listener.offer(f"To: {ADA}\nSubject: Hi\n\n{body}".encode())[0] == 250

@@ -84,13 +84,18 @@ def test_each_sdks_way_of_writing_an_email_gives_the_same_one(service, sdk, fiel
     assert [(one.content_type, one.data) for one in copy.attachments] == [("image/png", FILE)]
 
 
+@pytest.mark.parametrize("filename", [None, False])
+def test_a_file_needs_no_name(service, sdk, filename):
+    sdk.Emails.send(mail(**attached(filename=filename, content_type="image/png")))
+    assert [one.filename for one in service.copies(ADA)[0].attachments] == ["attachment.png"]
+
+
 def test_what_cannot_be_honoured_is_refused_by_name(service, sdk):
     twice = [{"name": "kind", "value": "a"}, {"name": "kind", "value": "b"}]
     for given, name, words in [
         (mail(**attached(path="https://example.com/a.png")), "invalid_attachment", "`attachments.0.path`"),
         (mail(**attached(content=[256])), "validation_error", "`attachments.0.content`"),
         (mail(**attached(content="plain words")), "invalid_attachment", "`attachments.0.content`"),
-        (mail(**attached(filename=None)), "missing_required_field", "`attachments.0.filename`"),
         (mail(scheduled_at="in 1 hour"), "validation_error", "`scheduled_at`: Give an ISO 8601"),
         (mail(scheduled_at="2031-03-05T09:00:00"), "validation_error", "`scheduled_at`: Give an ISO 8601"),
         (mail(scheduled_at=at(91 * DAY)), "validation_error", "`scheduled_at`: A message may be scheduled"),
@@ -117,6 +122,7 @@ def test_what_cannot_be_honoured_is_refused_by_name(service, sdk):
         assert (status, named) == (422, name), message
         assert words in message
         assert "also_to" not in message
+        assert "`to`, `to`" not in message
     assert service.items() == []
 
 

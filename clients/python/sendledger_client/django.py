@@ -21,10 +21,10 @@ from sendledger_client.client import Client
 from sendledger_client.connection import DEFAULT_RETRIES, DEFAULT_TIMEOUT
 from sendledger_client.errors import ApiError, MailError, SendledgerError
 from sendledger_client.fields import Attachment
-from sendledger_client.mail.body import default_name
 from sendledger_client.mail.mailboxes import Mailbox, mailboxes_in
 from sendledger_client.mail.reader import Mail, read_mail
 from sendledger_client.mail.sending import Outcome, send_mail
+from sendledger_contract.media_types import default_name
 from sendledger_contract.states import NEVER_SENT
 
 __all__ = ["EmailBackend", "mail_options"]
@@ -160,7 +160,7 @@ def _is_text_file(attachment: object) -> bool:
 def _text_file(filename: str | None, content: str, media_type: str) -> Attachment:
     media_type = re.sub(r"(?i)\s*;\s*charset=[^;]*", "", media_type)
     return Attachment(
-        filename=str(filename or default_name(media_type.partition(";")[0])),
+        filename=str(filename or default_name(media_type)),
         content=content.encode(errors="surrogateescape"),
         content_type=f"{media_type}; charset=utf-8",
     )

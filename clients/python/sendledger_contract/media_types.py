@@ -21,6 +21,17 @@ def type_by_name(filename: str) -> str | None:
     return _COMMON_TYPES.get(suffix) or mimetypes.types_map.get(suffix)
 
 
+def default_name(content_type: str) -> str:
+    """For a file that was given none."""
+    media_type = content_type.partition(";")[0].strip().lower()
+    if media_type == "text/calendar":
+        return "invite.ics"
+    if media_type == UNKNOWN_TYPE:  # Python would add `.bin`, which Postmark forbids.
+        return "attachment"
+    common = (suffix for suffix, known in _COMMON_TYPES.items() if known == media_type)
+    return f"attachment{next(common, None) or mimetypes.guess_extension(media_type) or ''}"
+
+
 def with_parameters(content_type: str, data: bytes) -> str:
     """Adds what mail programs need: a text's `charset`, and the `method` that makes an invitation one."""
     given = content_type.lower()

@@ -1,7 +1,6 @@
 """A tree of MIME parts, as the text, HTML and files of a message."""
 
 import html
-import mimetypes
 import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from sendledger_client.errors import MailError
 from sendledger_client.fields import Attachment
 from sendledger_client.mail.mime import Part, decoded
 from sendledger_contract.attachments import content_ids_in
+from sendledger_contract.media_types import default_name
 
 _SEALED = {"multipart/signed": "signed", "multipart/encrypted": "encrypted"}
 _S_MIME = ("application/pkcs7-mime", "application/x-pkcs7-mime")
@@ -30,12 +30,6 @@ def body_fields(mail: Part) -> dict[str, Any]:
         "html": words.html or None,
         "attachments": _attachments(reader.files, words.html) or None,
     }
-
-
-def default_name(media_type: str) -> str:
-    if media_type == "text/calendar":
-        return "invite.ics"
-    return f"attachment{mimetypes.guess_extension(media_type) or ''}"
 
 
 @dataclass

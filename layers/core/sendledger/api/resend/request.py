@@ -2,12 +2,13 @@
 
 import base64
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from sendledger_contract.errors import Problem
 from sendledger_contract.mail_headers import split_headers
+from sendledger_contract.media_types import UNKNOWN_TYPE, default_name
 from sendledger_contract.message_request import Strict
 from sendledger_contract.requests import BatchItem
 from sendledger_contract.validation import validated
@@ -51,7 +52,7 @@ Addresses = Annotated[list[str], BeforeValidator(_as_list)]
 
 
 class Attachment(Strict):
-    filename: str | None = None
+    filename: str | Literal[False] | None = None  # Node's SDK allows `false`.
     content: Annotated[str | None, BeforeValidator(_as_base64)] = None
     path: str | None = None
     content_type: str | None = Field(None, validation_alias=AliasChoices("content_type", "contentType"))
@@ -116,6 +117,7 @@ def our_request(given: Any) -> BatchItem:
 def in_their_words(problem: Problem) -> Problem:
     """The same problem, about the field as the caller named it."""
     ours = problem.field or ""
+    problem.detail = problem.detail.replace("`to`, `also_to`,", "`to`,")
     name, dot, rest = ours.partition(".")
     if name in _THEIR_NAMES:
         rest = str(int(rest) + 1) if name == "also_to" and rest.isdigit() else rest
@@ -123,7 +125,6 @@ def in_their_words(problem: Problem) -> Problem:
         problem.detail = problem.detail.replace(f"`{ours}`", f"`{problem.field}`", 1)
     if (ours, problem.code) == ("from", "invalid_address"):
         problem.code = "invalid_sender"
-    problem.detail = problem.detail.replace("`to`, `also_to`,", "`to`,")
     return problem
 
 
@@ -132,7 +133,7 @@ def _attachment(given: Attachment, field: str) -> dict[str, str]:
         detail = "A file is never fetched from a URL. Send its bytes as `content`."
         raise Problem("invalid_attachment", detail, f"{field}.path")
     fields = {
-        "filename": given.filename,
+        "filename": given.filename or default_name(given.content_type or UNKNOWN_TYPE),
         "content": given.content,
         "content_type": given.content_type or None,
         "content_id": given.content_id or given.inline_content_id or None,
