@@ -23,6 +23,7 @@ _TRANSFER_ENCODINGS = {"", "7bit", "8bit", "binary", "base64", "quoted-printable
 _CHARSETS = {
     "us-ascii": "utf-8",
     "ansi_x3.4-1968": "utf-8",
+    "unknown-8bit": "utf-8",
     "iso-8859-1": "cp1252",
     "iso-8859-8-i": "iso-8859-8",
     "iso-2022-jp": "iso2022_jp_ext",
@@ -98,6 +99,9 @@ class Part(EmailMessage):
         encoding = self.get("Content-Transfer-Encoding", "").lower()
         if encoding not in _TRANSFER_ENCODINGS:
             raise MailError(f"A {self.media_type} part has the unknown transfer encoding {encoding}.")
+        # As when a program encodes a file piece by piece. Python would keep only the first.
+        if encoding == "base64" and re.search(r"=\s*[A-Za-z0-9+/]", str(self.get_payload())):
+            raise MailError(f"The base64 of a {self.media_type} part goes on after its closing `=`.")
         data = cast(bytes, self.get_payload(decode=True))
         if any(isinstance(each, errors.InvalidBase64LengthDefect) for each in self.defects):
             raise MailError(f"The base64 of a {self.media_type} part is cut short.")
