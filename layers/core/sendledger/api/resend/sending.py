@@ -59,7 +59,7 @@ def send_batch(call: Call) -> Answer:
     if permissive:
         answer["errors"] = [{"index": place, "message": error_text(one)} for place, one in problems.items()]
     if warnings:
-        answer["sendledger"] = {"warnings": [warning.model_dump() for warning in warnings]}
+        answer["sendledger"] = {"warnings": [warning.model_dump(mode="json") for warning in warnings]}
     return Answer(json.dumps(answer))
 
 

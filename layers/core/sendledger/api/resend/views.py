@@ -30,7 +30,7 @@ _LAST_EVENTS: dict[State, str] = {
 
 def receipt(message: Message, now: float) -> dict[str, Any]:
     """The id is a UUID, as Resend's are: its .NET SDK reads nothing else, and nor does a `uuid` column."""
-    ours = message_view(message, now).model_dump(include={"id", "state", "reason", "recipients"})
+    ours = message_view(message, now).model_dump(mode="json", include={"id", "state", "reason", "recipients"})
     return {"id": as_uuid(message.id), "sendledger": ours}
 
 
