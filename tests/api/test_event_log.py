@@ -179,15 +179,6 @@ def test_tags_are_not_stored_and_go_with_erasure_and_with_the_record(service):
     assert [event["detail"]["tags"] for event in page(service)["items"]] == [{}, {}, {"user": "hopper"}]
 
 
-def test_a_damaged_record_does_not_stop_the_reader(service):
-    service.send(email(tags={"kind": "welcome"}))
-    service.events()
-    [item] = [item for item in service.table_items() if "record" in item]
-    dynamodb = service.stack.housekeeping.client("dynamodb")
-    dynamodb.put_item(TableName=service.stack.name, Item=item | {"record": {"S": "{"}})
-    assert types(page(service)["items"]) == ["message.accepted"]
-
-
 def test_its_own_writes_do_not_wake_the_publisher_and_are_in_no_index(service, monkeypatch):
     publish, keys = service.stack.functions["PublishFunction"], []
 

@@ -1,5 +1,9 @@
 """Outcome events, from the table's real stream."""
 
+import json
+
+import pytest
+
 from tests.support.service import ADA, BOB, PHONE, at, body, email, sms
 
 DAY = 86400
@@ -77,11 +81,44 @@ def test_an_event_that_the_bus_keeps_refusing_goes_to_the_dead_letter_queue(serv
     assert sent["id"] in str(letter.body)
 
 
-def test_a_record_that_cannot_be_read_costs_no_other_message_its_event(service):
-    damaged = service.send(email())
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "{",
+        "[]",
+        {"tags": ["kind"]},
+        {"tags": {"kind": "x" * 2000}},
+        {"created_at": 1e30},
+        {"updated_at": "today"},
+        {"version": "two"},
+        {"state": "not a state"},
+        {"channel": 7},
+        {"reason": {"code": 7, "detail": ""}},
+        {"price": "free"},
+    ],
+    ids=lambda damage: str(damage)[:24],
+)
+def test_a_record_that_cannot_be_read_costs_no_other_message_its_event(service, damage):
+    damaged = service.send(email("refuse@example.com"))
     [item] = [item for item in service.table_items() if "record" in item]
+    if isinstance(damage, dict):
+        damage = json.dumps(json.loads(item["record"]["S"]) | {"state": "accepted"} | damage)
     dynamodb = service.stack.housekeeping.client("dynamodb")
-    dynamodb.put_item(TableName=service.stack.name, Item=item | {"record": {"S": "{"}})
+    dynamodb.put_item(TableName=service.stack.name, Item=item | {"record": {"S": damage}})
+
     assert len(published(service, service.send(email(BOB)))) == 1
+
+    assert len(body(service.http.get("/v1/events"))["items"]) == 2
     [letter] = service.stack.event_dead_letters.waiting()
     assert letter.body == {"unreadable_record": damaged["id"]}
+
+
+@pytest.mark.parametrize("damage", [{"slot": {"S": "7"}}, {"changed_at": {"N": "1e30"}}], ids=str)
+def test_nor_does_a_suppression_that_cannot_be_read(service, damage):
+    service.suppress(ADA)
+    [item] = [item for item in service.table_items() if "slot" in item]
+    other = item | {"pk": {"S": "TO#other"}} | damage
+    service.stack.housekeeping.client("dynamodb").put_item(TableName=service.stack.name, Item=other)
+    assert len(published(service, service.send(email(BOB)))) == 1
+    [letter] = service.stack.event_dead_letters.waiting()
+    assert letter.body == {"unreadable_record": "TO#other"}

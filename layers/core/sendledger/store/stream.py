@@ -5,9 +5,10 @@ from typing import Any
 
 from sendledger.domain.message import Message
 from sendledger.domain.suppression import Suppression
-from sendledger.store.records import from_item, id_of
+from sendledger.store.checked import checked_message, checked_time
+from sendledger.store.records import id_of
 from sendledger.store.suppression_slots import slot_in
-from sendledger.store.table import Item, NewerFormat, key_of, number, text
+from sendledger.store.table import Item, key_of, number, text
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,9 @@ def read_batch(event: dict[str, Any]) -> Batch:
             if "slot" in images["NewImage"]:
                 batch.changes.extend(_entry_changes(images.get("OldImage") or None, images["NewImage"]))
                 continue
-            new = from_item(images["NewImage"]).message
-            old = from_item(images["OldImage"]).message if images.get("OldImage") else None
-        except (KeyError, TypeError, ValueError, NewerFormat):
+            new = checked_message(images["NewImage"])
+            old = checked_message(images["OldImage"]) if images.get("OldImage") else None
+        except Exception:  # It would fail again at every try, for a day.
             batch.unreadable.append(id_of(key_of(images["NewImage"])))
             continue
         # A key that is used again after its record lapsed makes a new message under the old id.
@@ -56,5 +57,6 @@ def _entry_changes(old_item: Item | None, item: Item) -> list[EntryChange]:
     old, new = slot_in(old_item), slot_in(item)
     changed = [(entry, False) for entry in old.entries if not new.entry(entry.kind)]
     changed += [(entry, True) for entry in new.entries if not old.entry(entry.kind)]
-    sequence, at, by = int(number(item, "sequence")), number(item, "changed_at"), text(item, "changed_by")
+    sequence, by = int(number(item, "sequence")), text(item, "changed_by")
+    at = checked_time(number(item, "changed_at"))
     return [EntryChange(entry, added, by or entry.message_id, sequence, at) for entry, added in changed]
