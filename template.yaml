@@ -432,7 +432,7 @@ Resources:
       Description: Turns changes of state into events, usage counts and metrics.
       CodeUri: functions/publish/
       Handler: sendledger_publish.handler.handler
-      Timeout: 60
+      Timeout: 300  # A batch can have 2,000 tags to count, and one that timed out would do so at every try.
       MemorySize: 256
       Role: !GetAtt PublishRole.Arn
       LoggingConfig: {LogGroup: !Ref PublishLogs}
@@ -450,6 +450,7 @@ Resources:
             MaximumBatchingWindowInSeconds: 1
             # A batch is retried until the stream is about to drop it, since its events would be lost.
             MaximumRecordAgeInSeconds: 84600
+            MaximumRetryAttempts: -1  # No limit. Left out, an upgraded stack might keep its old one.
             DestinationConfig: {OnFailure: {Destination: !GetAtt EventDeadLetters.Arn}}
             FilterCriteria:
               Filters:

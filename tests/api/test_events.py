@@ -73,10 +73,12 @@ def test_an_event_that_the_bus_refuses_once_is_put_again(service):
     assert not service.stack.event_dead_letters.waiting()
 
 
-def test_an_event_that_the_bus_keeps_refusing_goes_to_the_dead_letter_queue(service):
-    service.stack.bus.put = list
+def test_an_event_that_the_bus_keeps_refusing_goes_to_the_dead_letter_queue(service, monkeypatch):
+    service.stack.bus.put, waits = list, []
     sent = service.send(email())
+    monkeypatch.setattr(service.clock, "sleep", waits.append)
     assert not service.events()
+    assert 25 <= sum(waits) <= 30  # A short throttle must not cost the event its post.
     [letter] = service.stack.event_dead_letters.waiting()
     assert sent["id"] in str(letter.body)
 

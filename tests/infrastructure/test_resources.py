@@ -67,7 +67,7 @@ def test_a_released_stack_keeps_its_rule_for_events_url_and_needs_no_new_paramet
 
 def test_a_stream_batch_is_retried_for_nearly_as_long_as_the_stream_keeps_it():
     stream = FUNCTIONS["PublishFunction"]["Events"]["Changes"]["Properties"]
-    assert "MaximumRetryAttempts" not in stream
+    assert stream["MaximumRetryAttempts"] == -1
     assert 23 * 3600 <= stream["MaximumRecordAgeInSeconds"] < 24 * 3600
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from sendledger_local.function import Function
+from tests.support.faults import TableOutage
 from tests.support.service import BOB, email, sms
 
 
@@ -46,6 +47,40 @@ def test_a_stream_batch_that_is_delivered_twice_is_counted_once(service, monkeyp
     service.advance(30)
     assert len(service.events()) == 4
     assert usage(service, "channel") == {"sms": (1, {"delivered": 1}, 0.0075)}
+
+
+@pytest.fixture
+def counter_outage(service, monkeypatch):
+    """Fails a counter's next writes. The publisher's waits take no time."""
+    outage = TableOutage(service)
+    monkeypatch.setattr(service.clock, "sleep", lambda seconds: None)
+
+    def fail(partition, times):
+        left = iter(range(times, 0, -1))
+        outage.fails = lambda _, request: (
+            request.get("Key", {}).get("pk") == {"S": partition} and next(left, 0)
+        )
+
+    return fail
+
+
+@pytest.mark.parametrize("partition", ["USAGE#all", "USAGE#tag:kind"])
+def test_a_counter_that_fails_for_a_while_is_still_right(service, counter_outage, partition):
+    counter_outage(partition, 2)
+    service.send(email(tags={"kind": "welcome"}))
+    assert usage(service, "channel")["email"][0] == usage(service, "tag:kind")["welcome"][0] == 1
+    assert not service.stack.event_dead_letters.waiting()
+
+
+def test_a_counter_that_keeps_failing_holds_up_no_event_and_repeats_nothing(service, counter_outage):
+    counter_outage("USAGE#tag:kind", 1000)
+    for tags in ({"kind": "welcome", "user": "42"}, {}):
+        service.send(email(tags=tags))
+        service.events()
+    assert [event["detail-type"] for event in service.events()] == 2 * ["message.accepted"]
+    assert (usage(service, "channel")["email"][0], usage(service, "tag:user")["42"][0]) == (2, 1)
+    [letter] = service.stack.event_dead_letters.waiting()
+    assert letter.body == {"uncounted": ["tag:kind 2031-03-04"]}
 
 
 @pytest.mark.parametrize(

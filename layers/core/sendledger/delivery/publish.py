@@ -1,17 +1,21 @@
 """What follows a stored change: events, usage counters and the state metrics."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from sendledger.domain.message import Message
-from sendledger.domain.usage import net_changes
+from sendledger.domain.usage import Row, net_changes
 from sendledger.infra.clock import Clock
 from sendledger.infra.messaging import Delayed, Event, EventBus, Queue
 from sendledger.infra.telemetry import Telemetry
 from sendledger.store import Store
 from sendledger.store.stream import Batch, Change, EntryChange
 
-_TRIES = 3
+Work = TypeVar("Work")
+
+_WAITS = (0, 0.1, 0.5, 2, 8, 16)  # Seconds before each try.
 # The rates at which providers start to review an account. The alarms sum how far we are above them.
 _BOUNCE_RATE = 0.05
 _COMPLAINT_RATE = 0.001
@@ -28,8 +32,6 @@ class Publisher:
 
     def publish(self, batch: Batch) -> None:
         """Raises to have the whole batch delivered again, so events go out at least once."""
-        if batch.unreadable:
-            self.dead_letters.put([Delayed({"unreadable_record": id}) for id in batch.unreadable])
         events = []
         for one in batch.changes:
             if isinstance(one, EntryChange):
@@ -40,12 +42,10 @@ class Publisher:
         if events:  # Before the bus, so that the log has whatever a rule hears of.
             self.store.events.append(events, self.clock)
         self._put(events)
+        if batch.unreadable:
+            self.dead_letters.put([Delayed({"unreadable_record": id}) for id in batch.unreadable])
         changes = [one for one in batch.changes if isinstance(one, Change)]
-        if not changes:
-            return
-        mark = f"{changes[0].id} {changes[-1].id}"
-        for row, figures in net_changes((change.old, change.new) for change in changes).items():
-            self.store.usage.add(row, figures, mark, self.clock.now())
+        self._count_usage(changes)
         for change in filter(_is_news, changes):
             for metric, amount in _metrics(change).items():
                 self.telemetry.count(metric, amount)
@@ -57,16 +57,42 @@ class Publisher:
                 self.store.suppressions.with_address(change.entry, self.clock.now())
 
     def _put(self, events: list[Event]) -> None:
-        for attempt in range(_TRIES):
-            if not events:
-                return
-            self.clock.sleep(attempt * 0.1)
-            events = self.bus.put(events)
-        if events:
-            self.telemetry.info("events not published", count=len(events))
+        if refused := self._keep_trying(self.bus.put, events):
+            self.telemetry.info("events not published", count=len(refused))
             self.dead_letters.put(
-                [Delayed({"detail-type": event.type, "detail": event.detail}) for event in events]
+                [Delayed({"detail-type": event.type, "detail": event.detail}) for event in refused]
             )
+
+    def _count_usage(self, changes: list[Change]) -> None:
+        """Raises only before anything is counted. On a busy table, each retry could count it again."""
+        net = net_changes((change.old, change.new) for change in changes)
+        if not net:
+            return
+
+        def add(row: Row) -> None:
+            self.store.usage.add(row, net[row], f"{changes[0].id} {changes[-1].id}", self.clock.now())
+
+        def fails(row: Row) -> bool:
+            with self.telemetry.best_effort("counting usage"):
+                add(row)
+                return False
+            return True
+
+        first, *rest = net
+        add(first)
+        if failed := self._keep_trying(lambda rows: list(filter(fails, rows)), rest):
+            # No tag's value, which erasure could not reach there.
+            uncounted = sorted({f"{row.dimension} {row.day}" for row in failed})
+            with self.telemetry.best_effort("reporting uncounted usage"):
+                self.dead_letters.put([Delayed({"uncounted": uncounted})])
+
+    def _keep_trying(self, attempt: Callable[[list[Work]], list[Work]], left: list[Work]) -> list[Work]:
+        """`attempt` returns what it could not do, and so does this in the end."""
+        for wait in _WAITS:
+            if left:
+                self.clock.sleep(wait)
+                left = attempt(left)
+        return left
 
 
 def _is_news(change: Change) -> bool:
