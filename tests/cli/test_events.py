@@ -9,7 +9,7 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
-from sendledger_client import AsyncClient, Client
+from sendledger_client import AsyncClient, Client, NoAnswer
 from tests.support.service import ADA, BOB, at, email
 
 
@@ -45,6 +45,18 @@ def test_it_lists_events_and_says_how_to_carry_on(service, run):
     assert run("events", "--cursor", rest["next_cursor"]).out == ""
     assert len(run("events", "--since", at(1)).out.splitlines()) == 2
     assert "next_cursor" in run("events", "--cursor", "nonsense", code=2).err
+
+
+def test_a_run_that_fails_offers_no_cursor_past_events_that_it_never_printed(service, run, monkeypatch):
+    def first_page_only(self, **options):
+        yield next(event_pages(self, **options))
+        raise NoAnswer("No answer.", ())
+
+    event_pages = Client.event_pages
+    monkeypatch.setattr(Client, "event_pages", first_page_only)
+    service.send(email())
+    assert "--cursor" in run("events", code=5).err
+    assert "--cursor" not in run("events", "--json", code=5).err
 
 
 def test_follow_prints_each_event_as_it_comes_until_it_is_interrupted(service, run):

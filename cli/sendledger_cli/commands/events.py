@@ -38,7 +38,8 @@ def events(
                     found.append(event)
             cursor = page.next_cursor
     finally:
-        if cursor and cursor != given:
+        # Plain --json prints nothing until the end, so after an error this cursor would skip events.
+        if cursor and cursor != given and (follow or not out.as_json):
             out.note(f"To carry on from here: --cursor {cursor}")
     if not follow:
         out.data({"items": found, "next_cursor": cursor})
