@@ -107,6 +107,15 @@ def test_an_endpoint_that_is_down_is_tried_for_a_day_and_its_event_then_kept(pos
     assert not [word for word in (SECRET, SIGNING[6:], "in-the-url", "example.com") if word in log]
 
 
+def test_a_backlog_raises_the_alarm_though_every_post_is_taken(posting, application):
+    service = posting()
+    service.send(ONE_EVENT)
+    service.events()
+    service.clock.move_to(START + 900)
+    service.advance(0)
+    assert (len(application.posts), service.metric("PostsOverdue")) == (1, 1)
+
+
 def test_retry_after_is_honoured(posting, application):
     service = posting()
     application.first_replies = [lambda: (429, {"Retry-After": "120"}, b"")]

@@ -37,6 +37,8 @@ class Poster:
 
     def _finish(self, received: Received) -> bool:
         age = self.clock.now() - received.sent_at
+        if age >= OVERDUE_AFTER:  # Even if it is now taken: an endpoint may be too slow to keep up.
+            self.telemetry.count("PostsOverdue")
         try:
             if (failure := self._try(received)) is None:
                 return True
@@ -47,8 +49,6 @@ class Poster:
             self.queue.retry_in(received, wait_after(received.count, failure.retry_after))
         except Exception as error:  # The queue's own timeout brings it back.
             self.telemetry.error("posting failed", error)
-        if age >= OVERDUE_AFTER:
-            self.telemetry.count("PostsOverdue")
         return False
 
     def _try(self, received: Received) -> _Failure | None:
