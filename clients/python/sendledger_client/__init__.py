@@ -12,7 +12,14 @@ from sendledger_client.errors import (
 )
 from sendledger_client.fields import Attachment, BatchMessage, Fallback, MessageFields
 from sendledger_client.stack import Stack
-from sendledger_contract.responses import Event, Message, Problem
+from sendledger_contract.responses import (
+    Event,
+    EventPage,
+    Message,
+    MessageEventDetail,
+    Problem,
+    SuppressionEventDetail,
+)
 
 __all__ = [
     "ApiError",
@@ -22,13 +29,16 @@ __all__ = [
     "Client",
     "ConfigurationError",
     "Event",
+    "EventPage",
     "Fallback",
     "MailError",
     "Message",
+    "MessageEventDetail",
     "MessageFields",
     "NoAnswer",
     "Problem",
     "SendledgerError",
     "Stack",
+    "SuppressionEventDetail",
     "WaitTimeout",
 ]
