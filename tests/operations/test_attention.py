@@ -53,9 +53,32 @@ def test_operators_who_resend_at_once_share_one_copy(service, unknown):
 
 def test_a_repeat_while_the_first_resend_is_still_being_sent_adds_nothing(service, unknown):
     with held_in_provider(service, lambda: resend(service, unknown, copy=1)) as first:
+        linked = service.get(unknown)["resends"]
         second = body(resend(service, unknown, copy=1), 202)
     assert body(first.result(), 202)["id"] == second["id"]
-    assert len(service.copies(SILENT)) == 2
+    assert (linked, len(service.copies(SILENT))) == ([second["id"]], 2)
+
+
+@pytest.mark.parametrize("end", ["suppressed", "expired", "cancelled"])
+def test_a_message_whose_resend_never_goes_out_needs_attention_again(service, unknown, end):
+    service.http.put("/v1/pauses/email")
+    copy = body(resend(service, unknown, copy=1), 202)
+    assert attention(service) == []
+    if end == "cancelled":
+        service.http.post(service.path(copy, "cancel"))
+    elif end == "suppressed":
+        service.suppress(SILENT)
+        service.http.delete("/v1/pauses/email")
+    service.advance(DAY, drain=end == "suppressed")
+    service.advance(0)
+    assert (service.state(copy), attention(service)) == (end, [unknown["id"]])
+    assert service.get(unknown)["needs_attention"]
+    assert [one["needs_attention"] for one in service.items()] == [False, True]
+    assert not body(service.http.post(service.path(unknown, "dismiss")))["needs_attention"]
+    assert body(service.http.delete(service.path(unknown, "dismiss")))["needs_attention"]
+    service.http.delete(f"/v1/suppressions/{SILENT}")
+    body(resend(service, copy), 202)
+    assert attention(service) == []
 
 
 def test_a_resend_with_no_number_is_a_new_copy_and_counts_as_one(service, unknown):

@@ -82,7 +82,7 @@ class Message(View):
     fallback_of: str | None
     resend_of: str | None
     resends: list[str] = Field([], description="The messages that are resends of this one, oldest first.")
-    needs_attention: bool = Field(False, description="It is in doubt, and was neither resent nor dismissed.")
+    needs_attention: bool = Field(False, description="In doubt, and neither sent again nor dismissed.")
     can_cancel: bool = False
     can_resend: bool = False
     has_content: bool = Field(False, description="Its content is still stored, and is not sensitive.")

@@ -1,9 +1,10 @@
 """Listing messages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from itertools import islice
 
+from sendledger.delivery.lookup import unsent_resends
 from sendledger.domain.attention import needs_attention
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.message import Message
@@ -48,9 +49,10 @@ def list_messages(
     for _ in range(_MAX_ROUNDS):
         rows = list(islice(_candidates(store, hasher, filters, before, count), count))
         records = store.messages.get_many(id for _, id in rows)
+        unsent = unsent_resends(store.messages, (stored.message for stored in records.values()))
         for position, id in rows:
             message = records[id].message if id in records else None
-            if message and message.position == position and _passes(message, filters, now):
+            if message and message.position == position and _passes(message, filters, unsent, now):
                 if len(found) == limit or size > _MAX_PAGE_BYTES:
                     return found, found[-1].position
                 if not found or found[-1].id != id:
@@ -86,7 +88,7 @@ def _candidates(
     return iter(sorted((row for row in rows if oldest <= row[0] < before), reverse=True))
 
 
-def _passes(message: Message, filters: Filters, now: float) -> bool:
+def _passes(message: Message, filters: Filters, unsent: Set[str], now: float) -> bool:
     request, provider_ids = message.request, message.polling.ids if message.polling else ()
     template = request.template[0] if request.template else ""
     return (
@@ -99,7 +101,7 @@ def _passes(message: Message, filters: Filters, now: float) -> bool:
         and filters.topic in (None, request.topic)
         and filters.template in (None, template, original_name(template))
         and all(_has_tag(request.tags, tag) for tag in filters.tags)
-        and filters.needs_attention in (None, needs_attention(message))
+        and filters.needs_attention in (None, needs_attention(message, unsent))
     )
 
 

@@ -1,17 +1,25 @@
 """What callers do to a message. Every route that cancels, resends or shows one comes here, to be recorded."""
 
+from functools import partial
+
 from sendledger.api.operation import Call
+from sendledger.api.views import message_view
 from sendledger.delivery import cancel as cancelling
-from sendledger.delivery.lookup import find_content, find_message
+from sendledger.delivery.lookup import find_content, find_message, unsent_resends
 from sendledger.delivery.submit import Submitted
 from sendledger.domain import attention
 from sendledger.domain.message import Message
 from sendledger.store.records import Stored
+from sendledger_contract import responses
 from sendledger_contract.content import Content
 from sendledger_contract.errors import Conflict, NotFound
 
 _MAX_RESENDS = 1000  # Their ids must fit in the original's record.
 _MAX_INLINE_BYTES = 2 * 1024 * 1024  # In base64, beside the bodies, they must fit Lambda's 6 MB.
+
+
+def view(call: Call, message: Message) -> responses.Message:
+    return message_view(message, call.now(), unsent_resends(call.store.messages, [message]))
 
 
 def read_content(call: Call, message: Message, *, inline: bool = False) -> Content:
@@ -59,7 +67,7 @@ def resend(call: Call, id: str, key: str | None, copy: int | None, *, send_now: 
         stored = find_message(messages, id, call.now())
     except NotFound:
         # A key that is known still gets its first answer, after the original has lapsed.
-        return submitter.resend(id, key, send_now=send_now)
+        return submitter.resend(id, key)
     made = stored.message.resends
     if copy is not None:
         if copy <= len(made):
@@ -70,7 +78,7 @@ def resend(call: Call, id: str, key: str | None, copy: int | None, *, send_now: 
     if len(made) >= _MAX_RESENDS:
         raise Conflict("too_many_resends", f"It has been resent {_MAX_RESENDS} times.")
     with call.history.change("resend", stored.message) as recording:
-        submitted = submitter.resend(id, key, send_now=send_now)
+        submitted = submitter.resend(stored.message.id, key)
         recording.add(resend_id=submitted.message.id)
         if submitted.already_known:
             recording.outcome = None
@@ -78,14 +86,17 @@ def resend(call: Call, id: str, key: str | None, copy: int | None, *, send_now: 
     # request makes a link that is missing.
     with call.runtime.telemetry.best_effort("linking a resend", message_id=id):
         call.delivery.records.change(stored, lambda one, _: attention.with_resend(one, submitted.message.id))
+    if send_now and not submitted.already_known:
+        return Submitted(submitter.send_recorded(submitted.message))
     return submitted
 
 
 def dismiss(call: Call, stored: Stored) -> Message:
     message = stored.message
-    if attention.needs_attention(message):
+    unsent = unsent_resends(call.store.messages, [message])
+    if attention.needs_attention(message, unsent):
         with call.history.change("dismiss", message) as recording:
-            message = call.delivery.records.change(stored, attention.dismiss).message
+            message = call.delivery.records.change(stored, partial(attention.dismiss, unsent=unsent)).message
             if attention.dismissed_at(message) is None:
                 recording.outcome = None
     if attention.dismissed_at(message) is None:

@@ -1,6 +1,7 @@
 """Records as callers see them."""
 
 import json
+from collections.abc import Set
 from datetime import UTC, datetime
 
 from sendledger.domain import attention
@@ -39,7 +40,7 @@ def _recipient_view(message: Message, place: int, recipient: Recipient) -> respo
     )
 
 
-def message_view(message: Message, now: float) -> responses.Message:
+def message_view(message: Message, now: float, unsent_resends: Set[str] = frozenset()) -> responses.Message:
     template, fallback = message.request.template, message.fallback
     has_content = attention.readable_content(message, now) is not None
     return responses.Message(
@@ -65,7 +66,7 @@ def message_view(message: Message, now: float) -> responses.Message:
         fallback_of=message.request.fallback_of,
         resend_of=message.request.resend_of,
         resends=list(message.resends),
-        needs_attention=attention.needs_attention(message),
+        needs_attention=attention.needs_attention(message, unsent_resends),
         can_cancel=message.state == "queued",
         can_resend=message.ended and has_content,
         has_content=has_content,

@@ -1,6 +1,8 @@
 """Finding a message or its content for a caller, or saying why it cannot be had."""
 
-from sendledger.domain.attention import readable_content
+from collections.abc import Iterable
+
+from sendledger.domain.attention import is_unsent, readable_content
 from sendledger.domain.hashing import MESSAGE_ID
 from sendledger.domain.message import Message
 from sendledger.domain.uuid_ids import from_uuid
@@ -9,6 +11,7 @@ from sendledger.store.messages import Messages
 from sendledger.store.records import Stored
 from sendledger_contract.content import Content
 from sendledger_contract.errors import Forbidden, Gone, NotFound
+from sendledger_contract.states import IN_DOUBT
 
 
 def find_message(messages: Messages, id: str, now: float) -> Stored:
@@ -17,6 +20,12 @@ def find_message(messages: Messages, id: str, now: float) -> Stored:
     if stored is None:
         raise NotFound("message_not_found", "There is no such message, or it is past retention.", "id")
     return stored
+
+
+def unsent_resends(messages: Messages, originals: Iterable[Message]) -> set[str]:
+    """For `needs_attention`. It reads nothing unless one of them is in doubt and was resent."""
+    resends = messages.get_many(id for one in originals if one.state in IN_DOUBT for id in one.resends)
+    return {id for id, stored in resends.items() if is_unsent(stored.message)}
 
 
 def find_content(contents: Contents, message: Message, now: float, *, with_files: bool = False) -> Content:

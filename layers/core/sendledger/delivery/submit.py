@@ -73,9 +73,16 @@ class Submitter:
         draft = self.preparer.prepare(request, id, fingerprint)
         return replace(draft, message=draft.message.with_request(batch=True))
 
-    def resend(self, original_id: str, key: str | None, *, send_now: bool) -> Submitted:
+    def resend(self, original_id: str, key: str | None) -> Submitted:
+        """Only records it, so that the caller can link it to its original before `send_recorded`."""
         prepare = partial(self.preparer.prepare_resend, original_id)
-        return self._submit(key, f"resend {original_id}", prepare, send_now)
+        return self._submit(key, f"resend {original_id}", prepare, send_now=False)
+
+    def send_recorded(self, message: Message) -> Message:
+        with self.telemetry.best_effort("reading a message back", message_id=message.id):
+            if stored := self.store.messages.get(message.id, self.clock.now()):
+                return self._send(stored, None, None)
+        return message
 
     def _submit(
         self, key: str | None, canonical: str, prepare: Callable[[str, str], Draft], send_now: bool
@@ -124,7 +131,7 @@ class Submitter:
             return decided if isinstance(decided, Claim) else None
         return None
 
-    def _send(self, stored: Stored, claim: Claim | None, content: Content) -> Message:
+    def _send(self, stored: Stored, claim: Claim | None, content: Content | None) -> Message:
         """The message is recorded, so the caller gets a 202 whatever goes wrong here."""
         id = stored.message.id
         with self.telemetry.best_effort("first attempt", message_id=id), suppress(OutOfTime):

@@ -1,13 +1,20 @@
 """What an operator can do about a message, and which messages wait for one."""
 
+from collections.abc import Set
 from dataclasses import replace
 
 from sendledger.domain.message import ContentRef, Message
-from sendledger_contract.states import IN_DOUBT
+from sendledger_contract.states import IN_DOUBT, NEVER_SENT
 
 
-def needs_attention(message: Message) -> bool:
-    return message.state in IN_DOUBT and not message.resends and dismissed_at(message) is None
+def needs_attention(message: Message, unsent: Set[str]) -> bool:
+    """`unsent` has the ids of resends that never went out. Those leave the doubt as it was."""
+    return message.state in IN_DOUBT and set(message.resends) <= unsent and dismissed_at(message) is None
+
+
+def is_unsent(resend: Message) -> bool:
+    """One that was itself resent has been dealt with."""
+    return resend.state in NEVER_SENT and not resend.resends
 
 
 def dismissed_at(message: Message) -> float | None:
@@ -22,8 +29,8 @@ def readable_content(message: Message, now: float) -> ContentRef | None:
     return ref if kept and not message.request.sensitive else None
 
 
-def dismiss(message: Message, now: float) -> Message | None:
-    if not needs_attention(message):
+def dismiss(message: Message, now: float, unsent: Set[str]) -> Message | None:
+    if not needs_attention(message, unsent):
         return None
     return replace(message, dismissed_at=max(now, message.retention.ended_at or 0))  # Clocks differ a little.
 

@@ -8,7 +8,6 @@ from sendledger.api import actions
 from sendledger.api.gateway import our_failure
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import ResendQuery
-from sendledger.api.views import message_view
 from sendledger.delivery.backlog import Forecast
 from sendledger.delivery.submit import Submitted
 from sendledger.infra.parallel import in_parallel
@@ -42,7 +41,7 @@ def _answer(call: Call, submitted: Submitted) -> Answer:
         call.delivery.wake_ups.request([message])
     if _prefers_async(call):
         headers["Preference-Applied"] = "respond-async"
-    return Answer(message_view(message, call.now()), headers, message.id)
+    return Answer(actions.view(call, message), headers, message.id)
 
 
 @operations.add(
@@ -105,7 +104,7 @@ def send_batch(call: Call) -> Answer:
     return Answer(
         responses.Batch(
             items=[
-                message_view(one.message, call.now()) if isinstance(one, Submitted) else problem_view(one)
+                actions.view(call, one.message) if isinstance(one, Submitted) else problem_view(one)
                 for one in results
             ],
             replayed=[isinstance(one, Submitted) and one.already_known for one in results],

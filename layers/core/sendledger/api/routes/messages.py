@@ -5,7 +5,7 @@ from sendledger.api import actions
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import ContentQuery, MessageQuery, SubjectQuery, address_plus_restored
 from sendledger.api.views import content_view, message_view
-from sendledger.delivery.lookup import find_message
+from sendledger.delivery.lookup import find_message, unsent_resends
 from sendledger.domain.message import Message
 from sendledger.store.records import Stored
 from sendledger_contract import responses
@@ -20,7 +20,7 @@ def _named(call: Call) -> Stored:
 
 
 def _answer(call: Call, message: Message) -> Answer:
-    return Answer(message_view(message, call.now()), message_id=message.id)
+    return Answer(actions.view(call, message), message_id=message.id)
 
 
 @operations.add("GET /v1/messages", "support", returns=MessagePage, query=MessageQuery)
@@ -44,7 +44,8 @@ def get_messages(call: Call) -> Answer:
     messages, cursor = list_messages(
         call.store, call.runtime.hasher, filters, query.cursor, query.limit, call.now()
     )
-    items = [message_view(message, call.now()) for message in messages]
+    unsent = unsent_resends(call.store.messages, messages)
+    items = [message_view(message, call.now(), unsent) for message in messages]
     return Answer(MessagePage(items=items, next_cursor=cursor))
 
 
