@@ -152,6 +152,20 @@ def test_an_action_that_fails_part_way_is_not_called_done(service):
     assert summary(service, address=ADA) == [("erase", "unfinished", {})]
 
 
+def test_an_erasure_that_meets_a_record_which_has_just_lapsed_stays_in_the_history(service):
+    record = {"S": f"MSG#{service.send(email())['id']}"}
+    table = service.stack.housekeeping.client("dynamodb")
+
+    def lapse(params, **_):
+        if (item := json.loads(params["body"])["Item"])["pk"] == record:
+            table.delete_item(TableName=service.stack.name, Key={"pk": record, "sk": item["sk"]})
+
+    service.may_crash = True
+    service.on_dynamodb("before-call.dynamodb.PutItem", lapse)
+    service.http.delete(f"/v1/recipients/{ADA}")
+    assert [one["action"] for one in audit(service, address=ADA)] == ["erase"]
+
+
 def test_an_action_whose_entry_cannot_be_completed_still_gets_its_answer(service):
     outage = TableOutage(service)
     outage.fails = lambda _, request: is_entry(request) and "done" in request["Item"]["entry"]["S"]

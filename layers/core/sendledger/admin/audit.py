@@ -57,8 +57,10 @@ class Recorder:
             yield recording
         except Unavailable:
             raise
-        except (Problem, RecordGone):
-            self._end(first, None)
+        except (Problem, RecordGone) as error:
+            # An erasure may have changed other records before it met one that is gone.
+            if isinstance(error, Problem) or isinstance(about, Message):
+                self._end(first, None)
             raise
         self._end(first, recording.outcome and replace(recording.entry, outcome=recording.outcome))
 
