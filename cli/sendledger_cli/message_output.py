@@ -25,7 +25,7 @@ def show_message(out: Output, message: Message) -> None:
     reason, template = message.reason, message.template
     facts = {
         "Id": message.id,
-        "To": message.to or ERASED,
+        "To": recipient_of(message, None).address or ERASED,
         "State": _state(message.state),
         "Reason": reason and f"{reason.code}: {reason.detail}",
         "Provider": message.provider,

@@ -36,6 +36,12 @@ def addresses(text: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(whole_address, _candidates(text)))))
 
 
+def only_address(text: str) -> str:
+    """The one address in the text. With none or several, the text as it is, for the API to refuse."""
+    found = addresses(text)
+    return found[0] if len(found) == 1 else text
+
+
 def address_fault(text: str) -> str | None:
     """What is wrong with it, if it was meant as an address or a number."""
     try:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -190,3 +191,29 @@ def test_dismiss_and_a_numbered_resend_show_in_the_audit(service, run):
     assert (lines[0][6], lines[1][5]) == ("kinds=none", id)
     assert len(run("audit", "--person", lines[0][5], "--json").json["items"]) == 1
     assert "more than these 2" in run("audit", "--message", id, "--limit", 2).err
+
+
+def test_a_row_does_not_pair_a_blocked_address_with_the_delivery_to_another(service, run):
+    service.suppress(BOB)
+    message = service.send(email(BOB, also_to=[ADA]))
+    service.advance(60)
+    [row] = rows(run("export", *TODAY).out)
+    assert (row["to"], row["state"]) == (ADA, "delivered")
+    assert ["To", ADA] in [line.split() for line in run("status", message["id"]).out.splitlines()]
+
+
+def test_a_json_file_gets_no_csv(service, run, tmp_path):
+    message = service.send(email())
+    run("export", str(tmp_path / "day.json"), *TODAY)
+    assert json.loads((tmp_path / "day.json").read_text())["id"] == message["id"]
+
+
+@pytest.mark.parametrize("typed", [f"Ada Lovelace {ADA}", f"Please check {ADA}."])
+def test_a_pasted_address_finds_the_person_or_is_refused_but_never_finds_nobody(service, run, typed):
+    message = service.send(email())
+    service.suppress(ADA)
+    assert message["id"] in run("list", "--to", typed).out
+    assert message["id"] in run("export", "--to", typed).out
+    assert "suppress" in run("audit", "--address", typed).out
+    for start in ("/v1/messages?to=", "/v1/audit?address="):
+        assert service.http.get(start + quote(typed)).status_code == 422

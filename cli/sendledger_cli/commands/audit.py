@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from sendledger_cli.commands import options
+from sendledger_cli.pasted import only_address
 from sendledger_cli.session import Session
 from sendledger_contract.operating import AuditAction
 from sendledger_contract.responses import AuditEntry
@@ -28,7 +29,7 @@ def audit(
     """List what operators did in the last 400 days, newest first."""
     start, end = options.period(since, until)
     entries = session.client.audit(
-        address=address,
+        address=address and only_address(address),
         person=person,
         message_id=message and message.strip(),
         action=action,

@@ -27,7 +27,7 @@ def export(
     filters: MessageFilters,
     file: Annotated[Path | None, typer.Argument(help="Where to write. Else standard output.")] = None,
     format: Annotated[
-        Format | None, typer.Option(help="CSV, or JSON lines. By default csv, or jsonl for a .jsonl file.")
+        Format | None, typer.Option(help="CSV, or JSON lines. By default csv, or jsonl for .jsonl or .json.")
     ] = None,
 ) -> None:
     """Write messages with their outcomes and estimated cost, newest first."""
@@ -56,7 +56,7 @@ def _format(asked: Format | None, file: Path | None) -> Format:
     suffix = file.suffix.lower() if file else ""
     if suffix in (".xlsx", ".xls", ".ods"):
         raise InputError(f"It writes CSV or JSON lines, not {suffix}. A spreadsheet opens a .csv file.")
-    return asked or ("jsonl" if suffix in (".jsonl", ".ndjson") else "csv")
+    return asked or ("jsonl" if suffix in (".jsonl", ".ndjson", ".json") else "csv")
 
 
 def _within_retention(session: Session, since: datetime | None) -> bool:

@@ -9,6 +9,7 @@ import typer
 
 from sendledger_cli.commands import options
 from sendledger_cli.errors import InputError
+from sendledger_cli.pasted import only_address
 from sendledger_client.filters import MessageFilters
 from sendledger_contract.states import STATES, State
 
@@ -43,7 +44,7 @@ def _read(
 ) -> MessageFilters:
     start, end = options.period(since, until)
     return MessageFilters(
-        to=to,
+        to=to and only_address(to),
         state=_states(state or []),
         since=start,
         until=end,

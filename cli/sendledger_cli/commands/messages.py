@@ -8,7 +8,7 @@ from sendledger_cli.commands import options
 from sendledger_cli.commands.filters import with_filters
 from sendledger_cli.errors import CommandError, ExitCode, InputError
 from sendledger_cli.message_output import show_message, show_rows, show_timeline
-from sendledger_cli.pasted import address_fault, whole_address
+from sendledger_cli.pasted import address_fault
 from sendledger_cli.recipients import recipient_of, suppressions_of
 from sendledger_cli.search import search
 from sendledger_cli.session import Session
@@ -68,8 +68,7 @@ def list_messages(session: Session, filters: MessageFilters, limit: options.Limi
     found = options.up_to(limit, messages, session.out)
     session.out.data({"items": found})
     if not session.out.as_json:
-        address = whole_address(filters.get("to") or "")
-        show_rows(session.out, found, subjects_of(session.client, found), address)
+        show_rows(session.out, found, subjects_of(session.client, found), filters.get("to"))
 
 
 def cancel(session: Session, message_id: options.MessageId) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 
+from sendledger_cli.recipients import recipient_of
 from sendledger_contract.responses import Message
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -38,7 +39,7 @@ _CELLS: dict[str, Callable[[Message], str]] = {
     "id": lambda m: m.id,
     "created_at": lambda m: _time(m.created_at),
     "channel": lambda m: m.channel,
-    "to": lambda m: m.to or "",
+    "to": lambda m: recipient_of(m, None).address or "",
     "state": lambda m: m.state,
     "reason": lambda m: m.reason.code if m.reason else "",
     "verdict_at": lambda m: _time(m.verdict_at),

@@ -40,8 +40,10 @@ def _plus_restored(value: Any) -> Any:
     )
 
 
-def address_plus_restored(typed: str) -> str:
+def address_plus_restored(typed: str, raw_query: str) -> str:
     """The same in an address: before a number, or inside a bare email address."""
+    if "+" not in raw_query:  # A space that was written as %20 is a space, and must not name somebody else.
+        return typed
     if "@" not in typed and typed.startswith(" ") and "+" not in typed:
         return "+" + typed
     if "@" in typed and "<" not in typed:

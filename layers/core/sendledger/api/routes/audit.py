@@ -18,7 +18,7 @@ def get_audit(call: Call) -> Answer:
     query = call.query(AuditQuery)
     about = [one for one in (query.message_id, query.person) if one]
     if query.address is not None:
-        address = parse_address(address_plus_restored(query.address), "address")
+        address = parse_address(address_plus_restored(query.address, call.raw_query), "address")
         about.append(call.runtime.hasher.recipient(address.value))
     filters = AuditFilters(
         about=tuple(about),

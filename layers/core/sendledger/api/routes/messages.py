@@ -27,8 +27,9 @@ def _answer(call: Call, message: Message) -> Answer:
 def get_messages(call: Call) -> Answer:
     """List messages, newest first."""
     query = call.query(MessageQuery)
+    to = query.to and address_plus_restored(query.to, call.raw_query)
     filters = Filters(
-        to=None if query.to is None else parse_address(address_plus_restored(query.to), "to").value,
+        to=None if to is None else parse_address(to, "to").value,
         provider_message_id=query.provider_message_id,
         idempotency_key=query.idempotency_key,
         states=frozenset(query.state),

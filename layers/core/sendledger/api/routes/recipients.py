@@ -44,13 +44,8 @@ def _typed_in_path(call: Call) -> str:
     return typed
 
 
-def _typed_in_query(call: Call, typed: str) -> str:
-    # A space that was written as %20 is a space, and must not name somebody else.
-    return address_plus_restored(typed) if "+" in call.raw_query else typed
-
-
 def _typed_in_query_or_body(call: Call, in_query: str | None, in_body: str | None) -> str:
-    given = [] if in_query is None else [_typed_in_query(call, in_query)]
+    given = [] if in_query is None else [address_plus_restored(in_query, call.raw_query)]
     given += [] if in_body is None else [in_body]
     if not given:
         raise Problem("missing_field", "Give an `address`, in the query or in the body.", "address")
@@ -139,7 +134,7 @@ def get_suppressions(call: Call) -> Answer:
     """List entries, newest first, or all of one address's, widest first. `topic` keeps those about it."""
     query = call.query(SuppressionQuery)
     if query.address is not None:
-        items = _entries(call, _typed_in_query(call, query.address), query.topic)
+        items = _entries(call, address_plus_restored(query.address, call.raw_query), query.topic)
         return Answer(SuppressionPage(items=items, next_cursor=None))
     page = call.store.suppressions.page(query.cursor, query.limit, call.now())
     entries = [entry for entry in page.entries if query.topic in (None, entry.topic)]
