@@ -63,7 +63,7 @@ def test_a_row_has_the_outcome_and_the_cost(service, run):
 )
 def test_an_id_that_looks_like_a_number_or_a_date_stays_text(value, guarded):
     fields = dict.fromkeys(name for name, one in Message.model_fields.items() if one.is_required())
-    message = Message.model_construct(**fields | {"provider_message_id": value})
+    message = Message.model_construct(**fields | {"state": "accepted", "provider_message_id": value})
     assert message_cells(message)[COLUMNS.index("provider_message_id")] == "'" * guarded + value
 
 

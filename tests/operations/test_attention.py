@@ -25,7 +25,7 @@ def abilities(service, message):
 
 @pytest.fixture
 def unknown(service):
-    message = service.send(email(SILENT))
+    message = service.send(email(SILENT), "first")
     service.advance(2 * DAY)
     assert service.state(message) == "unknown"
     return message
@@ -73,6 +73,7 @@ def test_a_message_whose_resend_never_goes_out_needs_attention_again(service, un
     service.advance(0)
     assert (service.state(copy), attention(service)) == (end, [unknown["id"]])
     assert service.get(unknown)["needs_attention"]
+    assert service.send(email(SILENT), "first")["needs_attention"]
     assert [one["needs_attention"] for one in service.items()] == [False, True]
     assert not body(service.http.post(service.path(unknown, "dismiss")))["needs_attention"]
     assert body(service.http.delete(service.path(unknown, "dismiss")))["needs_attention"]
