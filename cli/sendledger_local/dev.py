@@ -110,6 +110,8 @@ def running(
             simulator.on_accept.append(stack.ses_rule.publish)
             simulator.on_news.append(stack.expect_news)
         parts.enter_context(stack)
+        if frozen_clock and not aws_endpoint:
+            stack.scheduler.tick()  # Nothing is due yet. With no run on record, the drain looks stalled.
         yield parts.enter_context(serving(stack, simulator, port, console))
 
 

@@ -68,6 +68,11 @@ def dev(tmp_path):
         yield lambda *options, **environment: processes.enter_context(running(*options, **environment))
 
 
+def test_a_frozen_clock_does_not_start_with_a_stalled_drain(dev):
+    _, http = dev("--frozen-clock")
+    assert body(http.get("/v1/status"))["notices"] == []
+
+
 def process_table():
     """Each live process, with its parent."""
     table = {}
