@@ -9,8 +9,9 @@ from sendledger_contract.responses import Message, Recipient, Suppression
 
 def recipient_of(message: Message, address: str | None) -> Recipient:
     """The one with that address, or else the To address whose outcome is the message's."""
-    named = (one for one in message.recipients if address and one.address == address)
-    leading = (one for one in message.recipients if one.role == "to" and one.state == message.state)
+    known = [one for one in message.recipients if one.address]
+    named = (one for one in known if one.address == address)
+    leading = (one for one in (*known, *message.recipients) if (one.role, one.state) == ("to", message.state))
     whole = Recipient(address=message.to, role="to", state=message.state, reason=message.reason)
     return next(named, None) or next(leading, whole)
 

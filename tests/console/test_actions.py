@@ -2,6 +2,7 @@
 
 import pytest
 
+from sendledger_client import Client, ConfigurationError
 from tests.console.reader import Reader
 from tests.console.stories import DEAD, SILENT, scheduled, settled, suppress, unknown
 from tests.support.service import ADA, BOB, PHONE, email
@@ -55,6 +56,29 @@ def test_a_resend_whose_answer_is_lost_says_so_and_is_safe_to_repeat(web, servic
     assert len(service.copies()) == 2
 
 
+def test_a_resend_that_was_never_asked_for_is_not_said_to_have_maybe_gone(web, service, monkeypatch):
+    def expired(*_, **__):
+        raise ConfigurationError("The credentials have expired.")
+
+    form = web.message(settled(service, email())).press("Resend…")
+    monkeypatch.setattr(Client, "resend", expired)
+    failed = form.press("Resend now")
+    assert (failed.heading, failed.buttons) == ("Nothing was sent", ["Try again"])
+
+
+def test_a_resend_after_a_soft_bounce_warns_of_a_second_copy(web, service):
+    form = web.message(settled(service, email("softbounce@example.com"))).press("Resend…")
+    assert "It may still arrive, so this may be a second copy" in form.text
+
+
+def test_a_resend_that_is_stopped_puts_its_original_back_and_says_why(web, service):
+    [message] = unknown(service)
+    form = web.message(message).press("Resend…")
+    suppress(service, SILENT, "asked")
+    assert form.press("Resend now").summary.startswith("Never sent")
+    assert "Its resend never went out" in web.open("/attention").follow("Welcome").summary
+
+
 def test_what_was_resent_or_dismissed_leaves_needs_attention(web, service):
     unknown(service, "noreceipt+a@example.com", "noreceipt+b@example.com", "noreceipt+c@example.com")
     assert len(web.open("/").follow("need attention").rows()) == 3
@@ -99,6 +123,27 @@ def test_an_entry_that_came_after_the_confirmation_is_not_removed_unseen(web, se
     suppress(service, ADA, "complaint")
     again = asked.press("Remove the block")
     assert (again.status, "as spam" in again.text, len(entries(service))) == (409, True, 2)
+
+
+def test_a_removal_that_is_reloaded_lifts_nothing_more_though_the_person_has_opted_out_again(web, service):
+    suppress(service, PHONE, "opt_out")
+    asked = web.search(PHONE).press("Remove…")
+    asked.press("Remove the block", providers="yes")
+    assert asked.press("Remove the block", providers="yes").heading == "There is nothing to remove"
+    service.advance(60)
+    suppress(service, PHONE, "opt_out")
+    assert asked.press("Remove the block", providers="yes").status == 409
+    assert (entries(service, PHONE), len(service.items("/v1/audit", action="lift"))) == (["opt_out"], 1)
+
+
+def test_the_history_does_not_say_that_a_suppression_was_removed_where_there_was_none(web, service):
+    service.http.delete(f"/v1/suppressions/{ADA}")
+    assert "our list had none" in web.open("/history").rows()[0]
+
+
+def test_a_block_takes_a_pasted_address_and_stops_everything_whatever_its_reason_says(web, service):
+    web.open("/suppressions/add").press("Block", address=f"Ada Lovelace {ADA}.", reason="complaint")
+    assert service.send(email(essential=True))["state"] == "suppressed"
 
 
 def test_a_removal_can_reach_the_providers_lists_so_that_a_resend_arrives(web, service):

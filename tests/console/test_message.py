@@ -58,7 +58,7 @@ def test_a_bounce_links_to_the_block_and_stops_saying_so_once_it_is_lifted(web, 
     )
     service.http.delete(f"/v1/suppressions/{DEAD}")
     page = web.message(message)
-    assert "the address is no longer blocked" in page.summary
+    assert "the address is no longer on our suppression list" in page.summary
     assert (page.link("is blocked"), page.buttons) == (None, ["Resend…"])
 
 
@@ -130,6 +130,46 @@ def test_each_of_several_recipients_has_their_own_outcome(start_service, serve_c
     assert f"{DEAD} +2  bounced" in sendledger("list", "--to", DEAD, "--url", service.url).out
 
 
+def test_a_cc_is_not_called_blocked_because_the_to_address_was(web, service):
+    suppress(service, BOB, "asked")
+    suppress(service, DEAD, "hard_bounce")
+    service.send(email(BOB, cc=[ADA, DEAD]))
+    person = web.search(ADA)
+    assert "No To address left" in person.rows(MESSAGES)[0]
+    summary = person.follow("Welcome").summary
+    assert "because none of its To addresses could be sent to." in summary
+    assert "Send it again" not in summary
+    assert "and still is (mail bounced" in status(service, DEAD)
+
+
+def test_a_suppression_leads_to_that_recipients_side_of_the_message(web, service):
+    settled(service, email(cc=[DEAD]))
+    assert web.open("/suppressions").follow("the message").summary.startswith(f"For {DEAD}: Not delivered")
+
+
+def test_an_email_whose_first_to_is_erased_is_told_from_the_side_of_another(web, service):
+    message = settled(service, email(BOB, also_to=[ADA]))
+    service.http.delete(f"/v1/recipients/{BOB}")
+    assert web.message(message).summary.startswith(f"For {ADA}: Delivered on 4 Mar 2031 at 09:00:03")
+
+
+def test_a_scheduled_message_to_a_blocked_address_is_not_promised(web, service):
+    message = service.send(email(send_at=at(3600)))
+    suppress(service, ADA, "unsubscribe", topic="digest")
+    assert "It goes by itself" in web.message(message).summary
+    suppress(service, ADA, "asked")
+    assert "it will be stopped unless the block is lifted" in web.message(message).summary
+
+
+@pytest.mark.parametrize(
+    ("to", "advice"), [(ANGRY, "only if they have asked"), ("optout@example.com", "provider's own list too")]
+)
+def test_the_advice_after_a_lift_fits_the_block_that_was_lifted(web, service, to, advice):
+    message = settled(service, email(to))
+    service.http.delete(f"/v1/suppressions/{to}")
+    assert advice in web.message(message).summary
+
+
 def test_a_persons_page_has_their_messages_suppressions_and_history(web, service):
     settled(service, email(subject="First"))
     service.send(email(BOB, subject="Not hers"))
@@ -177,6 +217,7 @@ def test_sensitive_or_erased_content_is_neither_shown_nor_offered_again(web, ser
     for page in (web.message(code), web.message(erased), web.search(PHONE)):
         assert (page.status, "480151" in page.text, "Resend…" in page.buttons) == (200, False, False)
     assert ADA not in web.message(erased).text
+    assert "Their data was erased" in web.search(ADA).text
 
 
 @pytest.mark.parametrize("broken", ["/content", "/suppressions", "/audit", "/status", "/subjects"])

@@ -8,6 +8,7 @@ from sendledger_client import ApiError, NoAnswer, SendledgerError
 class Failure(NamedTuple):
     status: int
     words: str
+    may_have_happened: bool = False
 
     @property
     def may_pass(self) -> bool:
@@ -28,7 +29,8 @@ def failure_of(error: SendledgerError) -> Failure:
 
 def failed_action(error: SendledgerError, done: str) -> Failure:
     """`done` is the action's past participle. With no answer, the action may well have happened."""
-    status, cause = failure_of(error)
+    status, cause, _ = failure_of(error)
     if isinstance(error, NoAnswer):
-        return Failure(status, f"It may or may not have been {done}, and it is safe to try again. {cause}")
+        words = f"It may or may not have been {done}, and it is safe to try again. {cause}"
+        return Failure(status, words, may_have_happened=True)
     return Failure(status, f"It was not {done}. {cause}")

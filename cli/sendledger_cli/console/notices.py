@@ -29,7 +29,10 @@ def notices_of(status: responses.Status | SendledgerError) -> list[Notice]:
 
 def _notice(found: responses.Notice, now: datetime) -> Notice:
     what = _CHANNELS.get(found.channel or "", "messages")
-    waiting = ("See what is waiting", links.link("/messages", state="queued", channel=found.channel))
+    waiting = (
+        "See what is waiting or scheduled",
+        links.link("/messages", state="queued", channel=found.channel),
+    )
     match found.kind:
         case "paused":
             headline, resume = f"Sending is paused for {what}.", ("resume", found.channel or "all")

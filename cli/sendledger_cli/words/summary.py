@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sendledger_cli.recipients import recipient_of, related_entries
 from sendledger_cli.tones import tone
-from sendledger_cli.words.reasons import explain
+from sendledger_cli.words.reasons import explain, own_code
 from sendledger_cli.words.states import state_words
 from sendledger_cli.words.suppressions import cause_of, scope_of
 from sendledger_cli.words.times import on
@@ -30,7 +30,8 @@ OPENINGS: dict[State, str] = {
     "unknown": "It may or may not have arrived: Sendledger stopped asking{when}{because}",
     "orphaned": "It may or may not have arrived: Sendledger stopped asking{when}{because}",
 }
-_BLOCKING_CODES = ("hard_bounce", "complaint", "opt_out", "provider_list", "provider_suppressed")
+_PROVIDER_CODES = ("provider_list", "provider_suppressed")
+_BLOCKING_CODES = ("hard_bounce", "complaint", "opt_out", *_PROVIDER_CODES)
 _DOUBT_CODES = ("send_unresolved", "lease_lapsed")
 
 
@@ -49,10 +50,6 @@ def summarise(message: Message, recipient: Recipient, entries: Sequence[Suppress
     return Summary(happened + _others(message, recipient), _advice(message, recipient, blocks))
 
 
-def _code(recipient: Recipient) -> str | None:
-    return recipient.reason.code if recipient.reason else None
-
-
 def _opening(message: Message, recipient: Recipient) -> str:
     if recipient.state == "queued" and not recipient.reason and message.send_at:
         return f"Not sent yet: it is scheduled to go {on(message.send_at)}"
@@ -60,14 +57,14 @@ def _opening(message: Message, recipient: Recipient) -> str:
         state=recipient.state,
         provider=message.provider or "the provider",
         when=_when(message, recipient),
-        because=_because(recipient),
+        because=_because(message, recipient),
     )
     is_one_of_several = len(message.recipients) > 1 and recipient.address
     return f"For {recipient.address}: {opening}" if is_one_of_several else opening
 
 
-def _because(recipient: Recipient) -> str:
-    if not (code := _code(recipient)):
+def _because(message: Message, recipient: Recipient) -> str:
+    if not (code := own_code(recipient, message)):
         return ""
     cause = explain(code).cause
     if recipient.state == "queued":
@@ -93,7 +90,7 @@ def _time_of(message: Message, recipient: Recipient) -> datetime | None:
         return message.created_at
     if recipient.state in VERDICTS:
         is_first = recipient == recipient_of(message, None)
-        return message.verdict_at if is_first else recipient.verdict_at
+        return recipient.verdict_at or (message.verdict_at if is_first else None)
     step = "sending" if recipient.state == "unresolved" else recipient.state
     times = [entry.at for entry in message.timeline if entry.type == step]
     return (min if recipient.state == "unresolved" else max)(times, default=None)
@@ -101,9 +98,9 @@ def _time_of(message: Message, recipient: Recipient) -> datetime | None:
 
 def _block(message: Message, recipient: Recipient, blocks: list[Suppression] | None) -> str:
     """Whether the recipient is blocked now, where this message made a block or met one."""
-    noun, code = "number" if message.channel == "sms" else "address", _code(recipient)
+    noun, code = "number" if message.channel == "sms" else "address", own_code(recipient, message)
     if code in (*_BLOCKING_CODES, "suppressed") and blocks == []:
-        return f"; the {noun} is no longer blocked"
+        return f"; the {noun} is no longer on our suppression list"
     if code == "suppressed" and blocks:
         cause = cause_of(blocks[0])
         return f", and still is ({cause[0].lower()}{cause[1:]})"
@@ -122,7 +119,9 @@ def _others(message: Message, recipient: Recipient) -> str:
 
 
 def _advice(message: Message, recipient: Recipient, blocks: list[Suppression] | None) -> str:
-    code = _code(recipient)
+    code = own_code(recipient, message)
+    if message.resends and message.needs_attention:
+        return "Its resend never went out. Ask the recipient whether it arrived, then resend or dismiss it."
     if message.resends:
         return "It has been resent: see what became of the resend."
     if message.fallback_id and code != "fallback_started" and tone(recipient.state) != "delivered":
@@ -133,8 +132,10 @@ def _advice(message: Message, recipient: Recipient, blocks: list[Suppression] | 
         return "An operator has dismissed it, so it needs no more attention."
     if recipient.state == "unresolved":
         return "Wait, and do not send it again by hand: that could make a second copy."
-    if code in (*_BLOCKING_CODES, "suppressed") and blocks == [] and recipient.state != "complained":
-        return "Send it again if it is still wanted."
+    if code in (*_BLOCKING_CODES, "suppressed") and blocks == []:
+        return _once_lifted(code)
+    if recipient.state == "queued" and blocks:
+        return "The recipient is blocked, so it will be stopped unless the block is lifted before it goes."
     if code == "suppressed" and blocks and blocks[0].kind == "hard_bounce":
         return explain("hard_bounce").advice
     if code:
@@ -146,3 +147,11 @@ def _advice(message: Message, recipient: Recipient, blocks: list[Suppression] | 
     if recipient.state == "queued":
         return "It goes by itself, and can be cancelled until then."
     return "There is nothing to do: Sendledger keeps checking."
+
+
+def _once_lifted(code: str | None) -> str:
+    if code == "complaint":
+        return "Send them more only if they have asked for it."
+    if code in _PROVIDER_CODES:
+        return "Send it again once it is off the provider's own list too."
+    return "Send it again if it is still wanted."

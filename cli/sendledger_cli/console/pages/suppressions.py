@@ -1,9 +1,11 @@
 """Who is blocked, and why? Adding an entry, and lifting one after a confirmation."""
 
+from sendledger.domain.suppression import kind_of
 from sendledger_cli.console import links, replies
 from sendledger_cli.console.failures import Failure, failed_action
 from sendledger_cli.console.paging import paged
 from sendledger_cli.console.visit import Visit
+from sendledger_cli.pasted import only_address
 from sendledger_cli.words.suppressions import AT_A_PROVIDER
 from sendledger_client import SendledgerError
 from sendledger_contract.responses import Suppression, SuppressionPage
@@ -32,8 +34,11 @@ def ask_what_to_add(visit: Visit) -> Reply:
 
 
 def add(visit: Visit) -> Reply:
+    reason = visit.field("reason")
+    if kind_of(reason, None) != "operator":  # As a code, `complaint` would let essential mail through.
+        reason = f"“{reason}”"
     try:
-        entry = visit.client.suppress(visit.field("address"), reason=visit.field("reason") or None)
+        entry = visit.client.suppress(only_address(visit.field("address")), reason=reason or None)
     except SendledgerError as error:
         return visit.page("suppress", failed_action(error, "blocked"))
     return replies.redirect(links.person(entry.address))
@@ -45,7 +50,9 @@ def confirm_removal(visit: Visit) -> Reply:
 
 def remove(visit: Visit) -> Reply:
     address, entries = visit.field("address"), _entries(visit)
-    if not {entry.id for entry in _lifted(visit, entries)} <= set(visit.field("shown").split()):
+    if not (lifted := _lifted(visit, entries)):  # A reload must not ask the providers again.
+        return _confirmation(visit, entries)
+    if not set(_marks(lifted)) <= set(visit.field("shown").split()):
         return _confirmation(visit, entries, Failure(409, _CHANGED))
     try:
         if visit.field("providers"):
@@ -68,7 +75,13 @@ def _lifted(visit: Visit, entries: list[Suppression]) -> list[Suppression]:
     return [entry for entry in entries if entry.kind != "unsubscribe"]
 
 
+def _marks(entries: list[Suppression]) -> list[str]:
+    """An entry that is removed and comes back has the same id, so its time tells the two apart."""
+    return [f"{entry.id}@{entry.created_at.timestamp()}" for entry in entries]
+
+
 def _confirmation(visit: Visit, entries: list[Suppression], failure: Failure | None = None) -> Reply:
     lifted = _lifted(visit, entries)
     kept = [entry for entry in entries if entry not in lifted]
-    return visit.page("remove", failure, address=visit.field("address"), lifted=lifted, kept=kept)
+    address, shown = visit.field("address"), " ".join(_marks(lifted))
+    return visit.page("remove", failure, address=address, lifted=lifted, kept=kept, shown=shown)
