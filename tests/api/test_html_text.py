@@ -17,6 +17,8 @@ from sendledger.domain.html_text import text_of
         ("<p>Code: <span>12</span><span>34</span>", "Code: 1234"),
         ('<a href=" https://a.example/x y\n">Go</a>', "Go ( https://a.example/x%20y )"),
         ('<a href="https://a.example/">https://a.example/</a>', "https://a.example/"),
+        ('<a href="/?a=1&copy=2&amp;region=3">Go</a>', "Go ( /?a=1&copy=2&region=3 )"),
+        ("<pre>&amp;lt;</pre><!-- & -->/?a&amp;region=1", "&lt;\n/?a&region=1"),
         ('<a href="mailto:a@b.co">a@b.co</a> <a href="#top">Top</a>', "a@b.co Top"),
         ('<a href="https://a.example/"><img src="cid:a" alt="Shop"></a>', "[Shop] ( https://a.example/ )"),
         ("<html><body>Hi</body></html><p>Unsubscribe</p>", "Hi\n\nUnsubscribe"),

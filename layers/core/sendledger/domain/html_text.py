@@ -31,6 +31,8 @@ def text_of(html: str) -> str | None:
     try:
         for element in list(page.iter("*")):
             _simplify(element)
+        for element in page.iter():
+            _escape_again(element)
         lines = [line.rstrip() for line in Inscriptis(page, _CONFIG).get_text().split("\n")]
     except ValueError:  # Such as for a list item's `value`. The email can go without a text part.
         return None
@@ -51,6 +53,14 @@ def _simplify(element: HtmlElement) -> None:
         _append(element, " ")
     if element.tag in _RENAMED:
         element.tag = _RENAMED[element.tag]
+
+
+def _escape_again(element: HtmlElement) -> None:
+    """Inscriptis unescapes what the parser already has, which would turn a URL's `&copy=1` into `©=1`."""
+    if element.text and "&" in element.text:
+        element.text = element.text.replace("&", "&amp;")
+    if element.tail and "&" in element.tail:
+        element.tail = element.tail.replace("&", "&amp;")
 
 
 def _append(element: HtmlElement, text: str) -> None:
