@@ -223,7 +223,9 @@ def test_a_soft_bounce_that_is_not_read_again_is_caught(wrap):
     wrap(poll_rules, "_next_poll", lambda at, one, *rest: None if one.soft_bounced else at(one, *rest))
 
     assert caught(
-        "false_state: It ended bounced (soft)", seed=1, where=has_an_email_that("soft_then_delivered")
+        "false_state: Recipient 0 ended bounced (soft)",
+        seed=1,
+        where=has_an_email_that("soft_then_delivered"),
     )
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import time
 import webbrowser
 from typing import Annotated
@@ -26,6 +27,8 @@ def console(
         server = LoopbackServer(Console(session.client, None, _global_options(session)).handle, port)
     except OSError as error:
         raise CommandError(f"Cannot use port {port}: {error.strerror}. Choose another with --port.") from None
+    for stop in (signal.SIGINT, signal.SIGTERM):  # A script starts a background job with SIGINT ignored.
+        signal.signal(stop, signal.default_int_handler)
     with server, contextlib.suppress(KeyboardInterrupt):
         session.out.data({"url": server.url, "api": api})
         session.out.line(f"The console for {api} is at {server.url}/ (Ctrl+C stops it).")

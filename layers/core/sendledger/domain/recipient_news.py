@@ -7,7 +7,7 @@ from functools import partial
 from sendledger.domain import poll_rules
 from sendledger.domain.message import Message, Recipient, polling_of
 from sendledger.domain.outcomes import EventKind, ProviderEvent
-from sendledger.domain.poll_rules import suppression_reason, verdict
+from sendledger.domain.poll_rules import verdict
 from sendledger.domain.reasons import Reason
 from sendledger.domain.recipients import seen_by
 from sendledger_contract.states import NEVER_SENT, VERDICTS
@@ -43,7 +43,7 @@ def placed(
 def to_suppress(message: Message, events: Sequence[ProviderEvent]) -> list[tuple[Message, str]]:
     """The message as each person to suppress sees it, and the reason."""
     news = [(seen_by(message, one), _about(events, place)) for place, one in enumerate(message.recipients)]
-    reasons = [(seen, suppression_reason(own)) for seen, own in news or [(message, list(events))]]
+    reasons = [(seen, poll_rules.suppression_reason(own)) for seen, own in news or [(message, list(events))]]
     return [(seen, reason) for seen, reason in reasons if reason]
 
 
