@@ -54,6 +54,7 @@ def test_a_double_click_on_cancel_cancels_and_sends_nothing(page, console, servi
     for gap, message in zip(GAPS, scheduled(service, [ADA] * len(GAPS)), strict=True):
         open_message(page, console, message)
         double_click(page, button(page, "Cancel this message"), gap)
+        open_message(page, console, message)  # The second click may have followed a link.
         expect(page.get_by_label("What happened")).to_contain_text("Never sent: it was cancelled")
     service.advance(60)
     assert [message["state"] for message in service.items()] == ["cancelled"] * len(GAPS)
