@@ -117,6 +117,16 @@ def test_addresses_go_out_as_typed_and_match_without_case(start_service, provide
     assert service.is_suppressed("BOB.b@example.com")
 
 
+@pytest.mark.parametrize("provider", EVERY_PROVIDER)
+def test_an_address_with_capitals_bounces_hard_after_it_is_erased(start_service, provider):
+    service = start_service(email=[provider], options={provider: {"bounce_feed": False}})
+    service.simulator.set_fate("hard_bounce")
+    message = service.send(email("Ada@example.com"))
+    erase(service, ADA)
+    service.advance(HOUR)
+    assert (service.outcome(message), service.is_suppressed(ADA)) == (("bounced", "hard_bounce"), True)
+
+
 def test_each_recipient_counts_in_the_cost(start_service):
     service = start_service(email=["postmark"], options={"postmark": {"email_price_usd": 0.01}})
     service.suppress(DEE)

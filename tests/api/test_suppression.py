@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
+from sendledger.delivery.limiter import Limiter
 from sendledger.domain.suppression import new_entry
 from tests.support.faults import TableOutage
 from tests.support.service import ADA, BOB, PHONE, at, body, email, sms
@@ -115,6 +116,17 @@ def test_a_bounce_not_yet_polled_is_read_before_the_next_email_goes(service):
     service.advance(10)
     assert service.send(email())["state"] == "suppressed"
     assert (service.state(first), len(service.copies())) == ("bounced", 1)
+
+
+def test_the_list_is_read_again_after_waiting_in_vain_for_that_reads_turn(service, monkeypatch):
+    def no_turn(*_):
+        service.suppress(ADA)
+        return False
+
+    service.send(email())
+    monkeypatch.setattr(Limiter, "go_if_quiet", lambda _, limit: limit.kind == "send")
+    monkeypatch.setattr(Limiter, "wait_for_turn", no_turn)
+    assert (service.send(email())["state"], len(service.copies())) == ("suppressed", 1)
 
 
 def test_that_read_is_one_and_of_the_latest_email_still_accepted(service):

@@ -49,7 +49,7 @@ def test_every_route_has_the_permissions_that_it_needs(api):
     again = body(api.post(f"{path}/resend?copy=1"), 202)
     assert body(api.get(path))["resends"] == [again["id"]]
     assert ids(to="later@example.com") == ids()[:2] == [again["id"], later["id"]]
-    assert ids(state="cancelled") == ids(idempotency_key="later") == [later["id"]]
+    assert ids(state="cancelled", since=later["created_at"]) == ids(idempotency_key="later") == [later["id"]]
     assert ids(provider_message_id=again["provider_message_id"]) == [again["id"]]
     batch = {"messages": [{"channel": "sms", "to": "+12025550144", "text": "Hi"}]}
     assert body(api.post("/v1/messages/batch", json=batch), 202)["items"][0]["state"] == "queued"

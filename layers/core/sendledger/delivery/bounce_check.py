@@ -39,7 +39,7 @@ class BounceCheck:
         return []
 
     def poll_latest(self, key: str, earlier: Sequence[Stored]) -> bool:
-        """Polls the latest that has no verdict for this recipient yet. Says whether it did."""
+        """Polls the latest that has no verdict for this recipient yet. Says whether it tried."""
         waiting = [stored for stored in earlier if _awaits_verdict(stored.message, key)]
         if not waiting or not self.deadline.fits(2 * QUICK_POLL_SECONDS + self.settings.send_timeout_seconds):
             return False

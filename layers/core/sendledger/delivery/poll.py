@@ -58,7 +58,7 @@ class Poller:
     def quick_poll(self, stored: Stored, max_wait: float, *, even_if_scarce: bool = False) -> Stored | None:
         """An extra poll, off the ladder and on a short deadline. Only a verdict is recorded.
 
-        It waits `max_wait` seconds at most for the rate limit, and returns None if no poll was made.
+        It waits `max_wait` seconds at most for the rate limit, and returns None if it did not even try.
         """
         provider = self._provider_of(stored.message)
         if provider is None or (provider.abilities.scarce_reads and not even_if_scarce):
@@ -68,7 +68,7 @@ class Poller:
             with self.calls.reading(provider, seconds, max_wait) as http:
                 [result] = provider.poll(http, [poll_query(stored.message)])
             return self.record(stored, result, http.now) if poll_rules.verdict(result.events) else stored
-        return None
+        return stored
 
     def record(
         self,

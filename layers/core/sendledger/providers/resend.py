@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from email.utils import parseaddr
 
 from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
@@ -134,7 +135,8 @@ class Resend(Adapter[KeyConfig]):
         last = ProviderEvent(_KINDS.get(word, "pending"), word, raw=without_content(reply.body))
         if query.others and word not in ("queued", "scheduled", "sent", "failed", "canceled"):
             return [PollResult("found", tuple(self._events_of_several(http, query, last)))]
-        if word == "bounced" and self._was_hard(http, query, query.to or bare_addresses(reply.need("to"))[0]):
+        # Its list finds an address only as it was spelled. Once that is erased, the email still shows it.
+        if word == "bounced" and self._was_hard(http, query, query.to or parseaddr(reply.need("to")[0])[1]):
             last = replace(last, kind="hard_bounce")
         return [PollResult("found", (last,))]
 
