@@ -357,6 +357,17 @@ def test_an_erased_cc_s_bounce_is_theirs_alone(start_service, provider):
     assert BOB not in stored(service)
 
 
+def test_resend_is_asked_about_the_others_though_one_is_erased_and_it_withholds_its_list(start_service):
+    service = start_service(email=["resend"])
+    withheld = httpx.Response(403, json={"name": "restricted_api_key", "message": "No", "statusCode": 403})
+    service.override = lambda request: withheld if request.url.path.endswith("/suppressions") else None
+    service.simulator.set_fate("hard_bounce", to=CY)
+    message = service.send(email(cc=[BOB, CY]))
+    erase(service, BOB)
+    service.advance(120)
+    assert states(service, message) == {ADA: "delivered", None: "delivered", CY: "bounced"}
+
+
 def test_a_bounce_that_names_nobody_counts_against_nobody(start_service):
     service = start_service(email=["resend"])
     service.simulator.set_fate("soft_bounce", to=BOB)

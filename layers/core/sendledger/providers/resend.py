@@ -190,12 +190,12 @@ class Resend(Adapter[KeyConfig]):
         return events + unnamed or [replace(last, kind="pending")]
 
     def _entries(self, http: Session, query: PollQuery) -> list[Json]:
-        """The recipients' entries on Resend's list. Of many, or with one erased, only the recent ones."""
+        """The recipients' entries on Resend's list. Of many, or of one who is erased, only recent ones."""
         wanted = spellings(*query.addresses)
-        if len(wanted) <= _MAX_LOOKUPS and None not in (query.to, *query.others):
-            entries = list(filter(None, (self._entry(http, address) for address in wanted)))
-        else:
-            entries = self._recent_entries(http, query.sent_at - CLOCK_SLACK)
+        few = len(wanted) <= _MAX_LOOKUPS
+        entries = list(filter(None, (self._entry(http, address) for address in wanted))) if few else []
+        if not few or None in (query.to, *query.others):
+            entries += self._recent_entries(http, query.sent_at - CLOCK_SLACK)
         ours = (
             one for one in entries if one["email"].lower() in wanted or one.get("source_id") == query.ids[0]
         )
