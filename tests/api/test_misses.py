@@ -6,7 +6,7 @@ import pytest
 from sendledger.delivery import evidence
 from sendledger_local import ses_rule
 from tests.support.faults import TableOutage, held_in_provider
-from tests.support.service import BOB, OTHER_PHONE, PHONE, email, sms
+from tests.support.service import ADA, BOB, OTHER_PHONE, PHONE, email, sms
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 SEARCHABLE = [("postmark", email), ("sendgrid", email), ("twilio", sms), ("vonage", sms)]
@@ -91,6 +91,20 @@ def test_another_accounts_credentials_never_make_a_second_copy(start_service, pr
     assert service.send(to_another(request_for))["state"] == "accepted"
     service.advance(7 * HOUR)
     assert (service.outcome(sent), len(service.copies(sent["to"]))) == (("unknown", "send_unresolved"), 1)
+
+
+def test_a_copy_that_either_credential_may_have_sent_does_not_show_the_same_account(start_service):
+    service = start_service(email=["postmark"])
+    service.simulator.fail_next("error_before", to=BOB)
+    service.send(email(BOB, on_unknown="resend"))
+    service.simulator.fail_next("error_after", to=ADA)
+    sent = service.send(email(ttl_seconds=2 * HOUR))
+    service.simulator.assign_account("postmark", "a-new-secret", "another")
+    change_credential(service, "postmark")
+    service.simulator.fail_next("error_after", to=BOB)
+    service.advance(MINUTE, drain=False)  # So that the search for Bob's first send finds his second.
+    service.advance(7 * HOUR)
+    assert (service.outcome(sent), len(service.copies(ADA))) == (("unknown", "send_unresolved"), 1)
 
 
 @pytest.mark.parametrize(("provider", "request_for"), ACCOUNTS)

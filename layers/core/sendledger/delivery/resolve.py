@@ -111,8 +111,12 @@ class Resolver:
         if isinstance(found, Search):
             return self.records.change(stored, lambda m, now: resolve_rules.searched(m, doubt, found, now))
         ladder = ladder_for(provider, self.settings)
-        send = matching.send_behind_row(stored.message, doubt, found)
-        return self.records.change(stored, lambda m, now: send_rules.accept(m, send, found.ids, ladder, now))
+
+        def adopt(message: Message, now: float) -> Message | None:
+            send = matching.send_behind_row(message, doubt, found)
+            return send_rules.accept(message, send, found.ids, ladder, now)
+
+        return self.records.change(stored, adopt)
 
     def _look_again(self, stored: Stored, doubt: Doubt, at: float | None) -> Stored:
         return self.records.change(stored, lambda m, _: resolve_rules.reschedule(m, doubt, at))

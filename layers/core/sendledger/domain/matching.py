@@ -36,7 +36,8 @@ def send_behind_row(message: Message, doubt: Doubt, row: Candidate) -> Send:
     """All of a message's sends have one reference, so the row that was found may be another one's.
 
     Of those that could have made it, the earliest went to the most recipients. The copy is taken to have had
-    them all, or else one's bounce could be laid on another.
+    them all, or else one's bounce could be laid on another. If they used different credentials, the copy is
+    credited to none, or else reading it back would pass for proof that two accounts are one.
     """
     send = doubt.send
     could_have = (
@@ -44,7 +45,15 @@ def send_behind_row(message: Message, doubt: Doubt, row: Candidate) -> Send:
         for window in open_windows(message)
         if _same_archive(window.send, send) and window.may_hold(row.created_at)
     )
-    return replace(send, at=min(send.at, row.created_at or send.at), left_out=next(could_have, send).left_out)
+    lease = message.sending.lease
+    sends = [*(one.send for one in message.sending.doubts), *([lease.send] if lease else [])]
+    accounts = {one.account for one in sends if one.provider == send.provider}
+    return replace(
+        send,
+        at=min(send.at, row.created_at or send.at),
+        left_out=next(could_have, send).left_out,
+        account=send.account if accounts <= {send.account} else None,
+    )
 
 
 def match(

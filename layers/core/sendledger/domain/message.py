@@ -139,7 +139,7 @@ class Polling:
     accepted_at: float
     sent_at: float
     sender: str | None = None
-    account: str | None = None  # As in its `Send`.
+    account: str | None = None  # As in its `Send`; None if that is not known.
     handle: str | None = None  # From the adapter, and passed back to it with the next poll.
     extra_ids: tuple[str, ...] = ()  # Of further copies, which are not polled.
     due_at: float | None = None
