@@ -368,6 +368,18 @@ def test_resend_is_asked_about_the_others_though_one_is_erased_and_it_withholds_
     assert states(service, message) == {ADA: "delivered", None: "delivered", CY: "bounced"}
 
 
+def test_an_unnamed_bounce_is_not_forgotten_when_resend_withholds_its_metrics(start_service):
+    service = start_service(email=["resend"])
+    fates = {ADA: Fate("soft_bounce"), BOB: Fate("hard_bounce"), CY: Fate(after=10)}
+    service.simulator.choose_fate = lambda copy: fates
+    message = service.send(email(cc=[BOB, CY]))
+    service.advance(60)
+    withheld = httpx.Response(403, json={"name": "restricted_api_key", "message": "No", "statusCode": 403})
+    service.override = lambda request: withheld if request.url.path.endswith("/metrics") else None
+    service.advance(300)
+    assert states(service, message) == {ADA: "accepted", BOB: "bounced", CY: "accepted"}
+
+
 def test_a_bounce_that_names_nobody_counts_against_nobody(start_service):
     service = start_service(email=["resend"])
     service.simulator.set_fate("soft_bounce", to=BOB)

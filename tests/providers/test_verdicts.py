@@ -63,7 +63,7 @@ def test_resends_own_list_says_whether_a_bounce_was_hard(entry, expected):
     rig = Rig("resend:email")
     requests = rig.answer_with(BOUNCED, entry)
     assert verdicts(rig.poll(to=None)) == expected
-    assert requests[1].url.raw_path == b"/resend/suppressions/a%2Fda%2Bx%40example.com"
+    assert requests[1].url.raw_path == b"/resend/suppressions/A%2Fda%2Bx%40example.com"  # As it was sent.
 
 
 @pytest.mark.parametrize(

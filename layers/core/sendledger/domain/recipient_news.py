@@ -52,7 +52,9 @@ def for_each(message: Message, events: Sequence[ProviderEvent], rule: Rule, now:
     if not message.recipients or message.polling is None:
         return rule(message, events)
     changed = replace(message, timeline=message.timeline.add_events(events, verdict(events), now))
-    if bounces := [event for event in events if event.kind in _NOT_ARRIVED]:
+    # A bounce that was already named explains no other, though the provider stop reporting that one.
+    known = {place for place, one in enumerate(message.recipients) if one.state in ("bounced", "failed")}
+    if bounces := [one for one in events if one.kind in _NOT_ARRIVED and one.place not in known]:
         changed = changed.with_polling(unnamed_bounce=bool(_about(bounces, None)))
     if complaints := [event for event in events if event.kind == "complained"]:
         changed = changed.with_polling(unnamed_complaint=bool(_about(complaints, None)))
