@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-latest
     # Debian, because Ubuntu's Chromium is a snap. Trixie, because the tests need Node 20.
     container: python:3.13-trixie
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
         with:
