@@ -19,13 +19,18 @@ def addressees(message: Message, without: Collection[int]) -> list[Addressee]:
     return [Addressee(one.role, address, one.name) for one, address in found if address]
 
 
+def content_for(message: Message, first: Addressee, content: Content) -> Content:
+    """The names of several recipients are in the record, and an adapter takes the first from the content."""
+    return replace(content, to_name=first.name) if message.recipients else content
+
+
 def envelope(message: Message, send: Send, content: Content) -> Envelope:
     first, *others = addressees(message, send.left_out)
     return Envelope(
         channel=message.request.channel,
         to=first.address,
         sender=send.sender,
-        content=replace(content, to_name=first.name) if message.recipients else content,
+        content=content_for(message, first, content),
         reference=message.reference,
         idempotency_key=message.reference + send.key_suffix,
         validity_seconds=math.ceil(message.request.expires_at - send.at),

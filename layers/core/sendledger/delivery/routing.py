@@ -1,9 +1,8 @@
 """Which providers could take a message."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from sendledger.delivery.provider_queries import addressees
+from sendledger.delivery.provider_queries import addressees, content_for
 from sendledger.domain.failover import Offer
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.message import Message
@@ -31,8 +30,7 @@ def _cannot_carry(provider: Provider, message: Message, content: Content) -> str
     """The field of the request that is too much for it."""
     needed = without_our_headers(content) if _drops_unsubscribe_headers(provider, content) else content
     first, *others = addressees(message, left_out(message))
-    named = replace(needed, to_name=first.name) if message.recipients else needed
-    return provider.cannot_carry(first.address, named, others)
+    return provider.cannot_carry(first.address, content_for(message, first, needed), others)
 
 
 def _leaves_a_way_to_unsubscribe(provider: Provider, content: Content) -> bool:

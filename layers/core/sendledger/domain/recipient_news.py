@@ -26,6 +26,8 @@ def placed(
 
     They are matched by key, so that an erased one is too.
     """
+    if not message.recipients:
+        return list(events)
     places = {one.key: place for place, one in enumerate(message.recipients)}
     sent_to = [place for place, one in enumerate(message.recipients) if message.polling and not one.left_out]
 
@@ -37,7 +39,7 @@ def placed(
         kind = "pending" if place is None and event.kind in ("delivered", "failed") else event.kind
         return replace(event, kind=kind, place=place)
 
-    return [with_place(event) if places else event for event in events]
+    return [with_place(event) for event in events]
 
 
 def to_suppress(message: Message, events: Sequence[ProviderEvent]) -> list[tuple[Message, str]]:
@@ -58,13 +60,11 @@ def for_each(message: Message, events: Sequence[ProviderEvent], rule: Rule, now:
         changed = changed.with_polling(unnamed_bounce=bool(_about(bounces, None)))
     if complaints := [event for event in events if event.kind == "complained"]:
         changed = changed.with_polling(unnamed_complaint=bool(_about(complaints, None)))
-    views = {}
+    views, unnamed = {}, _about(events, None)
     for place, one in enumerate(message.recipients):
         if one.state not in NEVER_SENT:
-            views[place], presumed = _told(
-                seen_by(changed, one), one, _about(events, place), _about(events, None), rule, now
-            )
-            seen = views[place]
+            seen, presumed = _told(seen_by(changed, one), one, _about(events, place), unnamed, rule, now)
+            views[place] = seen
             changed = changed.with_recipient(
                 place,
                 state=seen.state,
