@@ -5,8 +5,8 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from sendledger_cli.console.app import Console
 from sendledger_client import Client
+from sendledger_console.app import Console
 from sendledger_local.gateway import Gateway
 from sendledger_local.loopback import LoopbackServer
 from tests.console.reader import Reader

@@ -6,7 +6,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from sendledger_cli.console.paging import PAGE_SIZE
+from sendledger_console.paging import PAGE_SIZE
 from sendledger_local.loopback import LoopbackServer
 from tests.console.stories import DEAD, LOGO, SILENT, TERMS, scheduled, settled, suppress, unknown
 from tests.support.service import ADA, BOB, email

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sendledger_cli.console import paging
+from sendledger_console import paging
 from tests.cli.command import sendledger
 from tests.console.reader import Reader
 from tests.console.stories import ANGRY, DEAD, scheduled, settled, unknown

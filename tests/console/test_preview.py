@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sendledger_cli.console.preview import preview_of
+from sendledger_console.preview import preview_of
 from tests.console.reader import words
 
 

@@ -9,12 +9,12 @@ import pytest
 import sendledger
 from sendledger.domain import resolve_rules
 from sendledger.domain.reasons import ReasonCode
-from sendledger_cli.console import steps
-from sendledger_cli.console.pages import history, runs
-from sendledger_cli.words import reasons, states, summary, suppressions
+from sendledger_console import steps
+from sendledger_console.pages import history, runs
 from sendledger_contract.operating import AuditAction
 from sendledger_contract.states import STATES
 from sendledger_contract.suppression_kinds import Kind, LiftStatus
+from sendledger_explain.words import reasons, states, summary, suppressions
 
 ROOT = Path(__file__).parents[2]
 SOURCE = "".join(file.read_text() for file in Path(sendledger.__file__).parent.rglob("*.py"))

@@ -97,4 +97,5 @@ def test_the_layer_is_precompiled():
 
 
 def test_nothing_of_the_local_stack_is_deployed():
-    assert not [*BUILD.rglob("sendledger_local"), *BUILD.rglob("sendledger_cli"), *BUILD.rglob("ministack")]
+    tools = [f"sendledger_{name}" for name in ("cli", "console", "explain", "local", "smtp")]
+    assert not [path for name in (*tools, "ministack") for path in BUILD.rglob(name)]

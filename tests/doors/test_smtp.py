@@ -7,8 +7,8 @@ from email.utils import formatdate
 
 import pytest
 
-from sendledger_cli.smtp.listener import MAX_MAIL_BYTES
 from sendledger_local.loopback import problem
+from sendledger_smtp.listener import MAX_MAIL_BYTES
 from tests.support.faults import at_once
 from tests.support.lossy import lossy_api
 from tests.support.service import ADA, BOB
@@ -277,7 +277,7 @@ def test_a_fault_that_is_not_the_mails_keeps_it_with_the_client(api, listener, s
 def test_a_crash_is_a_451_and_the_connection_goes_on(service, listener, monkeypatch):
     with listener.connect() as smtp:
         with monkeypatch.context() as patch, pytest.raises(smtplib.SMTPDataError) as refused:  # noqa: PT012
-            patch.setattr("sendledger_cli.smtp.relay.read_mail", lambda *_: {}[ADA])
+            patch.setattr("sendledger_smtp.relay.read_mail", lambda *_: {}[ADA])
             smtp.send_message(mail(), SHOP, [BOB])
         smtp.send_message(mail())
     assert (refused.value.smtp_code, listener.log[0]) == (451, "451 KeyError")

@@ -26,8 +26,8 @@ PACKAGE_ORDER = [
     {"benchmarks"},
     {"scripts", "soak"},
     {"sendledger_cli"},
-    {"sendledger_local"},
-    FUNCTIONS,
+    {"sendledger_console", "sendledger_local", "sendledger_smtp"},
+    {"sendledger_explain", *FUNCTIONS},
     {"sendledger", "sendledger_client"},
     {"sendledger_contract"},
 ]

@@ -10,7 +10,7 @@ import httpx
 
 from sendledger.domain.settings import Settings
 from sendledger.providers.document import parse_document
-from sendledger_cli.console.app import Console
+from sendledger_console.app import Console
 from sendledger_local.clock import LocalClock
 from sendledger_local.ses_rule import SIMULATED_DEPLOYMENT
 from sendledger_local.simulator import Simulator

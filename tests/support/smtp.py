@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from email.message import EmailMessage
 
-from sendledger_cli.smtp.access import Access
-from sendledger_cli.smtp.listener import listening
 from sendledger_client import Client
+from sendledger_smtp.access import Access
+from sendledger_smtp.listener import listening
 from tests.support.service import ADA
 
 SHOP = "shop@example.com"

@@ -1,1 +1,0 @@
-"""`sendledger smtp`: an SMTP listener that relays to the API."""

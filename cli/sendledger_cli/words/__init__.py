@@ -1,1 +1,0 @@
-"""The plain words that the command and the console both use."""

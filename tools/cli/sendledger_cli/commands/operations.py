@@ -1,0 +1,103 @@
+"""An operator's everyday commands."""
+
+import re
+from collections import Counter
+from datetime import datetime
+from typing import Annotated, Literal
+
+import typer
+
+from sendledger_cli.commands import options
+from sendledger_cli.errors import InputError
+from sendledger_cli.session import Session
+from sendledger_contract.responses import Pauses
+from sendledger_contract.states import STATES
+from sendledger_explain.words.numbers import counted
+
+Paused = Annotated[Literal["email", "sms", "all"], typer.Argument(case_sensitive=False, help="The channel.")]
+Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="A day in UTC.")]
+
+
+def pause(session: Session, channel: Paused = "all") -> None:
+    """Stop sending. Messages stay queued, and polling goes on."""
+    _show_pauses(session, session.client.pause(channel))
+
+
+def resume(session: Session, channel: Paused = "all") -> None:
+    """Start sending again."""
+    _show_pauses(session, session.client.resume(channel))
+
+
+def _show_pauses(session: Session, pauses: Pauses) -> None:
+    session.out.data(pauses)
+    session.out.table(("", ""), ((name, "paused" if paused else "sending") for name, paused in pauses))
+
+
+def runs(session: Session, limit: options.Limit = 20) -> None:
+    """List the drain's runs, newest first."""
+    found = list(session.client.runs(limit=limit))
+    session.out.data({"items": found})
+    session.out.table(
+        ("Started", "Status", "Trigger", "Milliseconds", "Counts"),
+        (
+            (
+                run.started_at,
+                run.status,
+                run.trigger,
+                run.duration_ms,
+                " ".join(f"{name}={count}" for name, count in run.counts.items() if count),
+            )
+            for run in found
+        ),
+        empty="The drain has not run yet.",
+    )
+
+
+def usage(
+    session: Session,
+    by: Annotated[str, typer.Option(metavar="GROUP", help="day, channel, provider or tag:NAME.")] = "day",
+    since: Day = None,
+    until: Day = None,
+) -> None:
+    """Count messages by state, with the estimated provider cost. By default, the last 30 days."""
+    if not re.fullmatch(r"day|channel|provider|tag:.{1,64}", by):
+        raise InputError(f"--by takes day, channel, provider or tag:NAME, not {by!r}.")
+    rows = list(
+        session.client.usage(by, since=since.date() if since else None, until=until.date() if until else None)
+    )
+    states = [state for state in STATES if any(row.counts.get(state) for row in rows)]
+    session.out.data({"items": rows})
+    session.out.table(
+        (by, "total", *states, "cost (USD)"),
+        ((r.key, r.total, *(r.counts.get(state, 0) for state in states), f"{r.cost_usd:.4f}") for r in rows),
+        empty="No messages in that time.",
+    )
+
+
+def erase(
+    session: Session,
+    address: Annotated[str, typer.Argument(help="An address or a number.")],
+) -> None:
+    """Erase a person's data for good, and cancel what is queued for them."""
+    erasure = session.client.erase(address)
+    session.out.data(erasure)
+    session.out.line(f"Erased {counted(erasure.erased, 'message')}, and cancelled {erasure.cancelled}.")
+    if erasure.suppressed:
+        session.out.line("The suppression stays in force, as a keyed hash.")
+    if erasure.providers:
+        session.out.line(f"Ask these providers to erase their copies: {', '.join(erasure.providers)}.")
+
+
+def rebuild(
+    session: Session,
+    provider: Annotated[str, typer.Option(help="The provider whose archive is read.")] = "infrai",
+) -> None:
+    """Restore records, without content, from a provider's archive. It never sends."""
+    totals: Counter[str] = Counter()
+    with session.out.progress() as progress:
+        task = progress.add_task("Reading the archive", total=None)
+        for page in session.bulk_client.rebuild(provider):
+            totals.update(page.model_dump(exclude={"next_cursor"}))
+            progress.update(task, completed=totals.total())
+    session.out.data(totals)
+    session.out.line("Restored {restored}, already known {known}, skipped {skipped}.".format_map(totals))

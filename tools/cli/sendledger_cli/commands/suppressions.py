@@ -1,0 +1,237 @@
+"""The list of addresses that nothing is sent to."""
+
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sendledger.domain.suppression import scope_of
+from sendledger_cli.commands import options
+from sendledger_cli.commands.faults import list_faults, refuse
+from sendledger_cli.errors import CommandError, ExitCode, InputError
+from sendledger_cli.output import Output
+from sendledger_cli.session import Session, command, group
+from sendledger_cli.sheets.cells import BadCell
+from sendledger_cli.sheets.source import Source
+from sendledger_cli.sheets.suppressions import (
+    Entry,
+    SuppressionFile,
+    export_csv,
+    read_suppressions,
+    read_topic,
+)
+from sendledger_cli.whole_file import written_whole
+from sendledger_contract.requests import MAX_BATCH
+from sendledger_contract.responses import Suppression
+from sendledger_contract.suppression_kinds import Scope
+from sendledger_explain.words.numbers import counted
+from sendledger_explain.words.suppressions import AT_A_PROVIDER
+
+app = group("Read and change the list of addresses that nothing is sent to.")
+
+Address = Annotated[str, typer.Argument(help="An address or a number.")]
+OneTopic = Annotated[str | None, typer.Option("--topic", help="Only entries about this topic.")]
+
+_NOTE_EVERY = 1000  # Where there is no terminal for a progress bar.
+
+
+def _blocks(scope: Scope, topic: str | None) -> str:
+    return f"the topic {topic}" if scope == "one_topic" else scope.replace("_", " ")
+
+
+def _show(session: Session, found: list[Suppression]) -> None:
+    session.out.table(
+        ("Address", "Reason", "Blocks", "Since", "Message"),
+        ((e.address, e.reason, _blocks(e.blocks, e.topic), e.created_at, e.message_id) for e in found),
+        empty="No suppressions.",
+    )
+
+
+@app.command("list")
+@command
+def list_suppressions(session: Session, topic: OneTopic = None, limit: options.Limit = 100) -> None:
+    """List suppressions. `export` gives them all."""
+    found = options.up_to(limit, session.client.suppressions(topic=topic, limit=limit + 1), session.out)
+    session.out.data({"items": found})
+    _show(session, found)
+
+
+@app.command()
+@command
+def check(session: Session, address: Address, topic: OneTopic = None) -> None:
+    """Show an address's entries, the widest first. With none, or only unsubscribes, the exit code is 6."""
+    found = list(session.client.suppressions(address=address, topic=topic))
+    if not found:
+        said = f"has no entry about the topic {topic}" if topic else "is not suppressed"
+        raise CommandError(f"{address} {said}.", ExitCode.NOT_SUPPRESSED)
+    if not topic and found[0].kind == "unsubscribe":
+        topics = ", ".join(entry.topic or "" for entry in found)
+        raise CommandError(f"{address} has only unsubscribed from: {topics}.", ExitCode.NOT_SUPPRESSED)
+    session.out.data({**dict(found[0]), "items": found})
+    _show(session, found)
+
+
+@app.command()
+@command
+def add(
+    session: Session,
+    address: Address,
+    reason: Annotated[str | None, typer.Option(help="Why.")] = None,
+    topic: Annotated[str | None, typer.Option(help="Unsubscribe it from this topic alone.")] = None,
+) -> None:
+    """Suppress an address."""
+    added = session.client.suppress(address, reason=reason, topic=topic)
+    session.out.data(added)
+    _show(session, [added])
+
+
+@app.command()
+@command
+def remove(
+    session: Session,
+    address: Address,
+    topic: Annotated[str | None, typer.Option(help="Lift only the unsubscribe from this topic.")] = None,
+    providers: Annotated[
+        bool, typer.Option("--providers", help="Lift it from the providers' own lists too.")
+    ] = False,
+) -> ExitCode:
+    """Allow messages to an address again. Its unsubscribes stay, unless --topic names one."""
+    if topic and providers:
+        raise InputError("The providers' lists know no topics. Give --topic or --providers, not both.")
+    client, out = session.client, session.out
+    before, results = list(client.suppressions(address=address)), []
+    if providers:
+        results = client.unsuppress_at_providers(address).providers
+    else:
+        client.unsuppress(address, topic=topic)
+    left = list(client.suppressions(address=address))
+    lifted = [entry for entry in before if entry not in left]
+    out.data({"removed": address if lifted else None, "remaining": left, "providers": results})
+    if left:
+        out.line(f"Lifted {counted(len(lifted), 'suppression')} for {address}. It still has:")
+        _show(session, left)
+    else:
+        out.line(f"{address} is not suppressed now." if lifted else f"{address} was not on the list.")
+    for result in results:
+        out.line(f"{result.provider}: {AT_A_PROVIDER[result.status]} {result.detail}".rstrip())
+    if any(entry.kind == "unsubscribe" for entry in left) and not topic:
+        out.note("Add --topic to lift an unsubscribe.")
+    if not providers and not topic:
+        out.note(
+            "A provider's own list may still block it, which would put it back on ours. "
+            "Add --providers to lift it there too."
+        )
+    return ExitCode.FAILED if any(one.status in ("refused", "failed") for one in results) else ExitCode.OK
+
+
+@app.command()
+@command
+def export(
+    session: Session,
+    file: Annotated[Path | None, typer.Argument(help="Where to write. Else standard output.")] = None,
+    topic: OneTopic = None,
+) -> None:
+    """Write the whole list as CSV, which `import` reads back."""
+    pages = list(session.bulk_client.suppression_pages(topic=topic))
+    found = [entry for page in pages for entry in page.items]
+    if hidden := sum(page.without_address for page in pages):
+        why = "erased people, and unsubscribes whose address is not known yet. They still block"
+        session.out.note(f"Left out {counted(hidden, 'suppression')} with no address: {why}.", "yellow")
+    file = None if str(file) == "-" else file
+    if session.out.as_json and not file:
+        session.out.data({"items": found, "without_address": hidden})
+        return
+    with written_whole(file, session.out, for_spreadsheet=True) as output:
+        output.write(export_csv(found))
+    if file:
+        session.out.data({"exported": len(found), "without_address": hidden})
+        session.out.line(f"Wrote {counted(len(found), 'suppression')} to {file}.")
+
+
+@app.command("import")
+@command
+def import_file(
+    session: Session,
+    file: Annotated[Path, typer.Argument(help="CSV, .xlsx or JSON, or - for standard input.")],
+    reason: Annotated[str | None, typer.Option(help="The reason for rows that give none.")] = None,
+    topic: Annotated[
+        str | None, typer.Option(help="The topic that these people left. Other mail still goes.")
+    ] = None,
+    encoding: options.Encoding = "utf-8",
+    sheet: options.Sheet = None,
+    date_order: options.DateOrder = None,
+    assume_plus: options.AssumePlus = False,
+    skip_bad_rows: Annotated[
+        bool, typer.Option("--skip-bad-rows", help="Import all that can be read.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check and list the rows, and store none.")
+    ] = False,
+) -> ExitCode:
+    """Add our export, a provider's, or a list tool's such as Mailchimp's, with reasons and dates."""
+    out = session.out
+    try:
+        topic = None if topic is None else read_topic(topic)
+    except BadCell as fault:
+        raise InputError(f"--topic: {fault}") from None
+    found = read_suppressions(Source(file, encoding, sheet, date_order, assume_plus), reason or "", topic)
+    for note in found.notes:
+        out.note(note, "yellow")
+    if found.faults and not skip_bad_rows:
+        return refuse(
+            out, found.faults, "Nothing was imported. Mend them, or add --skip-bad-rows.", found.unit
+        )
+    list_faults(out, found.faults, found.unit)
+    entries = list(found.entries.values())
+    _note_meaning(out, found)
+    counts = {"repeats": found.repeats, "left_out": found.left_out.total(), "bad_rows": found.faults}
+    if dry_run:
+        out.data({"would_import": len(entries), "items": entries, **counts})
+        out.table(
+            ("Address", "Reason", "Blocks", "Since"),
+            ((e.address, e.reason, _would_block(e), e.created_at) for e in entries),
+        )
+    else:
+        _store(session, entries)
+        out.data({"imported": len(entries), **counts})
+    skipped = {"row": found.left_out.total(), "repeat": found.repeats, "bad row": len(found.faults)}
+    left_out = ", ".join(counted(number, what) for what, number in skipped.items() if number)
+    done = f"{'Would import' if dry_run else 'Imported'} {counted(len(entries), 'suppression')}"
+    out.line(f"{done}; left out {left_out}." if left_out else f"{done}.")
+    return ExitCode.OK
+
+
+def _would_block(entry: Entry) -> str:
+    return _blocks(scope_of(entry.kind, "email" if "@" in entry.address else "sms"), entry.topic)
+
+
+def _note_meaning(out: Output, found: SuppressionFile) -> None:
+    for why, rows in found.left_out.items():
+        out.note(f"Left out {counted(rows, 'row')} {why.value}.", "yellow")
+    entries = found.entries.values()
+    for what, number in Counter(map(_would_block, entries)).most_common():
+        out.note(f"Blocking {what} for {counted(number, 'recipient')}.")
+    if any(one.kind == "opt_out" and "@" in one.address for one in entries) and not any(
+        e.topic for e in entries
+    ):
+        out.note("An email opt-out stops receipts too. If these people left only a newsletter, give --topic.")
+
+
+def _store(session: Session, entries: list[Entry]) -> None:
+    client, out, stored = session.bulk_client, session.out, 0
+    try:
+        with out.progress() as progress:
+            task = progress.add_task("Importing", total=len(entries))
+            for start in range(0, len(entries), MAX_BATCH):
+                batch = entries[start : start + MAX_BATCH]
+                stored += len(client.suppress_many([asdict(entry) for entry in batch]))
+                progress.update(task, completed=stored)
+                if progress.disable and stored % _NOTE_EVERY == 0:
+                    out.note(f"Imported {stored} of {len(entries)}.")
+    finally:
+        if 0 < stored < len(entries):
+            out.note(
+                f"Stopped after {stored} of {len(entries)}. It is safe to import the file again.", "yellow"
+            )

@@ -1,0 +1,94 @@
+"""Who did what, and when?"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+
+from sendledger_client import ApiError, SendledgerError
+from sendledger_console.failures import Failure
+from sendledger_console.paging import paged
+from sendledger_console.replies import Reply
+from sendledger_console.visit import Visit
+from sendledger_contract.operating import AuditAction
+from sendledger_contract.responses import AuditEntry
+from sendledger_explain import pasted
+
+ACTIONS: dict[AuditAction, str] = {
+    "suppress": "Blocked an address",
+    "import": "Imported suppressions",
+    "lift": "Removed a suppression",
+    "erase": "Erased a person's data",
+    "cancel": "Cancelled a message",
+    "resend": "Resent a message",
+    "dismiss": "Dismissed a message",
+    "undismiss": "Put a message back in Needs attention",
+    "pause": "Paused sending",
+    "resume": "Resumed sending",
+    "put_template": "Stored a template",
+    "delete_template": "Deleted a template",
+    "read_content": "Read a message's content",
+    "read_subjects": "Read subjects in a list",
+    "rebuild": "Restored records from a provider",
+}
+_READS = ("read_content", "read_subjects")
+_RECENT_READ = 50
+_RECENT_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Line:
+    entry: AuditEntry
+    what: str
+    times: int
+
+    @property
+    def labels(self) -> list[str]:
+        details = {} if self.entry.action in _READS else self.entry.detail
+        return [
+            f"{name}: {', '.join(value) if isinstance(value, list) else value}"
+            for name, value in details.items()
+            if value and name != "resend_id"
+        ]
+
+
+def show(visit: Visit) -> Reply:
+    page, about = partial(visit.page, actions=ACTIONS), visit.field("about")
+    ids = pasted.message_ids(about)
+    addresses = [] if ids else pasted.addresses(about)
+    if about and len(ids + addresses) != 1:
+        why = pasted.address_fault(about) or "Give one email address, phone number or message id."
+        return page("history", Failure(422, why), listed=None)
+    read = partial(
+        visit.client.audit_page,
+        address=next(iter(addresses), None),
+        person=visit.field("person") or None,
+        message_id=next(iter(ids), None),
+        action=next((action for action in ACTIONS if action == visit.field("action")), None),
+    )
+    try:
+        listed = paged(visit, read)
+    except ApiError as error:
+        return page("history", Failure(error.status, str(error)), listed=None)
+    return page("history", listed=listed, lines=_lines(listed.items))
+
+
+def recent_history(
+    visit: Visit, *, address: str | None = None, message_id: str | None = None
+) -> list[Line] | None:
+    """For the side of another page, which is worth showing without it. None if it cannot be read."""
+    try:
+        page = visit.client.audit_page(address=address, message_id=message_id, limit=_RECENT_READ)
+    except SendledgerError:
+        return None
+    return _lines(page.items)[:_RECENT_SHOWN]
+
+
+def _lines(entries: Iterable[AuditEntry]) -> list[Line]:
+    """One person's reads of the same thing, one after another, make one line."""
+
+    def sameness(entry: AuditEntry) -> object:
+        return (entry.action, entry.actor, entry.message_id) if entry.action in _READS else entry.id
+
+    runs = [list(run) for _, run in groupby(entries, sameness)]
+    return [Line(run[0], ACTIONS.get(run[0].action, run[0].action), len(run)) for run in runs]

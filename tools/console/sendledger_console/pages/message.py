@@ -1,0 +1,64 @@
+"""What became of this message?"""
+
+from sendledger_client import Message, SendledgerError
+from sendledger_console import links, replies, resending
+from sendledger_console.failures import Failure, failed_action, failure_of
+from sendledger_console.mail import Mail, mail_of
+from sendledger_console.pages.history import recent_history
+from sendledger_console.replies import Reply
+from sendledger_console.steps import steps_of
+from sendledger_console.visit import Visit
+from sendledger_explain.recipients import recipient_of, related_entries, suppressions_of
+from sendledger_explain.words.summary import summarise
+
+
+def show(visit: Visit, message_id: str, failure: Failure | None = None) -> Reply:
+    """With `address` in the query, it is told from that recipient's side."""
+    message = visit.client.get(message_id)
+    recipient = recipient_of(message, visit.field("address"))
+    entries = suppressions_of(visit.client, recipient)
+    history = recent_history(visit, message_id=message.id)  # Before this visit's own read is in it.
+    mail, withheld = _content(visit, message)
+    return visit.page(
+        "message",
+        failure,
+        message=message,
+        recipient=recipient,
+        summary=summarise(message, recipient, entries),
+        blocks=related_entries(entries or (), message),
+        obstacle=resending.obstacle(visit, message) if "admin" in visit.roles else None,
+        steps=steps_of(message),
+        history=history,
+        mail=mail,
+        withheld=withheld,
+    )
+
+
+def cancel(visit: Visit, message_id: str) -> Reply:
+    try:
+        visit.client.cancel(message_id)
+    except SendledgerError as error:
+        return show_failure(visit, message_id, failed_action(error, "cancelled"))
+    return replies.redirect(links.message(message_id))
+
+
+def show_failure(visit: Visit, message_id: str, failure: Failure) -> Reply:
+    """The message as it now stands, under the reason why an action on it failed."""
+    try:
+        return show(visit, message_id, failure)
+    except SendledgerError:
+        return visit.error_page(failure)
+
+
+def _content(visit: Visit, message: Message) -> tuple[Mail | None, str]:
+    """Or else why it is not shown."""
+    if message.sensitive:
+        return None, "This message is sensitive, so nobody can read its content."
+    if not message.has_content:
+        return None, "Its content is no longer stored."
+    if "admin" not in visit.roles:
+        return None, "Only the admin role can read what a message says."
+    try:
+        return mail_of(visit.client.content(message.id, inline=True)), ""
+    except SendledgerError as error:
+        return None, f"Its content could not be read. {failure_of(error).words}"

@@ -1,0 +1,37 @@
+"""Send it again?
+
+A form names the copy that it makes, and the API makes each copy once. So a double click, Back, a lost answer
+or a second operator cannot make another.
+"""
+
+from sendledger_client import SendledgerError
+from sendledger_console import links, replies, resending
+from sendledger_console.failures import Failure, failed_action
+from sendledger_console.replies import Reply
+from sendledger_console.rows import rows_of
+from sendledger_console.visit import Visit
+
+
+def confirm(visit: Visit, message_id: str, failure: Failure | None = None) -> Reply:
+    message = visit.client.get(message_id)
+    [row] = rows_of(visit, [message])
+    return visit.page(
+        "resend",
+        failure,
+        row=row,
+        copy=len(message.resends) + 1,
+        obstacle=resending.obstacle(visit, message),
+    )
+
+
+def resend(visit: Visit, message_id: str) -> Reply:
+    typed = visit.field("copy")
+    copy = int(typed) if typed.isdecimal() and len(typed) < 6 else 1
+    if copy > 1 and not visit.field("another"):
+        return confirm(visit, message_id, Failure(422, "Nothing was sent. For another copy, tick the box."))
+    try:
+        sent = visit.client.resend(message_id, copy=copy)
+    except SendledgerError as error:
+        # Made without the API, which may be what failed, and for the same copy as before.
+        return visit.page("resend_failed", failed_action(error, "resent"), message_id=message_id)
+    return replies.redirect(links.message(sent.id))

@@ -1,0 +1,71 @@
+"""One request to the console: what was asked, by which role, and the frame that its page goes in."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from sendledger_client import Client, SendledgerError
+from sendledger_console import hints, links, replies
+from sendledger_console.failures import Failure
+from sendledger_console.notices import notices_of
+from sendledger_console.rendering import render
+from sendledger_console.replies import Reply
+from sendledger_contract.responses import Status
+
+Inbox = Callable[[], list[dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Site:
+    """What stays the same from one request to the next."""
+
+    client: Client
+    global_options: Sequence[str]  # Those that make the command reach this stack.
+    inbox: Inbox | None
+    token: str  # In every form that acts, so that only our own pages can.
+
+
+@dataclass
+class Visit:
+    site: Site
+    path: str
+    fields: dict[str, str]  # The query, or the form.
+    came_from: str | None  # The page that led here, if it is one of ours.
+    roles: frozenset[str] = frozenset()
+
+    @property
+    def client(self) -> Client:
+        return self.site.client
+
+    def field(self, name: str) -> str:
+        return self.fields.get(name, "").strip()
+
+    def with_fields(self, **changes: object) -> str:
+        """A link to this page, with other values in its query."""
+        return links.link(self.path, **{**self.fields, **changes})
+
+    @cached_property
+    def status(self) -> Status | SendledgerError:
+        """Most pages are worth showing when it cannot be read."""
+        try:
+            return self.client.status()
+        except SendledgerError as error:
+            return error
+
+    @property
+    def retention_days(self) -> int | None:
+        return self.status.record_retention_days if isinstance(self.status, Status) else None
+
+    def page(self, name: str, failure: Failure | None = None, /, **values: object) -> Reply:
+        frame = {
+            "visit": self,
+            "failure": failure,
+            "notices": notices_of(self.status) if "support" in self.roles else [],
+            "command": partial(hints.command, self.site.global_options),
+        }
+        html = render(name, frame | values)
+        return replies.page(failure.status if failure else 200, html, has_preview=bool(values.get("mail")))
+
+    def error_page(self, failure: Failure, again: str | None = None) -> Reply:
+        return self.page("error", failure, again=again)

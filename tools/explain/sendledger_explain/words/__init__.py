@@ -1,0 +1,1 @@
+"""States, reasons and times in plain words."""

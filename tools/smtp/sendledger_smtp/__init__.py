@@ -1,0 +1,1 @@
+"""An SMTP listener that relays to the API. `sendledger smtp` runs it."""
