@@ -102,6 +102,12 @@ def test_imports_between_packages_point_one_way(package):
     assert against(PACKAGE_ORDER, ours, top) == []
 
 
+@pytest.mark.parametrize("package", ["sendledger_console", "sendledger_explain", "sendledger_smtp"])
+def test_the_console_and_the_listener_know_the_stack_only_through_the_client(package):
+    allowed = {package, "sendledger_explain", "sendledger_client", "sendledger_contract"}
+    assert [pair for pair in imports(package) if top(pair[1]) in FOLDERS.keys() - allowed] == []
+
+
 def test_imports_between_the_services_layers_point_one_way():
     ours = [(module, imported) for module, imported in imports("sendledger") if top(imported) == "sendledger"]
     assert against(LAYER_ORDER, ours, layer) == []

@@ -72,8 +72,10 @@ def test_the_commands_work_without_the_extra(plain, url):
 def test_the_console_works_without_the_extra(plain, url):
     with plain.serving("--url", url, "console") as console:
         page = httpx.get(console, follow_redirects=True, trust_env=False)
+        styles = httpx.get(httpx.URL(console).join("/console.css"), trust_env=False)
     assert page.status_code == 200
     assert "<html" in page.text
+    assert styles.headers["Content-Type"].startswith("text/css")
 
 
 def test_the_smtp_listener_works_without_the_extra(plain, url):

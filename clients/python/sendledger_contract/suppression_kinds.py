@@ -14,3 +14,20 @@ LiftStatus = Literal[
     "unsupported",  # It has no call for that.
     "failed",  # Not known: the call did not work.
 ]
+
+MANUAL = "manual"  # The reason of an operator's entry that was given none.
+# An entry with one of these reasons is of that kind, and not an operator's.
+OWN_REASONS = ("hard_bounce", "complaint", "opt_out", "provider_list")
+
+
+def scope_blocks(scope: Scope, entry_topic: str | None, *, topic: str | None, essential: bool) -> bool:
+    """Whether an entry stops a message with this `topic` and `essential`."""
+    match scope:
+        case "everything":
+            return True
+        case "all_but_essential":
+            return not essential
+        case "every_topic":
+            return topic is not None
+        case "one_topic":
+            return topic == entry_topic

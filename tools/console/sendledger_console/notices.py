@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sendledger.domain.times import HOUR
 from sendledger_client import SendledgerError
 from sendledger_console import links
 from sendledger_contract import responses
-from sendledger_explain.words.times import on, span
+from sendledger_explain.words.times import HOUR, on, span
 
 _CHANNELS = {"email": "email", "sms": "texts"}
 

@@ -3,10 +3,9 @@
 import re
 from urllib.parse import unquote
 
-from sendledger.domain.hashing import MESSAGE_ID
-from sendledger.domain.uuid_ids import from_uuid
 from sendledger_contract.addresses import parse_address
 from sendledger_contract.errors import Problem
+from sendledger_contract.message_ids import MESSAGE_ID, from_uuid
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MAILTO = re.compile(r"mailto:([^\s<>\"?\])]+)(\?[^\s<>\"\])]*)?", re.IGNORECASE)

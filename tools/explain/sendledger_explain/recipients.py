@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from sendledger.domain.suppression import scope_blocks
 from sendledger_client import Client, SendledgerError
 from sendledger_contract.responses import Message, Recipient, Suppression
+from sendledger_contract.suppression_kinds import scope_blocks
 
 
 def recipient_of(message: Message, address: str | None) -> Recipient:

@@ -1,8 +1,8 @@
 """Which messages does somebody have to look into?"""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from sendledger.infra.parallel import in_parallel
 from sendledger_client import SendledgerError
 from sendledger_console import links, replies, resending
 from sendledger_console.failures import failed_action
@@ -19,7 +19,8 @@ _THREADS = 4
 def show(visit: Visit) -> Reply:
     dismissed = visit.fields.pop("dismissed", None)  # Said once, and not carried to the next page.
     listed = paged(visit, partial(visit.client.messages_page, needs_attention=True), _PAGE_SIZE)
-    allowed = in_parallel(partial(resending.may_resend, visit), listed.items, _THREADS)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        allowed = list(pool.map(partial(resending.may_resend, visit), listed.items))
     return visit.page(
         "attention",
         listed=listed,

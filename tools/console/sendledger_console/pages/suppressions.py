@@ -1,6 +1,5 @@
 """Who is blocked, and why? Adding an entry, and lifting one after a confirmation."""
 
-from sendledger.domain.suppression import kind_of
 from sendledger_client import SendledgerError
 from sendledger_console import links, replies
 from sendledger_console.failures import Failure, failed_action
@@ -8,6 +7,7 @@ from sendledger_console.paging import paged
 from sendledger_console.replies import Reply
 from sendledger_console.visit import Visit
 from sendledger_contract.responses import Suppression, SuppressionPage
+from sendledger_contract.suppression_kinds import OWN_REASONS
 from sendledger_explain.pasted import only_address
 from sendledger_explain.words.suppressions import AT_A_PROVIDER
 
@@ -35,7 +35,7 @@ def ask_what_to_add(visit: Visit) -> Reply:
 
 def add(visit: Visit) -> Reply:
     reason = visit.field("reason")
-    if kind_of(reason, None) != "operator":  # As a code, `complaint` would let essential mail through.
+    if reason in OWN_REASONS:  # As a code, `complaint` would let essential mail through.
         reason = f"“{reason}”"
     try:
         entry = visit.client.suppress(only_address(visit.field("address")), reason=reason or None)

@@ -1,8 +1,7 @@
 """Why an address is on the suppression list, and what that stops."""
 
-from sendledger.domain.suppression import MANUAL
 from sendledger_contract.responses import Suppression
-from sendledger_contract.suppression_kinds import Kind, LiftStatus, Scope
+from sendledger_contract.suppression_kinds import MANUAL, Kind, LiftStatus, Scope
 
 CAUSES: dict[Kind, str] = {
     "hard_bounce": "Mail bounced: the address does not work",

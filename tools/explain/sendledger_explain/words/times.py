@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime
 
-from sendledger.domain.times import DAY, HOUR, MINUTE
+MINUTE, HOUR, DAY = 60, 3600, 86400
 
 
 def day(moment: date) -> str:

@@ -1,0 +1,26 @@
+"""A message's id, and the same as a UUID, for callers that can keep nothing else. Either gives the other."""
+
+import re
+
+MESSAGE_ID = re.compile(r"msg_[a-z2-7]{22}")
+_BASE_32 = "abcdefghijklmnopqrstuvwxyz234567"
+_LETTERS = 22
+_SPARE_BITS = 10  # The 30 free digits hold 120 bits and an id has 110. The rest are zero.
+_OUR_UUID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-4([0-9a-f]{3})-8([0-9a-f]{3})-([0-9a-f]{9}[048c]00)")
+
+
+def as_uuid(message_id: str) -> str:
+    number = 0
+    for letter in message_id.removeprefix("msg_"):
+        number = number * 32 + _BASE_32.index(letter)
+    digits = f"{number << _SPARE_BITS:030x}"
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-8{digits[15:18]}-{digits[18:]}"
+
+
+def from_uuid(text: str) -> str | None:
+    """None for any text that `as_uuid` could not have made."""
+    parts = _OUR_UUID.fullmatch(text.lower())
+    if parts is None:
+        return None
+    number = int("".join(parts.groups()), 16) >> _SPARE_BITS
+    return "msg_" + "".join(_BASE_32[number >> 5 * place & 31] for place in reversed(range(_LETTERS)))
