@@ -3,12 +3,19 @@
 import json
 import math
 import re
+import zlib
+from base64 import b64decode
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from sendledger.api.views import message_view
+from sendledger.domain.message import Message
+from sendledger.store.records import from_item
+from sendledger_contract import responses
 from sendledger_local.simulator import Call, Copy, Receipt
 from sendledger_local.simulator.records import Draft
 from soak.emulator import Json
@@ -16,39 +23,123 @@ from soak.loop import START, Entry, Invocation, SuppressionRead, Trail
 from soak.scenario import Errand, Intent, Scenario, Span
 
 
-@dataclass(frozen=True)
-class Write:
-    """A message's record, as the table's stream showed it."""
+class Outcome(NamedTuple):
+    """What a write says of a message, or of one of its recipients."""
 
     at: float
-    record: Json
+    state: str
+    reason: str | None
+
+
+class Lease(NamedTuple):
+    token: str
+    until: float
+    send_id: str  # A replay has that of the send that it replays.
+    provider: str
+
+
+@dataclass(frozen=True)
+class Write:
+    """A message's record, as the table's stream showed it. Nothing else here knows how one is stored."""
+
+    at: float
+    item: Json
+
+    # What a caller would have been shown.
+
+    @cached_property
+    def _view(self) -> responses.Message:
+        return message_view(self._message, self.at)
 
     @property
     def state(self) -> str:
-        return str(self.record["state"])
+        return self._view.state
 
     @property
     def reason(self) -> str | None:
-        code: str | None = self.record.get("reason", {}).get("code")
-        return code
+        return self._view.reason.code if self._view.reason else None
 
     @property
-    def lease(self) -> str | None:
-        token: str | None = self.record.get("lease", {}).get("token")
-        return token
+    def outcome(self) -> Outcome:
+        return Outcome(self.at, self.state, self.reason)
+
+    def of(self, place: int) -> Outcome:
+        one = self._view.recipients[place]
+        return Outcome(self.at, one.state, one.reason.code if one.reason else None)
+
+    @property
+    def to(self) -> str | None:
+        return self._view.to
+
+    @property
+    def number(self) -> int:
+        """Of its intent; for a resend, of the original's."""
+        return int(self._view.metadata["number"])
+
+    @property
+    def is_resend(self) -> bool:
+        return self._view.resend_of is not None
+
+    @property
+    def polls(self) -> int:
+        return self._view.polls
+
+    # What only the record holds.
+
+    @cached_property
+    def _message(self) -> Message:
+        return from_item(_with_bytes(self.item)).message
+
+    @property
+    def id(self) -> str:
+        return self._message.id
+
+    @property
+    def version(self) -> int:
+        return self._message.version
+
+    @property
+    def created_at(self) -> float:
+        return self._message.created_at
+
+    @property
+    def lease(self) -> Lease | None:
+        lease = self._message.sending.lease
+        return Lease(lease.token, lease.until, lease.send.id, lease.send.provider) if lease else None
+
+    @property
+    def lease_token(self) -> str | None:
+        return lease.token if (lease := self.lease) else None
+
+    @property
+    def held_ids(self) -> tuple[str, ...]:
+        """The provider's ids of the copy that it was accepted as."""
+        return self._message.polling.ids if self._message.polling else ()
 
     @property
     def lead(self) -> int:
         """The place of the recipient whom its state follows."""
-        recipients = self.record.get("recipients", ())
-        return next((place for place, one in enumerate(recipients) if not one.get("left_out")), 0)
+        return next((place for place, one in enumerate(self._message.recipients) if not one.left_out), 0)
 
-    def of(self, place: int) -> "Write":
-        """With the state and the reason of one of its recipients."""
-        own = self.record["recipients"][place] if "recipients" in self.record else {}
-        if "state" not in own:
-            return self
-        return Write(self.at, self.record | {"state": own["state"], "reason": own.get("reason", {})})
+    @property
+    def text(self) -> str:
+        return decoded_text(self.item)
+
+
+def decoded_text(item: Json) -> str:
+    """All that an item of any kind holds, unpacked, to be searched for what must not be there."""
+    record = item["record"]["S"] if _is_record(item) else ""
+    content = zlib.decompress(b64decode(item["data"]["B"])).decode() if "B" in item.get("data", {}) else ""
+    return json.dumps(item) + record + content
+
+
+def _is_record(item: Json) -> bool:
+    return "record" in item
+
+
+def _with_bytes(item: Json) -> Json:
+    """The stream gives binary values in base64."""
+    return {name: {"B": b64decode(value["B"])} if "B" in value else value for name, value in item.items()}
 
 
 @dataclass(eq=False)
@@ -128,14 +219,14 @@ class History:
     @property
     def held_ids(self) -> list[str]:
         """The provider's ids of the copy that its record follows."""
-        return list(self.writes[-1].record.get("acceptance", {}).get("ids", ())) if self.writes else []
+        return list(self.writes[-1].held_ids) if self.writes else []
 
     def state_at(self, moment: float) -> str | None:
         return next((write.state for write in reversed(self.writes) if write.at <= moment), None)
 
     def story(self) -> list[str]:
         """Its timeline, for a person to read."""
-        lines = [(w.at, f"stored {w.state} {w.reason or ''} {_recipients(w)}") for w in self.writes]
+        lines = [(w.at, f"stored {w.state} {w.reason or ''} {self._each(w)}") for w in self.writes]
         for kind, answers in (("request", self.answers), ("cancel", self.cancels)):
             lines += [(one.at, f"{kind} answered {one.status}") for one in answers]
         for one in dict.fromkeys((*self.sends, *self.reads, *self.searches)):
@@ -150,6 +241,10 @@ class History:
         head = f"{intent.to} {intent.route} {intent.options} {intent.fate} {intent.others or ''}"
         head += f" faults={sorted(self.faults)}"
         return [head, *(f"{at - START:12.3f}  {line}".rstrip() for at, line in sorted(lines))]
+
+    def _each(self, write: Write) -> str:
+        places = range(len(self.intent.addresses) if self.intent.others else 0)
+        return " ".join(write.of(place).state for place in places)
 
 
 class EventPage(NamedTuple):
@@ -207,7 +302,7 @@ class Journal:
     def note_changes(self, changes: list[Json], trail: Trail, now: float) -> None:
         for change in changes:
             item = change["dynamodb"].get("NewImage")
-            if item and "record" in item:
+            if item and _is_record(item):
                 self.unpublished.append(change)
                 self._note_record(item, trail, now)
             elif item and item["pk"]["S"] == "CURSORS":
@@ -249,28 +344,23 @@ class Journal:
                     empty.copies.append(copy)
 
     def _note_record(self, item: Json, trail: Trail, now: float) -> None:
-        record = json.loads(item["record"]["S"])
-        id = record["id"]
+        write = Write(now, item)
+        id = write.id
         if id not in self.by_id:
-            history = self._by_number[json.loads(record["metadata"])["number"]]
-            if "resend_of" in record:
+            history = self._by_number[write.number]
+            if write.is_resend:
                 [history] = (h for i, h in self.histories.items() if i.resend_of is history.intent)
             self.by_id[id] = history
             history.ids.append(id)
             history.faults |= self._faults_before_record.pop(id, set())
         history = self.by_id[id]
-        write = Write(now, record)
-        if write.lease and not any(last.lease == write.lease for last in history.writes[-1:]):
+        if write.lease and not any(last.lease_token == write.lease_token for last in history.writes[-1:]):
             trail.claimed, trail.claimed_at, trail.looked_up = id, now, set()
         history.writes.append(write)
         if "due_at" in item:
             self.due[id] = DueRow(int(item["due_at"]["N"]) / 1000, item["due_pk"]["S"], item["due_hint"]["S"])
         else:
             self.due.pop(id, None)
-
-
-def _recipients(write: Write) -> str:
-    return " ".join(one.get("state", "-") for one in write.record.get("recipients", ()))
 
 
 def partition_of(item: Json) -> str:

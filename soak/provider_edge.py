@@ -134,5 +134,5 @@ def _read_by(call: Call, in_hand: list[History], latest: list[History]) -> list[
     if (
         call.provider == "sendgrid" and call.to is None
     ):  # With its recipient erased, a read names only a time.
-        return [one for one in accepted if "to" not in one.writes[-1].record][:1]
+        return [one for one in accepted if one.writes[-1].to is None][:1]
     return [one for one in accepted if call.to in one.intent.addresses][:1]

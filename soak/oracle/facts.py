@@ -44,20 +44,20 @@ def may_have_gone(send: Exchange) -> bool:
 
 def claims(history: History) -> list[Claim]:
     found = []
-    spells = [list(writes) for _, writes in groupby(history.writes, lambda write: write.lease)]
+    spells = [list(writes) for _, writes in groupby(history.writes, lambda write: write.lease_token)]
     for spell, following in zip(spells, [*spells[1:], None], strict=True):
         write = spell[0]
-        if lease := spell[-1].record.get("lease"):  # It may have moved to another provider.
+        if lease := spell[-1].lease:  # It may have moved to another provider.
             calls = [send for send in history.sends if send.claimed_at == write.at]
-            ended_at = min(following[0].at if following else math.inf, lease["until"])
+            ended_at = min(following[0].at if following else math.inf, lease.until)
             found.append(
                 Claim(
-                    lease["send"]["id"],
-                    lease["send"]["provider"],
+                    lease.send_id,
+                    lease.provider,
                     write.at,
-                    lease["until"],
+                    lease.until,
                     ended_at,
-                    doubtful=ended_at == lease["until"] or any(map(may_have_gone, calls)),
+                    doubtful=ended_at == lease.until or any(map(may_have_gone, calls)),
                 )
             )
     return found
@@ -105,7 +105,7 @@ def due_at(history: History) -> float:
         return due_at(history.first)
     intent = history.intent
     asked = START + intent.at + intent.delay if intent.delay else 0
-    return max(asked, float(history.writes[0].record["created_at"]))
+    return max(asked, history.writes[0].created_at)
 
 
 def ready_at(history: History) -> float:

@@ -37,7 +37,7 @@ def _fault(journal: Journal, first: History, second: History) -> str | None:
         return "The fallback had not started by half the time to live"
     needed = end.state not in _NEEDS_NONE
     if second.writes:
-        if sum(write.record["version"] == 1 for write in second.writes) > 1:
+        if sum(write.version == 1 for write in second.writes) > 1:
             return "The fallback started twice"
         # A first message that is still queued is cancelled by the very write that starts its fallback.
         on_time = timed_at <= started_at <= end.at and not (end.at == started_at and end.state == "delivered")
@@ -48,9 +48,7 @@ def _fault(journal: Journal, first: History, second: History) -> str | None:
         return None
     if end.state == "unknown" and facts.had_unnamed_news(first, {*facts.BOUNCES, "complained"}, end.at):
         return None
-    idle_polls = {
-        w.record["acceptance"].get("polls") for w in first.writes if w.state == "accepted" and w.at > timed_at
-    }
+    idle_polls = {w.polls for w in first.writes if w.state == "accepted" and w.at > timed_at}
     return "The fallback never started" if needed or len(idle_polls) > 2 else None
 
 

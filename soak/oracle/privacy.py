@@ -2,14 +2,11 @@
 
 import json
 import re
-import zlib
-from base64 import b64decode
 from collections.abc import Iterator
 
 from sendledger_local.simulator.services import SERVICES
-from soak.emulator import Json
 from soak.faults import LATEST_LANDING
-from soak.journal import History, Journal
+from soak.journal import History, Journal, decoded_text
 from soak.oracle import facts
 from soak.oracle.violation import Violation
 from soak.providers import NEW_SECRET
@@ -17,6 +14,7 @@ from soak.providers import NEW_SECRET
 _CREDENTIALS = [
     value for service in SERVICES.values() for name, value in service.credentials.items() if name != "region"
 ] + [NEW_SECRET]
+_METADATA = ('"number"', '"number\\"')  # As JSON, and as JSON within JSON.
 _PRIVATE = re.compile(
     "|".join(
         [r"[Pp]erson\d+(@|%40)", r"(?<!\w)1\d{3}55501\d\d(?!\d)", r"Zq\d+x", *map(re.escape, _CREDENTIALS)]
@@ -32,25 +30,25 @@ def leaks(journal: Journal) -> Iterator[Violation]:
 
 def strangers(journal: Journal) -> Iterator[Violation]:
     """Nothing of another application's is stored or told."""
-    written = (json.dumps(write.record) for one in facts.recorded(journal) for write in one.writes)
-    kept = "\n".join([*map(_plain, journal.table), *written, *journal.told])
+    written = (write.text for one in facts.recorded(journal) for write in one.writes)
+    kept = "\n".join([*map(decoded_text, journal.table), *written, *journal.told])
     for trace in ("stranger", "+1202556", *journal.strangers):
         if trace in kept:
             yield Violation("leak", f"Another application's {trace} was kept")
 
 
 def erasure(journal: Journal) -> Iterator[Violation]:
-    table = "\n".join([*map(_plain, journal.table), *map(bytes.decode, journal.files)])
+    table = "\n".join([*map(decoded_text, journal.table), *map(bytes.decode, journal.files)])
     for history in facts.recorded(journal):
         erased_at = facts.first_success(facts.erasures(journal, history))
         if erased_at == float("inf"):
             continue
         intent = history.intent
         # With no first letter, which may be a capital.
-        traces = (*(address[1:] for address in intent.addresses), intent.code, '\\"number\\"')
+        traces = (*(address[1:] for address in intent.addresses), intent.code, *_METADATA)
         held = [write for write in history.writes if write.at <= erased_at][-1:]
         since = held + [write for write in history.writes if write.at > erased_at]
-        if any(trace in json.dumps(write.record) for write in since for trace in traces):
+        if any(trace in write.text for write in since for trace in traces):
             yield Violation("erasure", "Its record held personal data after the erasure", history)
         elif any(trace in table for trace in (traces[0], intent.code)) and not _overtook_a_write(
             history, erased_at
@@ -64,8 +62,3 @@ def _overtook_a_write(history: History, erased_at: float) -> bool:
     late_write = "lands_late" in first.faults and erased_at - first.writes[0].at < LATEST_LANDING
     cut_off = "half_done" in first.faults and any(answer.status == 500 for answer in first.answers)
     return late_write or cut_off or any(answer.status == 504 for answer in first.answers)
-
-
-def _plain(item: Json) -> str:
-    packed = item.get("data", {}).get("B")
-    return json.dumps(item) + (zlib.decompress(b64decode(packed)).decode() if packed else "")

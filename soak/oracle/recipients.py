@@ -1,10 +1,9 @@
 """Of an email with several recipients: nobody is dropped or misreported, and erasing one takes only them."""
 
-import json
 from collections.abc import Iterator
 from itertools import groupby
 
-from soak.journal import History, Journal, Write
+from soak.journal import History, Journal, Outcome
 from soak.oracle import consent, facts, verdicts
 from soak.oracle.facts import ENDS, NEVER_SENT, VERDICTS
 from soak.oracle.violation import Violation
@@ -35,7 +34,9 @@ def truth(journal: Journal) -> Iterator[Violation]:
             before = write.state
 
 
-def _untruth(journal: Journal, history: History, place: int, write: Write, before: str | None) -> str | None:
+def _untruth(
+    journal: Journal, history: History, place: int, write: Outcome, before: str | None
+) -> str | None:
     address = history.intent.addresses[place]
     reached = any(facts.may_have_gone(send) and address in send.addresses for send in history.sends)
     if write.state in NEVER_SENT and reached:
@@ -55,7 +56,7 @@ def erasure(journal: Journal) -> Iterator[Violation]:
         erased_at = facts.first_success(facts.errand_answers(journal, "erase", address))
         held = [write for write in history.writes if write.at <= erased_at][-1:]
         since = held + [write for write in history.writes if write.at > erased_at]
-        records = [json.dumps(write.record).lower() for write in since]
+        records = [write.text.lower() for write in since]
         asked = facts.errand_answers(journal, "erase", address) + facts.erasures(journal, history)
         if erased_at < float("inf") and any(address in record for record in records):
             yield Violation("erasure", f"Recipient {place} was in the record after their erasure", history)

@@ -104,7 +104,10 @@ def truth(journal: Journal) -> Iterator[Violation]:
             for write in (
                 next(same) for _, same in groupby((one.of(place) for one in history.writes), stage)
             ):
-                is_theirs = not history.intent.others or "state" in write.record["recipients"][place]
+                # Where a provider refuses the whole email for one address, everyone shows its reason.
+                is_theirs = write.state != "suppressed" or any(
+                    (send.fault, send.call.to) == ("suppressed", address) for send in history.sends
+                )
                 if is_theirs and write.state in ENDS and write.reason in _LISTING and listed_at > write.at:
                     yield Violation(
                         "suppression", f"{write.reason} was stored before its suppression", history
@@ -125,7 +128,7 @@ def _untruth(journal: Journal, history: History, write: Write) -> str | None:
     if state in VERDICTS and copy:
         recipient = facts.recipient_of(history, write.lead)
         return (
-            verdicts.why_untrue(journal, write, recipient)
+            verdicts.why_untrue(journal, write.outcome, recipient)
             if recipient
             else "It follows somebody who was left out"
         )
@@ -175,7 +178,7 @@ def events(journal: Journal) -> Iterator[Violation]:
     outcomes = (event for event in journal.events if "suppression_id" not in event)
     published = {(event["message_id"], event["state"], event["sequence"]) for event in outcomes}
     owed = {
-        (write.record["id"], write.state, write.record["version"])
+        (write.id, write.state, write.version)
         for history in recorded(journal)
         for write in _changes(history)
         if write.state not in ("queued", "sending")

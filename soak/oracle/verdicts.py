@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from sendledger_local.simulator import Copy, Receipt, Recipient
-from soak.journal import Exchange, History, Journal, Write
+from soak.journal import Exchange, History, Journal, Outcome, Write
 from soak.loop import START
 from soak.oracle import consent, facts
 from soak.oracle.violation import Violation
@@ -25,7 +25,7 @@ _ON_RESENDS_LIST = ("hard_bounce", "complained")
 _LAST_READ, _LAST_LATE_CHECK = 6 * HOUR, 71 * HOUR  # The latter comes at 72 h.
 
 
-def stage(write: Write) -> str:
+def stage(write: Write | Outcome) -> str:
     """Its state, with a soft bounce told from a hard one."""
     return SOFT_BOUNCE if (write.state, write.reason) == ("bounced", "soft_bounce") else write.state
 
@@ -34,7 +34,7 @@ def _with_a_verdict(recipient: Recipient, by: float) -> list[Receipt]:
     return [receipt for receipt in recipient.receipts if receipt.kind in _VERDICT_FOR and receipt.at <= by]
 
 
-def why_untrue(journal: Journal, write: Write, recipient: Recipient) -> str | None:
+def why_untrue(journal: Journal, write: Outcome, recipient: Recipient) -> str | None:
     true = [_VERDICT_FOR[receipt.kind] for receipt in _with_a_verdict(recipient, write.at)]
     if write.state == "bounced" and {"bounced", SOFT_BOUNCE} & set(true):
         # It may take a further read to learn that a bounce is hard, and another copy's may have shown it.
