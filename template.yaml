@@ -39,19 +39,12 @@ Parameters:
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 3653]
 
   EventsUrl:
-    Description: An HTTPS endpoint that gets every outcome event. Needs EventsSecret.
+    Description: An HTTPS endpoint that gets every outcome event, as a signed post.
     Type: String
     Default: ""
     NoEcho: true
     AllowedPattern: (https://[^\s*]+)?
     ConstraintDescription: must be an https:// URL
-  EventsSecret:
-    Description: Sent to EventsUrl in the X-Sendledger-Secret header.
-    Type: String
-    Default: ""
-    NoEcho: true
-    AllowedPattern: ([!-~]{24,512})?
-    ConstraintDescription: must be 24 to 512 ASCII characters with no spaces
 
   AlarmEmail:
     Description: An address to subscribe to the alarm topic.
@@ -188,11 +181,6 @@ Parameters:
     ConstraintDescription: must look like alerts=10/60,codes=20/5
 
 Rules:
-  EventsUrlNeedsSecret:
-    RuleCondition: !Not [!Equals [!Ref EventsUrl, ""]]
-    Assertions:
-      - Assert: !Not [!Equals [!Ref EventsSecret, ""]]
-        AssertDescription: EventsUrl needs EventsSecret, so that your endpoint can tell who is calling.
   UnsubscribeBaseUrlNeedsItsEndpoint:
     RuleCondition: !Not [!Equals [!Ref UnsubscribeBaseUrl, ""]]
     Assertions:
@@ -218,7 +206,7 @@ Conditions:
   HasSes: !Equals [!Ref EnableSes, "true"]
   HasUnsubscribe: !Equals [!Ref EnableUnsubscribe, "true"]
   HasUnsubscribeBaseUrl: !Not [!Equals [!Ref UnsubscribeBaseUrl, ""]]
-  HasEventsUrl: !And [!Not [!Equals [!Ref EventsUrl, ""]], !Not [!Equals [!Ref EventsSecret, ""]]]
+  HasEventsUrl: !Not [!Equals [!Ref EventsUrl, ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Globals:
@@ -825,18 +813,6 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "DELETE /v1/suppressions", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamGetSuppressionRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "GET /v1/suppressions/{address}", Target: !Sub "integrations/${IamAdminIntegration}",
-                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamPutSuppressionRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "PUT /v1/suppressions/{address}", Target: !Sub "integrations/${IamAdminIntegration}",
-                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamDeleteSuppressionRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "DELETE /v1/suppressions/{address}", Target: !Sub "integrations/${IamAdminIntegration}",
-                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamListTemplatesRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /v1/templates", Target: !Sub "integrations/${IamAdminIntegration}",
@@ -860,10 +836,6 @@ Resources:
   IamEraseRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "DELETE /v1/recipients", Target: !Sub "integrations/${IamAdminIntegration}",
-                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamEraseRecipientRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "DELETE /v1/recipients/{address}", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamStartDrainRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -971,7 +943,6 @@ Resources:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/messages/msg_??????????????????????
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/events
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/suppressions
-              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/suppressions/*
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/templates
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/templates/*
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/drain/runs
@@ -1157,21 +1128,6 @@ Resources:
     Condition: HasKeyApi
     Properties: {RouteKey: "DELETE /v1/suppressions", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyGetSuppressionRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Condition: HasKeyApi
-    Properties: {RouteKey: "GET /v1/suppressions/{address}", Target: !Sub "integrations/${KeyAdminIntegration}",
-                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyPutSuppressionRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Condition: HasKeyApi
-    Properties: {RouteKey: "PUT /v1/suppressions/{address}", Target: !Sub "integrations/${KeyAdminIntegration}",
-                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyDeleteSuppressionRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Condition: HasKeyApi
-    Properties: {RouteKey: "DELETE /v1/suppressions/{address}", Target: !Sub "integrations/${KeyAdminIntegration}",
-                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyListTemplatesRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
@@ -1201,11 +1157,6 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "DELETE /v1/recipients", Target: !Sub "integrations/${KeyAdminIntegration}",
-                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyEraseRecipientRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Condition: HasKeyApi
-    Properties: {RouteKey: "DELETE /v1/recipients/{address}", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyStartDrainRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -1597,12 +1548,13 @@ Resources:
 
   # ---- Posts to EventsUrl: from the bus, by way of a queue, to a function that does nothing else.
 
+  # A URL can hold a token, so it is kept out of the function's environment.
   EventsEndpointSecret:
     Type: AWS::SecretsManager::Secret
     Condition: HasEventsUrl
     Properties:
-      Description: Sendledger's EventsUrl and EventsSecret. Change them by a deploy.
-      SecretString: !Sub ${EventsUrl} ${EventsSecret}  # Neither can hold a space.
+      Description: Sendledger's EventsUrl. Change it by a deploy.
+      SecretString: !Ref EventsUrl
 
   # Changing a property can reset its value.
   EventsSigningSecret:

@@ -17,10 +17,10 @@ _GATEWAY_TIMEOUT = 30
 _TRIES = 12
 _BATCH_SECONDS = 30  # The application gathers what it batches for this long.
 _ROUTES = {
-    "suppress": "PUT /v1/suppressions/{}",
-    "unsuppress": "DELETE /v1/suppressions/{}",
-    "unsubscribe": f"PUT /v1/suppressions/{{}}?topic={DIGEST}",  # For a reader who has no link yet.
-    "erase": "DELETE /v1/recipients/{}",
+    "suppress": "PUT /v1/suppressions?address={}",
+    "unsuppress": "DELETE /v1/suppressions?address={}",
+    "unsubscribe": f"PUT /v1/suppressions?address={{}}&topic={DIGEST}",  # For a reader who has no link yet.
+    "erase": "DELETE /v1/recipients?address={}",
     "pause": "PUT /v1/pauses/{}",
     "resume": "DELETE /v1/pauses/{}",
     "edit_template": f"PUT /v1/templates/{TEMPLATE}",

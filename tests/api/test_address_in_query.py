@@ -23,10 +23,9 @@ def test_an_address_is_added_found_erased_and_lifted(service, address, place):
     assert service.items("/v1/suppressions", address=address) == []
 
 
-def test_it_is_the_same_entry_as_by_the_path(service):
+def test_an_entry_is_found_by_its_address_and_blocks_it(service):
     service.suppress(BOB)
     added = body(service.http.put("/v1/suppressions?address=Ada@Example.com", json={"reason": "asked"}))
-    assert body(service.http.get(f"/v1/suppressions/{ADA}")) == added
     assert service.items("/v1/suppressions", address=ADA) == [added]
     assert (added["reason"], service.send(email())["state"]) == ("asked", "suppressed")
 
@@ -74,4 +73,12 @@ def test_the_client_puts_no_address_in_a_path(service):
         client.unsuppress(address)
         assert client.suppression(address) is None
     assert '"DELETE /v1/recipients"' in service.log.getvalue()
-    assert "{address}" not in service.log.getvalue()
+
+
+@pytest.mark.parametrize(
+    "route", ["GET suppressions", "PUT suppressions", "DELETE suppressions", "DELETE recipients"]
+)
+def test_an_address_in_a_path_is_no_route_and_is_not_logged(service, route):
+    method, path = route.split()
+    assert body(service.http.request(method, f"/v1/{path}/{ADA}"), 404)["code"] == "route_not_found"
+    assert ADA not in service.log.getvalue()

@@ -79,10 +79,10 @@ def test_a_garbled_address_is_not_sent_to_or_suppressed_but_can_be_looked_up_and
         service.post(email(reply_to=garbled)),
         service.post(sms(fallback=email(garbled))),
         service.http.post("/v1/templates/hi/preview", json={"to": garbled}),
-        service.http.put(f"/v1/suppressions/{garbled}"),
+        service.http.put(f"/v1/suppressions?address={garbled}"),
     ]
     assert [body(each, 422)["code"] for each in refusals] == ["invalid_address"] * len(refusals)
     assert parse_address(garbled, "to").value == garbled
     assert service.items(to=garbled) == []
     assert not service.is_suppressed(garbled)
-    body(service.http.delete(f"/v1/recipients/{garbled}"))
+    body(service.http.delete(f"/v1/recipients?address={garbled}"))

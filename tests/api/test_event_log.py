@@ -64,7 +64,7 @@ def test_it_lists_what_the_bus_got_oldest_first_at_any_page_size(service, limit)
     service.advance(30)
     service.suppress(BOB)
     service.events()
-    service.http.delete(f"/v1/suppressions/{BOB}")
+    service.http.delete(f"/v1/suppressions?address={BOB}")
 
     listed, delivered = Reader(service, limit).catch_up(), service.events()
 
@@ -172,7 +172,7 @@ def test_tags_are_not_stored_and_go_with_erasure_and_with_the_record(service):
     assert "message.accepted" in stored
     assert not [word for word in ("lovelace", "babbage", "example.com") if word in stored]
 
-    service.http.delete(f"/v1/recipients/{ADA}")
+    service.http.delete(f"/v1/recipients?address={ADA}")
     service.advance(2 * DAY, drain=False)
     service.send(email("refuse@example.com", tags={"user": "hopper"}), "order-1")  # The same id again.
 

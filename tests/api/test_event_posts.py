@@ -17,7 +17,6 @@ from tests.support.faults import PATIENCE_SECONDS, wait_for
 from tests.support.service import BOB, START, email
 
 DAY = 86400
-SECRET = "a-shared-secret-of-24-characters"
 SIGNING, NEXT_SIGNING = ("whsec_" + base64.b64encode(byte * 24).decode() for byte in (b"1", b"2"))
 ONE_EVENT = email("refuse@example.com")
 
@@ -31,13 +30,13 @@ def application():
 @pytest.fixture
 def posting(start_service, application):
     def start(signing=(SIGNING,), **options):
-        endpoint = Endpoint(f"{application.url}/hooks?token=in-the-url", SECRET, signing)
+        endpoint = Endpoint(f"{application.url}/hooks?token=in-the-url", signing)
         return start_service(events_endpoint=endpoint, **options)
 
     return start
 
 
-def test_each_event_is_posted_once_as_the_bus_has_it_with_the_secret_and_a_signature(posting, application):
+def test_each_event_is_posted_once_as_the_bus_has_it_with_a_signature(posting, application):
     service = posting()
     service.send(email("bounce@example.com", tags={"name": "Zoë"}))
     service.advance(DAY)
@@ -47,7 +46,7 @@ def test_each_event_is_posted_once_as_the_bus_has_it_with_the_secret_and_a_signa
     assert sorted(posted, key=str) == sorted(service.events(), key=str)
     for post, event in zip(application.posts, posted, strict=True):
         assert post.target == "/hooks?token=in-the-url"
-        assert post.headers["x-sendledger-secret"] == SECRET
+        assert "x-sendledger-secret" not in post.headers
         assert post.headers["webhook-id"] == event["detail"]["event_id"]
         assert post.headers["content-type"].startswith("application/json")
     with pytest.raises(WebhookVerificationError):
@@ -104,7 +103,7 @@ def test_an_endpoint_that_is_down_is_tried_for_a_day_and_its_event_then_kept(pos
     assert [letter.body for letter in service.stack.post_dead_letters.waiting()] == service.events()
     assert not service.stack.post_queue.waiting()
     log = service.log.getvalue()
-    assert not [word for word in (SECRET, SIGNING[6:], "in-the-url", "example.com") if word in log]
+    assert not [word for word in (SIGNING[6:], "in-the-url", "example.com") if word in log]
 
 
 def test_a_backlog_raises_the_alarm_though_every_post_is_taken(posting, application):

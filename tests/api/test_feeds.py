@@ -119,7 +119,7 @@ def test_a_lifted_entry_is_not_put_back_by_the_overlap(fed):
     fed.send(email())
     fed.advance(5 * MINUTE)
     assert fed.is_suppressed(ADA)
-    fed.http.delete(f"/v1/suppressions/{ADA}").raise_for_status()
+    fed.http.delete(f"/v1/suppressions?address={ADA}").raise_for_status()
     fed.advance(5 * MINUTE)
     assert not fed.is_suppressed(ADA)
 

@@ -246,7 +246,7 @@ def test_a_message_whose_recipient_was_erased_is_still_a_witness_at_ses(start_se
     lost = service.send(email())
     service.advance(5)
     service.send(email(BOB))
-    service.http.delete(f"/v1/recipients/{BOB}")
+    service.http.delete(f"/v1/recipients?address={BOB}")
     service.advance(33 * MINUTE)
     assert (service.state(lost), len(service.copies())) == ("delivered", 1)
 

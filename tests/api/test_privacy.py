@@ -107,12 +107,12 @@ def test_logs_events_and_queue_messages_hold_no_address_content_or_credential(st
     service.advance(1000)
     service.items(to="lovelace@example.com")
     service.suppress(PHONE)
-    service.http.delete("/v1/suppressions/lovelace@example.com")
+    service.http.delete("/v1/suppressions?address=lovelace@example.com")
 
     told = f"{service.events()} {queued} {service.log.getvalue()}".lower()
     assert queued
     assert all(message["id"] in service.log.getvalue() for message in sent)
-    assert "/v1/suppressions/{address}" in told
+    assert "delete /v1/suppressions" in told
     credential = service.document["providers"]["infrai"]["api_key"]
     for private in (
         "lovelace",

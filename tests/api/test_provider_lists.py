@@ -8,7 +8,8 @@ from tests.support.service import ADA, BOB, PHONE, body, email, sms
 
 def lift(service, address=ADA, status=200, **query):
     return body(
-        service.http.delete(f"/v1/suppressions/{address}", params={"providers": "true", **query}), status
+        service.http.delete("/v1/suppressions", params={"address": address, "providers": "true", **query}),
+        status,
     )
 
 
@@ -24,7 +25,7 @@ def test_a_plain_removal_is_undone_by_the_provider_and_a_full_one_is_not(start_s
     service.simulator.set_fate("hard_bounce")
     assert ending(service, email()) == "bounced"
     service.simulator.set_fate("delivered")
-    assert service.http.delete(f"/v1/suppressions/{ADA}").status_code == 204
+    assert service.http.delete(f"/v1/suppressions?address={ADA}").status_code == 204
     assert ending(service, email()) in ("failed", "suppressed")
     done = lift(service)
     assert [entry["reason"] for entry in done["lifted"]] == ["provider_list"]

@@ -316,7 +316,7 @@ def test_an_event_that_could_not_be_stored_is_delivered_again_and_its_suppressio
 def test_an_erased_message_gets_its_verdict_and_no_data_back(service):
     service.simulator.set_fate("hard_bounce", after=60)
     sent = service.send(email())
-    body(service.http.delete(f"/v1/recipients/{ADA}"))
+    body(service.http.delete(f"/v1/recipients?address={ADA}"))
     service.advance(120)
     assert (service.state(sent), service.is_suppressed(ADA)) == ("bounced", True)
     assert ADA not in json.dumps(service.table_items(), default=str)

@@ -171,8 +171,8 @@ def test_with_no_to_left_nobody_gets_it(service):
 
 
 def test_essential_mail_passes_a_cc_s_complaint_but_not_a_dead_address(service):
-    service.http.put(f"/v1/suppressions/{BOB}", json={"reason": "complaint"})
-    service.http.put(f"/v1/suppressions/{CY}", json={"reason": "hard_bounce"})
+    service.http.put(f"/v1/suppressions?address={BOB}", json={"reason": "complaint"})
+    service.http.put(f"/v1/suppressions?address={CY}", json={"reason": "hard_bounce"})
     service.send(email(cc=[BOB, CY], essential=True))
     assert sent_to(service) == [{ADA: "to", BOB: "cc"}]
 
@@ -405,7 +405,7 @@ def test_a_bounce_stays_its_recipient_s_once_resend_s_list_no_longer_shows_it(st
     service.advance(120)
     assert service.state(message) == "delivered"
     if forget == "lift":
-        body(service.http.delete(f"/v1/suppressions/{BOB}", params={"providers": "true"}))
+        body(service.http.delete(f"/v1/suppressions?address={BOB}&providers=true"))
     else:
         erase(service, BOB)
     service.advance(4 * DAY)
@@ -439,7 +439,7 @@ def test_one_whom_the_provider_blocks_does_not_stop_the_others(start_service):
     service.simulator.set_fate("hard_bounce", to=BOB)
     service.send(email(BOB))
     service.advance(60)
-    service.http.delete(f"/v1/suppressions/{BOB}")
+    service.http.delete(f"/v1/suppressions?address={BOB}")
     message = service.send(email(cc=[BOB]))
     service.advance(60)
     assert states(service, message) == {ADA: "delivered", BOB: "failed"}
@@ -529,7 +529,7 @@ def test_a_resend_goes_to_all_who_are_not_erased(start_service):
     first = service.send(email(also_to=["Bob B <Bob@example.com>"], cc=[CY]))
     service.advance(60)
     erase(service, ADA)
-    service.http.delete(f"/v1/suppressions/{CY}")
+    service.http.delete(f"/v1/suppressions?address={CY}")
     again = body(service.http.post(service.path(first, "resend")), 202)
     assert (again["to"], sent_to(service)[1]) == (BOB, {BOB: "to", CY: "cc"})
     assert service.copies(CY)[0].recipient(BOB).name == "Bob B"

@@ -96,7 +96,7 @@ def test_twilios_refusal_is_an_opt_out_that_start_lifts(service, at_the_send):
 
 def test_a_stop_that_is_read_again_does_not_undo_a_removal(service):
     text(service, "STOP")
-    body(service.http.delete(f"/v1/suppressions/{PHONE}", params={"providers": "true"}))
+    body(service.http.delete(f"/v1/suppressions?address={PHONE}&providers=true"))
     text(service, "hello")
     assert (reasons(service), service.send(sms())["state"]) == ([], "accepted")
 

@@ -1,9 +1,7 @@
 """The suppression list, and the read that narrows the window in which a bounce goes unseen."""
 
-import json
 import time
 from itertools import groupby, permutations, product
-from urllib.parse import quote
 
 import pytest
 
@@ -18,14 +16,14 @@ DAY = 86400
 
 def test_an_entry_matches_every_spelling_of_its_address(service):
     service.suppress("Ada@Example.COM")
-    service.suppress(quote("ada@bücher.example"))
-    service.suppress(quote("+1 (202) 555-0142"))
+    service.suppress("ada@bücher.example")
+    service.suppress("+1 (202) 555-0142")
     spellings = (ADA, " ADA@example.com ", "Ada <ada@example.com>", "ada@xn--bcher-kva.example")
     for request in (*map(email, spellings), sms("+1-202-555-0142")):
         assert service.send(request)["state"] == "suppressed"
     assert not service.calls("send")
 
-    assert service.http.delete("/v1/suppressions/aDA%40example.com").status_code == 204
+    assert service.http.delete("/v1/suppressions?address=aDA%40example.com").status_code == 204
     assert service.send(email(ADA))["state"] == "accepted"
 
 
@@ -37,7 +35,7 @@ def test_tags_and_dots_make_another_address(service):
 
 
 def test_entries_are_listed_in_pages_with_their_reasons_and_never_expire(service):
-    body(service.http.put(f"/v1/suppressions/{PHONE}", json={"reason": "Asked by phone"}))
+    body(service.http.put(f"/v1/suppressions?address={PHONE}", json={"reason": "Asked by phone"}))
     addresses = [f"user{n}@example.com" for n in range(4)]
     for address in addresses:
         service.suppress(address)
@@ -46,7 +44,9 @@ def test_entries_are_listed_in_pages_with_their_reasons_and_never_expire(service
         PHONE,
         *addresses,
     ]
-    assert body(service.http.get(f"/v1/suppressions/{quote(PHONE)}"))["reason"] == "Asked by phone"
+    assert [entry["reason"] for entry in service.items("/v1/suppressions", address=PHONE)] == [
+        "Asked by phone"
+    ]
 
 
 def test_a_hard_bounce_stops_an_older_message_that_is_still_queued(service):
@@ -56,7 +56,7 @@ def test_a_hard_bounce_stops_an_older_message_that_is_still_queued(service):
     newer = service.send(email())
     service.advance(100)
     assert (service.state(older), service.state(newer)) == ("suppressed", "bounced")
-    entry = body(service.http.get(f"/v1/suppressions/{ADA}"))
+    [entry] = service.items("/v1/suppressions", address=ADA)
     assert (entry["reason"], entry["message_id"]) == ("hard_bounce", newer["id"])
     assert len(service.copies()) == 1
 
@@ -89,7 +89,7 @@ def test_an_entry_that_was_removed_is_not_put_back_by_the_same_event(service):
     service.simulator.set_fate("hard_bounce")
     service.send(email())
     service.advance(30)
-    service.http.delete(f"/v1/suppressions/{ADA}")
+    service.http.delete(f"/v1/suppressions?address={ADA}")
     service.advance(4 * DAY)
     assert not service.is_suppressed(ADA)
     service.send(email())
@@ -167,12 +167,8 @@ def test_that_read_is_left_out_for_sms_and_where_reads_are_scarce(start_service,
         ("\u202a+1\u00a0202\u2011555\u20110142\u202c", "+12025550142"),
     ],
 )
-@pytest.mark.parametrize("decoded", [False, True], ids=["raw path as sent", "raw path decoded"])
-def test_an_address_in_a_path_is_read_once_however_the_gateway_passes_it(service, typed, address, decoded):
-    route, path = "PUT /v1/suppressions/{address}", typed if decoded else quote(typed, safe="")
-    event = service.stack.gateway.event(route, "PUT", f"/v1/suppressions/{path}", {}, b"")
-    answer = service.stack.routes[route].invoke(event | {"pathParameters": {"address": typed}})
-    assert json.loads(answer["body"])["address"] == address
+def test_an_address_in_a_query_is_decoded_once(service, typed, address):
+    assert body(service.http.put("/v1/suppressions", params={"address": typed}))["address"] == address
 
 
 def test_scheduled_messages_do_not_hide_an_earlier_bounce(service):
@@ -183,36 +179,29 @@ def test_scheduled_messages_do_not_hide_an_earlier_bounce(service):
     assert service.send(email("bounce@example.com"))["state"] == "suppressed"
 
 
-@pytest.mark.parametrize("passed", ["a/b@example.com", "a%2Fb%40example.com", "a%252Fb%2540example.com"])
-def test_an_address_that_the_gateway_left_escaped_is_decoded(service, passed):
-    route = "PUT /v1/suppressions/{address}"
-    event = service.stack.gateway.event(route, "PUT", f"/v1/suppressions/{passed}", {}, b"")
-    answer = service.stack.routes[route].invoke(event | {"pathParameters": {"address": passed}})
-    assert json.loads(answer["body"])["address"] == "a/b@example.com"
-
-
 def test_a_later_entry_stands_beside_an_earlier_one_and_a_plain_delete_leaves_unsubscribes(service):
-    path = f"/v1/suppressions/{ADA}"
+    path = f"/v1/suppressions?address={ADA}"
     body(service.http.put(path, json={"reason": "complaint"}))
     assert body(service.http.put(path, json={"reason": "Asked by phone"}))["kind"] == "operator"
     for topic in ("Digest", "offers"):
-        body(service.http.put(f"{path}?topic={topic}"))
+        body(service.http.put(f"{path}&topic={topic}"))
     unsubscribes = [("unsubscribe", "digest"), ("unsubscribe", "offers")]
     assert entries(service) == [("operator", None), ("complaint", None), *unsubscribes]
-    assert body(service.http.get(path))["reason"] == "Asked by phone"
+    assert body(service.http.get(path))["items"][0]["reason"] == "Asked by phone"
     assert entries(service, topic="offers") == unsubscribes[1:]
 
     service.http.delete(path)
     assert entries(service) == unsubscribes
-    assert "topic" in body(service.http.get(path), 404)["detail"]
     service.http.delete("/v1/suppressions", params={"address": ADA, "topic": "digest"})
-    assert [service.http.get(f"{path}?topic={one}").status_code for one in ("digest", "offers")] == [404, 200]
+    assert [entries(service, topic=one) for one in ("digest", "offers")] == [[], unsubscribes[1:]]
 
 
 def test_a_topic_that_is_empty_or_for_a_number_is_refused_and_changes_nothing(service):
     service.suppress(ADA)
-    assert body(service.http.delete(f"/v1/suppressions/{ADA}?topic="), 422)["field"] == "topic"
-    assert body(service.http.put(f"/v1/suppressions/{PHONE}?topic=digest"), 422)["code"] == "not_for_sms"
+    assert body(service.http.delete(f"/v1/suppressions?address={ADA}&topic="), 422)["field"] == "topic"
+    assert (
+        body(service.http.put(f"/v1/suppressions?address={PHONE}&topic=digest"), 422)["code"] == "not_for_sms"
+    )
     assert [entry["address"] for entry in service.items("/v1/suppressions")] == [ADA]
 
 
@@ -220,7 +209,7 @@ def test_a_topic_that_is_empty_or_for_a_number_is_refused_and_changes_nothing(se
 def test_pages_keep_to_their_limit_when_addresses_have_several_entries(service, limit):
     reasons = ("hard_bounce", "complaint", "provider_list")
     for address, reason in product((ADA, BOB), reasons):
-        body(service.http.put(f"/v1/suppressions/{address}", json={"reason": reason}))
+        body(service.http.put(f"/v1/suppressions?address={address}", json={"reason": reason}))
     assert len(body(service.http.get("/v1/suppressions", params={"limit": limit}))["items"]) == limit
     listed = [(entry["address"], entry["reason"]) for entry in service.items("/v1/suppressions", limit=limit)]
     assert sorted(listed) == sorted(product((ADA, BOB), reasons))
@@ -247,14 +236,14 @@ def test_a_stop_that_is_read_again_does_not_undo_its_removal(service):
     runtime, now = service.stack.runtime, service.clock.now()
     stop = new_entry(runtime.hasher.recipient(PHONE), "sms", "opt_out", now - 5, address=PHONE)
     assert runtime.store.suppressions.add_reported(stop, now)
-    service.http.delete(f"/v1/suppressions/{PHONE}")
+    service.http.delete(f"/v1/suppressions?address={PHONE}")
     assert not runtime.store.suppressions.add_reported(stop, now)
     assert not service.is_suppressed(PHONE)
 
 
 def test_an_entry_added_beside_an_erased_one_does_not_bring_the_address_back(service):
-    body(service.http.put(f"/v1/suppressions/{ADA}", json={"reason": "complaint"}))
-    body(service.http.delete(f"/v1/recipients/{ADA}"))
+    body(service.http.put(f"/v1/suppressions?address={ADA}", json={"reason": "complaint"}))
+    body(service.http.delete(f"/v1/recipients?address={ADA}"))
     service.advance(60)
     body(service.http.post("/v1/suppressions", json={"entries": [{"address": ADA, "reason": "Ada rang"}]}))
     assert [one["kind"] for one in service.items("/v1/suppressions", address=ADA)] == [

@@ -133,7 +133,7 @@ def test_each_entry_that_is_added_or_lifted_is_one_event_with_nothing_personal(s
     for _ in range(2):
         operators = put(service, ADA, "Ada Lovelace rang us")
     for _ in range(2):
-        service.http.delete(f"/v1/suppressions/{ADA}")
+        service.http.delete(f"/v1/suppressions?address={ADA}")
     assert entries(service) == []
 
     events = entry_events(service)

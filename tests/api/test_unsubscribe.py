@@ -163,7 +163,7 @@ def test_a_post_unsubscribes_from_that_topic_and_an_undo_takes_it_back(service, 
 @pytest.mark.parametrize("reason", [None, "opt_out", "Under 18"])
 def test_an_undo_does_not_lift_an_unsubscribe_that_no_link_made(service, reason):
     _, link = sent_link(service)
-    body(service.http.put(f"/v1/suppressions/{ADA}?topic=digest", json={"reason": reason}))
+    body(service.http.put(f"/v1/suppressions?address={ADA}&topic=digest", json={"reason": reason}))
     pages = [service.http.get(link), *(service.http.post(link, data=form) for form in (ONE_CLICK, UNDO))]
     assert all("You are unsubscribed" in page.text and "<button" not in page.text for page in pages)
     assert entries(service) == [("unsubscribe", "digest")]
@@ -232,11 +232,11 @@ def test_a_link_outlives_its_record_and_its_entry_learns_the_address_from_a_send
 @pytest.mark.parametrize("clicked", ["before", "after"])
 def test_an_erased_person_stays_unsubscribed_and_unnamed(service, clicked):
     _, link = sent_link(service)
-    body(service.http.put(f"/v1/suppressions/{ADA}?topic=offers", json={"reason": "Ada rang us"}))
+    body(service.http.put(f"/v1/suppressions?address={ADA}&topic=offers", json={"reason": "Ada rang us"}))
     if clicked == "before":
         service.http.post(link, data=ONE_CLICK)
         assert listed(service) == ([ADA, ADA], 0)
-    assert body(service.http.delete(f"/v1/recipients/{ADA}"))["suppressed"]
+    assert body(service.http.delete(f"/v1/recipients?address={ADA}"))["suppressed"]
     service.http.post(link, data=ONE_CLICK)
     service.advance(60)
     sent = [service.send(digest(topic=topic))["state"] for topic in ("digest", "offers", "other")]
@@ -250,10 +250,10 @@ def test_an_erasure_that_overtakes_an_unsubscribe_leaves_no_address(service):
 
     def erase_first(model, params, **_):
         if model.name == "PutItem" and "UNSUBSCRIBE#" in json.loads(params["body"])["Item"]["pk"]["S"]:
-            erasures.append(erasures or service.http.delete(f"/v1/recipients/{ADA}"))
+            erasures.append(erasures or service.http.delete(f"/v1/recipients?address={ADA}"))
 
     service.on_dynamodb("before-call", erase_first)
-    body(service.http.put(f"/v1/suppressions/{ADA}?topic=digest"))
+    body(service.http.put(f"/v1/suppressions?address={ADA}&topic=digest"))
     assert erasures[0].status_code == 200
     assert entries(service) == [("unsubscribe", "digest")]
     assert ADA not in stored_unsubscribes(service)

@@ -159,7 +159,7 @@ def test_an_erased_or_sensitive_row_is_not_sent_again(service, send, texts):
     send(CLEAN, "--sensitive")
     assert [message["metadata"] for message in service.items()] == [{}, {}]
     assert len(texts()) == 2
-    service.http.delete(f"/v1/recipients/{ADA}")
+    service.http.delete(f"/v1/recipients?address={ADA}")
     assert send(CLEAN, "--sensitive", code=3).outcomes == ["held", "held"]
     assert len(texts()) == 2
 

@@ -239,7 +239,7 @@ def test_a_removal_at_the_providers_says_what_happened_at_each(service, run):
 
 def test_an_export_counts_the_entries_that_have_no_address(service, run):
     service.suppress(ADA)
-    service.http.delete(f"/v1/recipients/{ADA}")
+    service.http.delete(f"/v1/recipients?address={ADA}")
     assert "Left out 1 suppression with no address" in run("suppressions", "export").err
 
 

@@ -65,7 +65,7 @@ def test_its_endpoint_takes_signed_posts_in_any_order_and_no_others(start_servic
         return status, {}, b""
 
     with LoopbackServer(handle) as server:
-        service = start_service(events_endpoint=Endpoint(server.url, "unused", (SIGNING,)))
+        service = start_service(events_endpoint=Endpoint(server.url, (SIGNING,)))
         send_to(service, ada="bounce")
         service.advance(600)
         assert httpx.post(server.url, content=lost[0], trust_env=False).status_code == 401

@@ -137,7 +137,7 @@ def test_a_removal_that_is_reloaded_lifts_nothing_more_though_the_person_has_opt
 
 
 def test_the_history_does_not_say_that_a_suppression_was_removed_where_there_was_none(web, service):
-    service.http.delete(f"/v1/suppressions/{ADA}")
+    service.http.delete(f"/v1/suppressions?address={ADA}")
     assert "our list had none" in web.open("/history").rows()[0]
 
 

@@ -56,7 +56,7 @@ def test_a_bounce_links_to_the_block_and_stops_saying_so_once_it_is_lifted(web, 
         "and still is (mail bounced: the address does not work)"
         in web.message(service.send(email(DEAD))).summary
     )
-    service.http.delete(f"/v1/suppressions/{DEAD}")
+    service.http.delete(f"/v1/suppressions?address={DEAD}")
     page = web.message(message)
     assert "the address is no longer on our suppression list" in page.summary
     assert (page.link("is blocked"), page.buttons) == (None, ["Resend…"])
@@ -149,7 +149,7 @@ def test_a_suppression_leads_to_that_recipients_side_of_the_message(web, service
 
 def test_an_email_whose_first_to_is_erased_is_told_from_the_side_of_another(web, service):
     message = settled(service, email(BOB, also_to=[ADA]))
-    service.http.delete(f"/v1/recipients/{BOB}")
+    service.http.delete(f"/v1/recipients?address={BOB}")
     assert web.message(message).summary.startswith(f"For {ADA}: Delivered on 4 Mar 2031 at 09:00:03")
 
 
@@ -166,7 +166,7 @@ def test_a_scheduled_message_to_a_blocked_address_is_not_promised(web, service):
 )
 def test_the_advice_after_a_lift_fits_the_block_that_was_lifted(web, service, to, advice):
     message = settled(service, email(to))
-    service.http.delete(f"/v1/suppressions/{to}")
+    service.http.delete(f"/v1/suppressions?address={to}")
     assert advice in web.message(message).summary
 
 
@@ -213,7 +213,7 @@ def test_only_the_inbox_lets_a_link_be_followed_and_only_to_the_web(web, service
 
 def test_sensitive_or_erased_content_is_neither_shown_nor_offered_again(web, service):
     code, erased = settled(service, sms(text="Code 480151", sensitive=True)), settled(service, email())
-    service.http.delete(f"/v1/recipients/{ADA}")
+    service.http.delete(f"/v1/recipients?address={ADA}")
     for page in (web.message(code), web.message(erased), web.search(PHONE)):
         assert (page.status, "480151" in page.text, "Resend…" in page.buttons) == (200, False, False)
     assert ADA not in web.message(erased).text

@@ -22,7 +22,6 @@ ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools"
 SENDLEDGER = Path(sys.executable).with_name("sendledger")
 REGION = "us-east-1"
-EVENTS_SECRET = "0123456789abcdef" * 2
 OWNER = Credentials("test", "test")  # The emulated account's root user.
 
 

@@ -6,7 +6,7 @@ import platform
 import httpx
 import pytest
 
-from tests.deploy.cloud import EVENTS_SECRET, ROOT, TOOLS, free_port, serving
+from tests.deploy.cloud import ROOT, TOOLS, free_port, serving
 from tests.infrastructure.template import PARAMETERS, RESOURCES
 
 pytestmark = pytest.mark.deploy
@@ -37,8 +37,8 @@ def variables_of(stack, function):
 
 @pytest.fixture(scope="module")
 def post_variables(cloud, application):
-    parameters = (f"EventsUrl={application.tls_url}", f"EventsSecret={EVENTS_SECRET}")
-    posting = cloud.deploy("posting", "--stack-name", "posting", "--parameter-overrides", *parameters)
+    parameter = f"EventsUrl={application.tls_url}"
+    posting = cloud.deploy("posting", "--stack-name", "posting", "--parameter-overrides", parameter)
     return variables_of(posting, "PostFunction") | {"SSL_CERT_FILE": application.bundle}
 
 

@@ -116,7 +116,7 @@ def test_erasure_removes_the_attachment_and_a_rebuild_does_not_undo_it(api, stac
     send_email(api, "gone@example.com")
     [attachment] = stack.objects("attachments/") - before
 
-    assert body(api.delete("/v1/recipients/gone@example.com"))["erased"] == 2
+    assert body(api.delete("/v1/recipients?address=gone@example.com"))["erased"] == 2
 
     assert attachment not in stack.objects("attachments/")
     assert stack.objects("erased/")

@@ -12,11 +12,6 @@ pytestmark = pytest.mark.deploy
 KEY = {"Idempotency-Key": "order-1042"}
 
 
-def test_an_events_endpoint_with_no_secret_is_refused(cloud):
-    options = ("--stack-name", "refused", "--parameter-overrides", "EventsUrl=https://example.com/events")
-    assert "EventsUrl needs EventsSecret" in cloud.sam("deploy", *options, exit_code=1)
-
-
 def test_deploying_again_changes_a_setting_and_keeps_data_and_secrets(cloud):
     stack = cloud.deploy("upgraded", "--stack-name", "upgraded")
     secrets, document = cloud.client("secretsmanager"), '{"providers": {}}'
@@ -37,7 +32,7 @@ def test_a_new_stack_takes_over_what_a_deleted_one_retained(cloud):
     old = cloud.deploy("old", "--stack-name", "old")
     with old.signed() as api:
         message = send_email(api, "ada@example.com", KEY)
-        body(api.put("/v1/suppressions/bob@example.com"))
+        body(api.put("/v1/suppressions?address=bob@example.com"))
     cloud.sam("delete", "--stack-name", "old", "--no-prompts", "--region", "us-east-1")
 
     new = cloud.deploy("new", "--stack-name", "new")
@@ -57,4 +52,4 @@ def test_a_new_stack_takes_over_what_a_deleted_one_retained(cloud):
     with new.signed() as api:
         assert body(api.get("/v1/pauses")) == {"email": True, "sms": True}
         assert send_email(api, "ada@example.com", KEY)["created_at"] == message["created_at"]
-        body(api.get("/v1/suppressions/bob@example.com"))
+        assert body(api.get("/v1/suppressions?address=bob@example.com"))["items"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.deploy.cloud import EVENTS_SECRET, body, eventually, send_email
+from tests.deploy.cloud import body, eventually, send_email
 from tests.support.endpoint import hang_up
 
 pytestmark = pytest.mark.deploy
@@ -19,14 +19,14 @@ def trust(stack, bundle):
 
 
 def test_a_stack_signs_its_posts_retries_them_and_lists_the_same_events(cloud, application):
-    parameters = (f"EventsUrl={application.tls_url}/hooks", f"EventsSecret={EVENTS_SECRET}")
-    stack = cloud.deploy("hooked", "--stack-name", "hooked", "--parameter-overrides", *parameters)
+    parameter = f"EventsUrl={application.tls_url}/hooks"
+    stack = cloud.deploy("hooked", "--stack-name", "hooked", "--parameter-overrides", parameter)
     trust(stack, application.bundle)
     signing = cloud.client("secretsmanager").get_secret_value(SecretId=stack.outputs["EventsSigningSecret"])
     application.posts.clear()
     application.first_replies = [hang_up, lambda: (401, {}, b"")]
     with stack.signed() as api:
-        body(api.put("/v1/suppressions/bob@example.com"))
+        body(api.put("/v1/suppressions?address=bob@example.com"))
         eventually(lambda: len(application.posts) == 3, 90)  # Sooner than the queue's own timeout.
         message = send_email(api, "ada@example.com", tags={"kind": "welcome"})
         assert message["state"] == "queued"  # The stack has no provider.
@@ -40,10 +40,10 @@ def test_a_stack_signs_its_posts_retries_them_and_lists_the_same_events(cloud, a
         "message.cancelled",
         message["id"],
     )
-    assert {post.headers["x-sendledger-secret"] for post in application.posts} == {EVENTS_SECRET}
+    assert {post.target for post in application.posts} == {"/hooks"}
     same = ("detail-type", "source", "account", "region", "detail")
     assert [[event[name] for name in same] for event in listed] == [
         [event[name] for name in same] for event in posted[2:]
     ]
     assert stack.errors() == []
-    assert EVENTS_SECRET not in json.dumps(stack.log_lines())
+    assert signing["SecretString"] not in json.dumps(stack.log_lines())

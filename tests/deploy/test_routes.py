@@ -13,7 +13,7 @@ pytestmark = pytest.mark.deploy
 
 ROLES = ["sender", "support", "admin"]
 # Nothing by these names exists, so a call that is let in changes nothing.
-ABSENT = {"id": "msg_" + "a" * 22, "address": "nobody", "name": "absent", "channel": "none"}
+ABSENT = {"id": "msg_" + "a" * 22, "name": "absent", "channel": "none"}
 
 
 def admitted(caller):
@@ -56,9 +56,10 @@ def test_every_route_has_the_permissions_that_it_needs(api):
 
     assert body(api.get("/v1/events"))["next_cursor"]
 
-    entry = "/v1/suppressions/later@example.com"
-    assert body(api.put(entry, json={"reason": "asked"})) == body(api.get(entry))
-    assert body(api.get(entry)) in body(api.get("/v1/suppressions"))["items"]
+    entry = "/v1/suppressions?address=later@example.com"
+    asked = body(api.put(entry, json={"reason": "asked"}))
+    assert body(api.get(entry))["items"] == [asked]
+    assert asked in body(api.get("/v1/suppressions"))["items"]
     body(api.delete(entry), 204)
     awkward = {"address": "a/b?c#d%e+f@example.com"}
     added = body(api.put("/v1/suppressions", json=awkward))
@@ -86,7 +87,7 @@ def test_every_route_has_the_permissions_that_it_needs(api):
     assert eventually(lambda: body(api.get("/v1/usage"))["items"])
     assert eventually(lambda: body(api.get("/v1/health"))["ok"], 70)
     assert body(api.post("/v1/rebuild", json={}))["known"]
-    assert body(api.delete("/v1/recipients/later@example.com"))["erased"] == 2
+    assert body(api.delete("/v1/recipients?address=later@example.com"))["erased"] == 2
     history = body(api.get("/v1/audit", params={"address": "later@example.com"}))["items"]
     assert " ".join(each["action"] for each in history) == "erase lift suppress resend cancel read_content"
     assert [body(api.get(f"/v1/roles/{role}"))["role"] for role in ROLES] == ROLES

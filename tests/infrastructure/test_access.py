@@ -6,10 +6,9 @@ import pytest
 from tests.infrastructure.template import RESEND_ROUTES, RESOURCES, as_list, of_type, operations, routes
 
 STAGE = "arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/"
-# With addresses and names that look like the end of another route.
+# With names that look like the end of another route.
 VALUES = {
     "id": ["msg_abcdefghijklmnopqrs234"],
-    "address": ["ada@example.com", "+12025550142", "ada%2Fcancel@example.com"],
     "name": ["welcome", "content", "cancel"],
     "channel": ["email", "sms", "all"],
 }

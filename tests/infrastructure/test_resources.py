@@ -61,8 +61,7 @@ def test_a_released_stack_keeps_its_rule_for_events_url_and_needs_no_new_paramet
     assert new_target.pop("Arn") == {"Fn::GetAtt": "PostQueue.Arn"}
     del old_target["Arn"], old_target["RoleArn"]
     assert new == old
-    for name in ("EventsUrl", "EventsSecret"):
-        assert PARAMETERS[name]["AllowedPattern"] == released["Parameters"][name]["AllowedPattern"]
+    assert PARAMETERS["EventsUrl"]["AllowedPattern"] == released["Parameters"]["EventsUrl"]["AllowedPattern"]
 
 
 def test_a_stream_batch_is_retried_for_nearly_as_long_as_the_stream_keeps_it():

@@ -229,15 +229,13 @@ def test_events_url_gets_posts_that_its_printed_secret_verifies_through_a_lost_r
     events = [post.verified(re.search(r"whsec_\S+", process.printed)[0]) for post in application.posts]
     assert [event["detail"]["state"] for event in events] == ["accepted", "accepted", "delivered"]
     assert (events[0], events[0]["detail"]["message_id"]) == (events[1], sent["id"])
-    assert f"X-Sendledger-Secret: {application.posts[0].headers['x-sendledger-secret']}" in process.printed
 
 
-def test_the_environment_can_fix_the_secrets_of_events_url(dev):
-    secrets = {"SENDLEDGER_EVENTS_SECRET": "shared", "SENDLEDGER_EVENTS_SIGNING_SECRET": "whsec_c2lnbmVk"}
+def test_the_environment_can_fix_the_signing_secret_of_events_url(dev):
+    secrets = {"SENDLEDGER_EVENTS_SIGNING_SECRET": "whsec_c2lnbmVk"}
     with running_application() as application:
         _, http = dev("--events-url", application.url, "--frozen-clock", **secrets)
-        body(http.put(f"/v1/suppressions/{ADA}"))
+        body(http.put(f"/v1/suppressions?address={ADA}"))
         body(http.post("/_dev/advance", json={"seconds": 0}))
     [post] = application.posts
     assert post.verified("whsec_c2lnbmVk")["detail-type"] == "suppression.added"
-    assert post.headers["x-sendledger-secret"] == "shared"

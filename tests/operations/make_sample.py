@@ -36,7 +36,7 @@ def fill(service):
     _, link = sent_link(service, digest("reader@example.com"))
     service.http.post(link, data=ONE_CLICK).raise_for_status()
     service.advance(30)
-    service.http.delete("/v1/recipients/bounce+erased@example.com")
+    service.http.delete("/v1/recipients?address=bounce+erased@example.com")
     named["scheduled"] = service.send(
         email(
             "later@example.com",

@@ -77,7 +77,7 @@ def test_a_message_whose_resend_never_goes_out_needs_attention_again(service, un
     assert [one["needs_attention"] for one in service.items()] == [False, True]
     assert not body(service.http.post(service.path(unknown, "dismiss")))["needs_attention"]
     assert body(service.http.delete(service.path(unknown, "dismiss")))["needs_attention"]
-    service.http.delete(f"/v1/suppressions/{SILENT}")
+    service.http.delete(f"/v1/suppressions?address={SILENT}")
     body(resend(service, copy), 202)
     assert attention(service) == []
 
@@ -150,7 +150,7 @@ def test_a_message_says_what_would_work(service):
     assert abilities(service, scheduled) == {"can_cancel", "has_content"}
     assert abilities(service, plain) == {"has_content"}
     service.advance(60)
-    service.http.delete(f"/v1/recipients/{BOB}")
+    service.http.delete(f"/v1/recipients?address={BOB}")
     assert abilities(service, plain) == {"can_resend", "has_content"}
     assert abilities(service, secret) == abilities(service, erased) == set()
     service.advance(7 * DAY)
@@ -178,7 +178,7 @@ def test_subjects_come_in_one_call_and_only_where_content_may_be_read(service):
         service.send(sms()),
         service.send(email(BOB)),
     ]
-    service.http.delete(f"/v1/recipients/{BOB}")
+    service.http.delete(f"/v1/recipients?address={BOB}")
     ids = ",".join([*(one["id"] for one in shown + hidden), "msg_" + "a" * 22])
     subjects = body(service.http.get("/v1/subjects", params={"ids": ids}))["subjects"]
     assert subjects == {shown[0]["id"]: 'Ihr "Beleg" – 5 €', shown[1]["id"]: "Welcome"}

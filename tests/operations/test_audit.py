@@ -46,12 +46,12 @@ def actions(service):
         "undismiss": ("DELETE", service.path(lost, "dismiss"), None),
         "resend": ("POST", service.path(lost, "resend"), None),
         "cancel": ("POST", service.path(scheduled, "cancel"), None),
-        "suppress": ("PUT", f"/v1/suppressions/{ADA}", {"reason": f"Lovelace wrote from {ADA}"}),
+        "suppress": ("PUT", f"/v1/suppressions?address={ADA}", {"reason": f"Lovelace wrote from {ADA}"}),
         "import": ("POST", "/v1/suppressions", {"entries": entries}),
         "lift": ("DELETE", f"/v1/suppressions?address={ADA}", None),
         "pause": ("PUT", "/v1/pauses/all", None),
         "resume": ("DELETE", "/v1/pauses/sms", None),
-        "erase": ("DELETE", f"/v1/recipients/{ADA}", None),
+        "erase": ("DELETE", f"/v1/recipients?address={ADA}", None),
         "rebuild": ("POST", "/v1/rebuild", None),
     }
     return requests, lost["id"], scheduled["id"]
@@ -134,9 +134,9 @@ def test_a_refused_action_leaves_no_entry(service):
         ("PUT", "/v1/templates/bad", {"channel": "sms", "text": "{% if %}"}),
         ("DELETE", "/v1/templates/absent", None),
         ("PUT", "/v1/pauses/fax", None),
-        ("PUT", "/v1/suppressions/nonsense", None),
+        ("PUT", "/v1/suppressions?address=nonsense", None),
         ("POST", "/v1/suppressions", {"entries": [{"address": ADA}, {"address": "nonsense"}]}),
-        ("DELETE", f"/v1/suppressions/{ADA}?topic=digest&providers=true", None),
+        ("DELETE", f"/v1/suppressions?address={ADA}&topic=digest&providers=true", None),
         ("POST", "/v1/rebuild", {"provider": "absent"}),
     ]
     assert all(perform(service, *request).is_client_error for request in refused)
@@ -148,7 +148,7 @@ def test_an_action_that_fails_part_way_is_not_called_done(service):
     service.send(email())
     outage = TableOutage(service)
     outage.fails = lambda _, request: "record" in request.get("Item", {})
-    assert service.http.delete(f"/v1/recipients/{ADA}").status_code == 503
+    assert service.http.delete(f"/v1/recipients?address={ADA}").status_code == 503
     assert summary(service, address=ADA) == [("erase", "unfinished", {})]
 
 
@@ -162,7 +162,7 @@ def test_an_erasure_that_meets_a_record_which_has_just_lapsed_stays_in_the_histo
 
     service.may_crash = True
     service.on_dynamodb("before-call.dynamodb.PutItem", lapse)
-    service.http.delete(f"/v1/recipients/{ADA}")
+    service.http.delete(f"/v1/recipients?address={ADA}")
     assert [one["action"] for one in audit(service, address=ADA)] == ["erase"]
 
 
@@ -194,7 +194,7 @@ def test_a_cancel_during_a_send_is_recorded_as_requested_and_a_repeated_one_once
 def test_an_erasure_is_found_by_the_fallbacks_number_too(service):
     service.send(email("bounce@example.com", fallback=sms()))
     service.advance(60)
-    service.http.delete("/v1/recipients/bounce@example.com")
+    service.http.delete("/v1/recipients?address=bounce@example.com")
     assert [one["action"] for one in body(service.http.get(f"/v1/audit?address={PHONE}"))["items"]] == [
         "erase"
     ]

@@ -23,7 +23,7 @@ def assert_forgotten(service):
 
 
 def erase(service, address=ADA):
-    return body(service.http.delete(f"/v1/recipients/{address}"))
+    return body(service.http.delete(f"/v1/recipients?address={address}"))
 
 
 def test_nothing_of_the_person_is_left_in_the_table_or_the_bucket(start_service):
@@ -85,18 +85,18 @@ def test_a_worker_that_is_in_the_provider_writes_nothing_back(service, kind):
 
 
 def test_a_suppression_stays_in_force_and_can_still_be_lifted(service):
-    body(service.http.put(f"/v1/suppressions/{ADA}", json={"reason": "Mrs Lovelace phoned"}))
+    body(service.http.put(f"/v1/suppressions?address={ADA}", json={"reason": "Mrs Lovelace phoned"}))
     assert erase(service)["suppressed"]
     assert_forgotten(service)
     assert service.items("/v1/suppressions") == []
     assert service.send(email())["state"] == "suppressed"
-    service.http.delete(f"/v1/suppressions/{ADA}")
+    service.http.delete(f"/v1/suppressions?address={ADA}")
     assert service.send(email())["state"] == "accepted"
 
 
 @pytest.mark.parametrize("in_force", [True, False])
 def test_an_export_from_before_an_erasure_does_not_bring_the_address_back(service, in_force):
-    path, entry = f"/v1/suppressions/{ADA}", {"reason": "Mrs Lovelace phoned"}
+    path, entry = f"/v1/suppressions?address={ADA}", {"reason": "Mrs Lovelace phoned"}
     if in_force:
         body(service.http.put(path, json=entry))
     service.advance(10)

@@ -22,7 +22,6 @@ ALLOWED = {
         "GET /v1/messages",
         "GET /v1/messages/{id}",
         "GET /v1/suppressions",
-        "GET /v1/suppressions/{address}",
         "GET /v1/templates",
         "GET /v1/templates/{name}",
         "GET /v1/drain/runs",
@@ -54,7 +53,7 @@ def call(service, key, method, path, request=None):
 def walk(service, key):
     message = service.send(email())
     paths = body(service.http.get("/v1/openapi.json"))["paths"]
-    values = {"id": message["id"], "address": BOB, "name": "welcome", "channel": "sms"}
+    values = {"id": message["id"], "name": "welcome", "channel": "sms"}
     return {
         f"{method.upper()} {path}": call(service, key, method.upper(), path.format(**values))[0]
         for path, methods in paths.items()

@@ -60,7 +60,7 @@ def test_records_that_exist_and_sends_in_doubt_are_left_alone(start_service):
 def test_an_erased_person_does_not_come_back_even_after_a_lost_table(service):
     service.send(email(GONE))
     service.advance(30)
-    body(service.http.delete(f"/v1/recipients/{GONE}"))
+    body(service.http.delete(f"/v1/recipients?address={GONE}"))
     lose_table(service)
     assert rebuild(service) == {"skipped": 1}
     assert GONE not in str(service.table_items())

@@ -90,7 +90,7 @@ def test_nobody_sees_sensitive_or_erased_content(service, sdk):
     sensitive = sdk.Emails.send(mail(**SECRET, headers={"X-Sendledger-Sensitive": "true"}))
     plain = sdk.Emails.send(mail(**SECRET))
     assert withheld(sdk, sensitive) == "content_sensitive"
-    service.http.delete(f"/v1/recipients/{ADA}").raise_for_status()
+    service.http.delete(f"/v1/recipients?address={ADA}").raise_for_status()
     assert withheld(sdk, plain) == "content_gone"
     assert ADA not in json.dumps(sdk.Emails.get(plain["id"]))
 

@@ -115,10 +115,10 @@ class Service:
         return page["items"] + (later or [])
 
     def suppress(self, address):
-        return body(self.http.put(f"/v1/suppressions/{address}"))
+        return body(self.http.put("/v1/suppressions", params={"address": address}))
 
     def is_suppressed(self, address):
-        return {200: True, 404: False}[self.http.get(f"/v1/suppressions/{address}").status_code]
+        return any(one["kind"] != "unsubscribe" for one in self.items("/v1/suppressions", address=address))
 
     def put_template(self, name, channel="email", **parts):
         return body(self.http.put(f"/v1/templates/{name}", json={"channel": channel, **parts}))

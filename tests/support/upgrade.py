@@ -57,7 +57,7 @@ class Upgrade:
         self._open = {}  # By id.
 
     def leave_work(self, api, until):
-        """On the release, whose drain must run only inside `until`."""
+        """On the release, whose drain must run only inside `until`. 0.1.0 takes an address only in a path."""
         for text in ("First {{ name }}", "Second {{ name }}"):
             body(api.put("/v1/templates/welcome", json={"channel": "email", "subject": "Hi", "text": text}))
         body(api.put(f"/v1/suppressions/{BLOCKED}", json={"reason": "asked"}))

@@ -46,9 +46,9 @@ def _deployed() -> Handler:
 
     @lru_cache(maxsize=1)
     def endpoint_during(period: float) -> Endpoint:
-        url, secret = read_secret(aws, environment["SENDLEDGER_EVENTS_ENDPOINT_SECRET"]).split()
+        url = read_secret(aws, environment["SENDLEDGER_EVENTS_ENDPOINT_SECRET"])
         signing = read_secret(aws, environment["SENDLEDGER_EVENTS_SIGNING_SECRET"])
-        return Endpoint(url, secret, tuple(signing.split()))
+        return Endpoint(url, tuple(signing.split()))
 
     return build(
         Poster(

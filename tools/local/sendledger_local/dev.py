@@ -59,7 +59,6 @@ def serve(
             lines += [
                 f"Events are posted to {events.url}",
                 f"  Signing secret: {events.signing_secrets[0]}",
-                f"  X-Sendledger-Secret: {events.secret}",
             ]
         print("\n".join([*lines, "Ctrl-C stops it."]), flush=True)
         threading.Event().wait()

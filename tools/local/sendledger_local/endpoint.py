@@ -2,7 +2,6 @@
 
 import base64
 import os
-import re
 import secrets
 
 import httpx
@@ -13,20 +12,17 @@ from sendledger_local.errors import StartError
 
 
 def local_endpoint(typed: str) -> Endpoint:
-    """Its secrets are new each time, unless the environment gives them."""
+    """Its signing secret is new each time, unless the environment gives it."""
     try:
         url = httpx.URL(typed.strip())
     except httpx.InvalidURL:
         url = httpx.URL()
     if not (url.host and (url.scheme == "https" or (url.scheme == "http" and is_loopback(url)))):
         raise StartError("--events-url takes an https:// URL, or an http:// one on 127.0.0.1 or localhost.")
-    secret = os.environ.get("SENDLEDGER_EVENTS_SECRET", "").strip() or secrets.token_hex(16)
     signing = os.environ.get("SENDLEDGER_EVENTS_SIGNING_SECRET", "").strip() or (
         "whsec_" + base64.b64encode(secrets.token_bytes(24)).decode()
     )
-    if not re.fullmatch(r"[!-~]+", secret):
-        raise StartError("SENDLEDGER_EVENTS_SECRET takes ASCII characters with no spaces.")
-    endpoint = Endpoint(str(url), secret, (signing,))
+    endpoint = Endpoint(str(url), (signing,))
     try:
         endpoint.headers("", b"", 0)
     except ValueError:

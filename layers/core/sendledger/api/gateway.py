@@ -71,7 +71,7 @@ class Gateway:
             return "/"
         if not values or route_key not in self._route_keys:
             return str(event["rawPath"])
-        # API Gateway decodes the path, after which an address's `#` or `"` would match no route.
+        # API Gateway decodes the path, after which a value's `#` or `"` would match no route.
         encoded = {name: quote(value, safe="", errors="replace") for name, value in values.items()}
         return str(route_key.split()[1].format(**encoded))
 

@@ -25,7 +25,6 @@ OPERATIONS = [
 
 _PARAMETERS: dict[str, dict[str, Any]] = {
     "id": {"description": "A message's id."},
-    "address": {"description": "An email address or a phone number, percent-encoded."},
     "name": {"pattern": NAME_PATTERN},
     "channel": {"enum": ["email", "sms", "all"]},
     "Idempotency-Key": {"minLength": 1, "maxLength": 255},

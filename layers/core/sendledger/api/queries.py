@@ -136,22 +136,14 @@ class AddressQuery(Query):
     address: str | None = Field(None, description="An email address or a phone number.")
 
 
-class TopicQuery(Query):
+class EntryQuery(AddressQuery):
     topic: Topic | None = None
 
 
-class EntryQuery(AddressQuery, TopicQuery):
-    pass
-
-
-class RemovalQuery(TopicQuery):
+class RemovalQuery(EntryQuery):
     providers: bool = Field(
         False, description="Also lift it from the providers' own lists. The answer is then a 200."
     )
-
-
-class AddressedRemovalQuery(AddressQuery, RemovalQuery):
-    pass
 
 
 class SuppressionQuery(EntryQuery):

@@ -56,7 +56,7 @@ class Poster:
         event_id = event["detail"].get("event_id", event["id"])  # One put on the bus by hand may have none.
         session = Session(self.http, TIMEOUT_SECONDS, self.real_time())
         try:
-            # A redirect is a failure: to follow it would hand the secret to another host.
+            # A redirect is a failure: to follow it would hand a signed event to another host.
             response = session.request(
                 "POST", endpoint.url, content=body, headers=endpoint.headers(event_id, body, session.now)
             )

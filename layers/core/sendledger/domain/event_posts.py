@@ -16,7 +16,6 @@ _LONGEST_WAIT = 15 * MINUTE
 @dataclass(frozen=True, repr=False)
 class Endpoint:
     url: str
-    secret: str  # Sent as it is.
     signing_secrets: tuple[str, ...]  # In base64. There are two while one replaces the other.
 
     def headers(self, event_id: str, body: bytes, now: float) -> dict[str, str]:
@@ -26,7 +25,6 @@ class Endpoint:
         signatures = (base64.b64encode(hmac.digest(key, signed, "sha256")).decode() for key in keys)
         return {
             "Content-Type": "application/json; charset=utf-8",
-            "X-Sendledger-Secret": self.secret,
             "webhook-id": event_id,
             "webhook-timestamp": str(int(now)),
             "webhook-signature": " ".join(f"v1,{signature}" for signature in signatures),

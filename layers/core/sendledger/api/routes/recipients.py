@@ -1,21 +1,17 @@
 """The suppression list, and erasure.
 
-Each takes its address in the query or the body, or in the path. API Gateway decodes a path before it routes,
+An address comes in the query or the body, never in the path: API Gateway decodes a path before it routes,
 so one with `/` or `?` in it may not arrive whole.
 """
-
-from urllib.parse import unquote
 
 from sendledger.admin.erasure import Eraser
 from sendledger.admin.provider_lists import lift_at_providers
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import (
-    AddressedRemovalQuery,
     AddressQuery,
     EntryQuery,
     RemovalQuery,
     SuppressionQuery,
-    TopicQuery,
     address_plus_restored,
 )
 from sendledger.api.views import suppression_view
@@ -24,7 +20,7 @@ from sendledger.domain.recipients import place_of
 from sendledger.domain.suppression import Suppression, new_entry
 from sendledger_contract import responses
 from sendledger_contract.addresses import parse_address, parse_recipient
-from sendledger_contract.errors import NotFound, Problem
+from sendledger_contract.errors import Problem
 from sendledger_contract.requests import (
     AddressedSuppressionRequest,
     AddressRequest,
@@ -36,15 +32,7 @@ from sendledger_contract.responses import SuppressionPage
 operations = Operations()
 
 
-def _typed_in_path(call: Call) -> str:
-    typed = call.path["address"]
-    # Until there is an @, a % can only be an escape, so it does not matter how often a gateway has decoded.
-    while "@" not in typed and unquote(typed) != typed:
-        typed = unquote(typed)
-    return typed
-
-
-def _typed_in_query_or_body(call: Call, in_query: str | None, in_body: str | None) -> str:
+def _typed_address(call: Call, in_query: str | None, in_body: str | None) -> str:
     given = [] if in_query is None else [address_plus_restored(in_query, call.raw_query)]
     given += [] if in_body is None else [in_body]
     if not given:
@@ -74,59 +62,8 @@ def _new_entry(
     return new_entry(key, to.channel, request.reason, since, serial=serial, address=to.value, topic=topic)
 
 
-def _suppress(call: Call, typed: str, topic: str | None, request: SuppressionRequest) -> Answer:
-    entry = _new_entry(call, typed, topic, request)
-    with call.history.change("suppress", [entry.recipient_key], kind=entry.kind, topic=entry.topic):
-        return Answer(suppression_view(entry.address or "", call.store.suppressions.put(entry, call.now())))
-
-
 def _kinds(entries: list[Suppression]) -> list[str]:
     return sorted({entry.kind for entry in entries})
-
-
-def _unsuppress(call: Call, typed: str, query: RemovalQuery) -> Answer:
-    to, runtime = parse_address(typed, "address"), call.runtime
-    key = runtime.hasher.recipient(to.value)
-    if query.providers and query.topic:
-        detail = "The providers' lists know no topics. Give `topic` or `providers`, not both."
-        raise Problem("invalid_field", detail, "providers")
-    results = {}
-    with call.history.change("lift", [key], topic=query.topic) as recording:
-        # Theirs first: a message let through while they still block it would put our entry back.
-        if query.providers:
-            results = lift_at_providers(to, key, runtime.providers(), call.read_session, call.store)
-            recording.add(providers=[name for name, one in results.items() if one.status == "lifted"])
-        lifted = call.store.suppressions.remove(key, call.now(), query.topic)
-        recording.add(kinds=_kinds(lifted))
-    if not query.providers:
-        return Answer(None)
-    return Answer(
-        responses.Removal(
-            lifted=[suppression_view(to.value, entry) for entry in lifted],
-            providers=[
-                responses.ProviderRemoval(provider=name, **vars(one)) for name, one in results.items()
-            ],
-        )
-    )
-
-
-def _erase(call: Call, typed: str) -> Answer:
-    delivery = call.delivery
-    eraser = Eraser(call.store, delivery.records, delivery.deadline, delivery.clock)
-    key = call.runtime.hasher.recipient(parse_address(typed, "address").value)
-    with call.history.change("erase", [key]) as recording:
-        done = eraser.erase(key)
-        # A message and its fallback are erased together, so the person's other address is too.
-        others = (one.request.recipient_key for one in done.messages if place_of(one, key) is None)
-        recording.add(others, count=len(done.messages), cancelled=done.cancelled)
-    return Answer(
-        responses.Erasure(
-            erased=len(done.messages),
-            cancelled=done.cancelled,
-            suppressed=done.suppressed,
-            providers=done.providers,
-        )
-    )
 
 
 @operations.add("GET /v1/suppressions", "support", returns=SuppressionPage, query=SuppressionQuery)
@@ -149,9 +86,9 @@ def get_suppressions(call: Call) -> Answer:
 def suppress(call: Call) -> Answer:
     """Suppress the address in the query or the body, or unsubscribe it from `topic`."""
     query, request = call.query(EntryQuery), call.body(AddressedSuppressionRequest, optional=True)
-    return _suppress(
-        call, _typed_in_query_or_body(call, query.address, request.address), query.topic, request
-    )
+    entry = _new_entry(call, _typed_address(call, query.address, request.address), query.topic, request)
+    with call.history.change("suppress", [entry.recipient_key], kind=entry.kind, topic=entry.topic):
+        return Answer(suppression_view(entry.address or "", call.store.suppressions.put(entry, call.now())))
 
 
 @operations.add("POST /v1/suppressions", returns=responses.Imported, body=ImportRequest)
@@ -177,54 +114,55 @@ def import_suppressions(call: Call) -> Answer:
     returns=responses.Removal,
     may_be_empty=True,
     body=AddressRequest,
-    query=AddressedRemovalQuery,
+    query=RemovalQuery,
 )
 def unsuppress(call: Call) -> Answer:
     """For the address in the query or the body, lift the unsubscribe from `topic`, or else all others."""
-    query, request = call.query(AddressedRemovalQuery), call.body(AddressRequest, optional=True)
-    return _unsuppress(call, _typed_in_query_or_body(call, query.address, request.address), query)
+    query, request = call.query(RemovalQuery), call.body(AddressRequest, optional=True)
+    typed = _typed_address(call, query.address, request.address)
+    to, runtime = parse_address(typed, "address"), call.runtime
+    key = runtime.hasher.recipient(to.value)
+    if query.providers and query.topic:
+        detail = "The providers' lists know no topics. Give `topic` or `providers`, not both."
+        raise Problem("invalid_field", detail, "providers")
+    results = {}
+    with call.history.change("lift", [key], topic=query.topic) as recording:
+        # Theirs first: a message let through while they still block it would put our entry back.
+        if query.providers:
+            results = lift_at_providers(to, key, runtime.providers(), call.read_session, call.store)
+            recording.add(providers=[name for name, one in results.items() if one.status == "lifted"])
+        lifted = call.store.suppressions.remove(key, call.now(), query.topic)
+        recording.add(kinds=_kinds(lifted))
+    if not query.providers:
+        return Answer(None)
+    return Answer(
+        responses.Removal(
+            lifted=[suppression_view(to.value, entry) for entry in lifted],
+            providers=[
+                responses.ProviderRemoval(provider=name, **vars(one)) for name, one in results.items()
+            ],
+        )
+    )
 
 
 @operations.add("DELETE /v1/recipients", returns=responses.Erasure, body=AddressRequest, query=AddressQuery)
 def erase_recipient(call: Call) -> Answer:
     """Erase the data of the person whose address is in the query or the body."""
     query, request = call.query(AddressQuery), call.body(AddressRequest, optional=True)
-    return _erase(call, _typed_in_query_or_body(call, query.address, request.address))
-
-
-@operations.add("GET /v1/suppressions/{address}", "support", returns=responses.Suppression, query=TopicQuery)
-def get_suppression(call: Call) -> Answer:
-    """Get an address's entry about `topic`, or else its widest that is not an unsubscribe."""
-    topic = call.query(TopicQuery).topic
-    entries = _entries(call, _typed_in_path(call), topic)
-    if entries and (topic or entries[0].kind != "unsubscribe"):
-        return Answer(entries[0])
-    detail = "The address is not on the suppression list."
-    if topic:
-        detail = f"The address has no entry about the topic {topic}."
-    elif entries:
-        detail = "The address has only unsubscribed from topics. Ask with `topic`."
-    raise NotFound("not_suppressed", detail, "address")
-
-
-@operations.add(
-    "PUT /v1/suppressions/{address}", returns=responses.Suppression, body=SuppressionRequest, query=TopicQuery
-)
-def put_suppression(call: Call) -> Answer:
-    """Suppress an address, or unsubscribe it from `topic`."""
-    topic = call.query(TopicQuery).topic
-    return _suppress(call, _typed_in_path(call), topic, call.body(SuppressionRequest, optional=True))
-
-
-@operations.add(
-    "DELETE /v1/suppressions/{address}", returns=responses.Removal, may_be_empty=True, query=RemovalQuery
-)
-def delete_suppression(call: Call) -> Answer:
-    """Lift an address's unsubscribe from `topic`, or else all its entries but unsubscribes."""
-    return _unsuppress(call, _typed_in_path(call), call.query(RemovalQuery))
-
-
-@operations.add("DELETE /v1/recipients/{address}", returns=responses.Erasure)
-def erase(call: Call) -> Answer:
-    """Erase a person's data."""
-    return _erase(call, _typed_in_path(call))
+    typed = _typed_address(call, query.address, request.address)
+    delivery = call.delivery
+    eraser = Eraser(call.store, delivery.records, delivery.deadline, delivery.clock)
+    key = call.runtime.hasher.recipient(parse_address(typed, "address").value)
+    with call.history.change("erase", [key]) as recording:
+        done = eraser.erase(key)
+        # A message and its fallback are erased together, so the person's other address is too.
+        others = (one.request.recipient_key for one in done.messages if place_of(one, key) is None)
+        recording.add(others, count=len(done.messages), cancelled=done.cancelled)
+    return Answer(
+        responses.Erasure(
+            erased=len(done.messages),
+            cancelled=done.cancelled,
+            suppressed=done.suppressed,
+            providers=done.providers,
+        )
+    )
