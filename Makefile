@@ -5,7 +5,7 @@ BIN := .venv/bin
 PYTHON313 := .tools/python3.13
 DEPLOY_TOOLS := .tools/sam/installed .tools/emulator/installed .tools/runtime/installed
 
-.PHONY: install node demo lint test test-deploy test-package test-browser test-live soak bench openapi build layer
+.PHONY: install node demo lint test test-deploy test-package test-browser test-live soak bench openapi template build layer
 .DELETE_ON_ERROR:
 
 install: .venv/installed
@@ -19,6 +19,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python -m infrastructure --check
 	$(BIN)/cfn-lint template.yaml
 
 test: lint node
@@ -45,6 +46,9 @@ bench: install build
 
 openapi: install
 	$(BIN)/python -m sendledger_local.openapi
+
+template: install
+	$(BIN)/python -m infrastructure
 
 build: .tools/sam/installed
 	scripts/offline-sam build

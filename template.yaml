@@ -1,3 +1,4 @@
+# `make template` writes this file from infrastructure/. Make changes there.
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: Sendledger - transactional email and SMS with a known outcome for every message
@@ -761,21 +762,22 @@ Resources:
       Principal: apigateway.amazonaws.com
       SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/*
 
-  IamUnknownRoute:  # So that the answer is problem details, not API Gateway's own.
+  # So that an unknown route's answer is problem details, not API Gateway's own.
+  IamUnknownRoute:
     Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: $default, Target: !Sub "integrations/${IamAdminIntegration}",
+    Properties: {RouteKey: "$default", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamSendMessageRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/messages", Target: !Sub "integrations/${IamSendIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamSendBatchRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "POST /v1/messages/batch", Target: !Sub "integrations/${IamSendIntegration}",
-                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamResendMessageRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/messages/{id}/resend", Target: !Sub "integrations/${IamSendIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamSendBatchRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "POST /v1/messages/batch", Target: !Sub "integrations/${IamSendIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamListMessagesRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -789,9 +791,21 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /v1/messages/{id}/content", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamGetSubjectsRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /v1/subjects", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamCancelMessageRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/messages/{id}/cancel", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamDismissRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "POST /v1/messages/{id}/dismiss", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamUndismissRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "DELETE /v1/messages/{id}/dismiss", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamListEventsRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -813,29 +827,29 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "DELETE /v1/suppressions", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamListTemplatesRoute:
+  IamEraseRoute:
     Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "GET /v1/templates", Target: !Sub "integrations/${IamAdminIntegration}",
-                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamGetTemplateRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "GET /v1/templates/{name}", Target: !Sub "integrations/${IamAdminIntegration}",
+    Properties: {RouteKey: "DELETE /v1/recipients", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamPutTemplateRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "PUT /v1/templates/{name}", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamGetTemplateRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /v1/templates/{name}", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamDeleteTemplateRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "DELETE /v1/templates/{name}", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamListTemplatesRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /v1/templates", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamPreviewTemplateRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/templates/{name}/preview", Target: !Sub "integrations/${IamAdminIntegration}",
-                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamEraseRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "DELETE /v1/recipients", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamStartDrainRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -844,10 +858,6 @@ Resources:
   IamListRunsRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /v1/drain/runs", Target: !Sub "integrations/${IamAdminIntegration}",
-                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamGetUsageRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "GET /v1/usage", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamListPausesRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -861,25 +871,25 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "DELETE /v1/pauses/{channel}", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamGetHealthRoute:
+  IamGetUsageRoute:
     Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "GET /v1/health", Target: !Sub "integrations/${IamAdminIntegration}",
-                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamGetSubjectsRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "GET /v1/subjects", Target: !Sub "integrations/${IamAdminIntegration}",
-                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamDismissRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "POST /v1/messages/{id}/dismiss", Target: !Sub "integrations/${IamAdminIntegration}",
-                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamUndismissRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "DELETE /v1/messages/{id}/dismiss", Target: !Sub "integrations/${IamAdminIntegration}",
+    Properties: {RouteKey: "GET /v1/usage", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamGetStatusRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /v1/status", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamGetHealthRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /v1/health", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamRebuildRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "POST /v1/rebuild", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamGetOpenApiRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /v1/openapi.json", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamListAuditRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -896,14 +906,6 @@ Resources:
   IamConfirmAdminRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /v1/roles/admin", Target: !Sub "integrations/${IamAdminIntegration}",
-                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamRebuildRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "POST /v1/rebuild", Target: !Sub "integrations/${IamAdminIntegration}",
-                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
-  IamGetOpenApiRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Properties: {RouteKey: "GET /v1/openapi.json", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
 
   # ---- Policies for its callers. A message id is 22 single-character wildcards: * would also match /content.
@@ -922,8 +924,8 @@ Resources:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/POST/v1/messages/batch
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/messages/msg_??????????????????????
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/POST/v1/messages/msg_??????????????????????/cancel
-              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/roles/sender
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/openapi.json
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/roles/sender
           # So that the client can find the endpoint by the stack's name.
           - Effect: Allow
             Action: cloudformation:DescribeStacks
@@ -943,15 +945,15 @@ Resources:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/messages/msg_??????????????????????
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/events
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/suppressions
-              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/templates
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/templates/*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/templates
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/drain/runs
-              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/usage
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/pauses
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/usage
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/status
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/openapi.json
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/audit
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/roles/support
-              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/openapi.json
           # So that the client can find the endpoint by the stack's name.
           - Effect: Allow
             Action: cloudformation:DescribeStacks
@@ -1063,25 +1065,26 @@ Resources:
       Principal: apigateway.amazonaws.com
       SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${KeyApi}/authorizers/${KeyAuthorizer}
 
+  # So that an unknown route's answer is problem details, not API Gateway's own.
   KeyUnknownRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
-    Properties: {RouteKey: $default, Target: !Sub "integrations/${KeyAdminIntegration}",
+    Properties: {RouteKey: "$default", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeySendMessageRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "POST /v1/messages", Target: !Sub "integrations/${KeySendIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeySendBatchRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Condition: HasKeyApi
-    Properties: {RouteKey: "POST /v1/messages/batch", Target: !Sub "integrations/${KeySendIntegration}",
-                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyResendMessageRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "POST /v1/messages/{id}/resend", Target: !Sub "integrations/${KeySendIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeySendBatchRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "POST /v1/messages/batch", Target: !Sub "integrations/${KeySendIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyListMessagesRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -1098,10 +1101,25 @@ Resources:
     Condition: HasKeyApi
     Properties: {RouteKey: "GET /v1/messages/{id}/content", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyGetSubjectsRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "GET /v1/subjects", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyCancelMessageRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "POST /v1/messages/{id}/cancel", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyDismissRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "POST /v1/messages/{id}/dismiss", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyUndismissRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "DELETE /v1/messages/{id}/dismiss", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyListEventsRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -1128,35 +1146,35 @@ Resources:
     Condition: HasKeyApi
     Properties: {RouteKey: "DELETE /v1/suppressions", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyListTemplatesRoute:
+  KeyEraseRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
-    Properties: {RouteKey: "GET /v1/templates", Target: !Sub "integrations/${KeyAdminIntegration}",
-                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyGetTemplateRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Condition: HasKeyApi
-    Properties: {RouteKey: "GET /v1/templates/{name}", Target: !Sub "integrations/${KeyAdminIntegration}",
+    Properties: {RouteKey: "DELETE /v1/recipients", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyPutTemplateRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "PUT /v1/templates/{name}", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyGetTemplateRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "GET /v1/templates/{name}", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyDeleteTemplateRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "DELETE /v1/templates/{name}", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyListTemplatesRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "GET /v1/templates", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyPreviewTemplateRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "POST /v1/templates/{name}/preview", Target: !Sub "integrations/${KeyAdminIntegration}",
-                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyEraseRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Condition: HasKeyApi
-    Properties: {RouteKey: "DELETE /v1/recipients", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyStartDrainRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -1167,11 +1185,6 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "GET /v1/drain/runs", Target: !Sub "integrations/${KeyAdminIntegration}",
-                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyGetUsageRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Condition: HasKeyApi
-    Properties: {RouteKey: "GET /v1/usage", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyListPausesRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -1188,30 +1201,30 @@ Resources:
     Condition: HasKeyApi
     Properties: {RouteKey: "DELETE /v1/pauses/{channel}", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyGetHealthRoute:
+  KeyGetUsageRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
-    Properties: {RouteKey: "GET /v1/health", Target: !Sub "integrations/${KeyAdminIntegration}",
-                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyGetSubjectsRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Condition: HasKeyApi
-    Properties: {RouteKey: "GET /v1/subjects", Target: !Sub "integrations/${KeyAdminIntegration}",
-                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyDismissRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Condition: HasKeyApi
-    Properties: {RouteKey: "POST /v1/messages/{id}/dismiss", Target: !Sub "integrations/${KeyAdminIntegration}",
-                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyUndismissRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Condition: HasKeyApi
-    Properties: {RouteKey: "DELETE /v1/messages/{id}/dismiss", Target: !Sub "integrations/${KeyAdminIntegration}",
+    Properties: {RouteKey: "GET /v1/usage", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyGetStatusRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "GET /v1/status", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyGetHealthRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "GET /v1/health", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyRebuildRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "POST /v1/rebuild", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyGetOpenApiRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "GET /v1/openapi.json", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyListAuditRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -1232,16 +1245,6 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "GET /v1/roles/admin", Target: !Sub "integrations/${KeyAdminIntegration}",
-                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyRebuildRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Condition: HasKeyApi
-    Properties: {RouteKey: "POST /v1/rebuild", Target: !Sub "integrations/${KeyAdminIntegration}",
-                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
-  KeyGetOpenApiRoute:
-    Type: AWS::ApiGatewayV2::Route
-    Condition: HasKeyApi
-    Properties: {RouteKey: "GET /v1/openapi.json", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
 
   # ---- Resend's sending API, on the bearer-key endpoint. Some of its SDKs drop the /resend from a base URL.
@@ -1705,15 +1708,13 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-drain-stopped
-      AlarmDescription: !Sub No drain run has finished for 5 minutes or more. ${RunbookUrl}#drain-stopped
+      AlarmDescription: !Sub "No drain run has finished for 5 minutes or more. ${RunbookUrl}#drain-stopped"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
       MetricName: DrainOk
       Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
       Statistic: Sum
-      # An alarm looks some periods further back for a real point before it counts data as missing.
-      # Short periods keep that delay to minutes. FILL would end it, but the emulator takes no metric math.
       Period: 60
       EvaluationPeriods: 5
       ComparisonOperator: LessThanThreshold
@@ -1724,7 +1725,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-publisher-stalled
-      AlarmDescription: !Sub Outcome events and metrics are late or have stopped. ${RunbookUrl}#publisher-stalled
+      AlarmDescription: !Sub "Outcome events and metrics are late or have stopped. ${RunbookUrl}#publisher-stalled"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: AWS/Lambda
@@ -1734,14 +1735,14 @@ Resources:
       Period: 60
       EvaluationPeriods: 5
       ComparisonOperator: GreaterThanOrEqualToThreshold
-      Threshold: 300000  # Milliseconds.
+      Threshold: 300000
       TreatMissingData: breaching
 
   DrainFailingAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-drain-failing
-      AlarmDescription: !Sub Drain runs are failing. ${RunbookUrl}#drain-failing
+      AlarmDescription: !Sub "Drain runs are failing. ${RunbookUrl}#drain-failing"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -1758,7 +1759,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-row-errors
-      AlarmDescription: !Sub The drain keeps failing on some messages. ${RunbookUrl}#row-errors
+      AlarmDescription: !Sub "The drain keeps failing on some messages. ${RunbookUrl}#row-errors"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -1776,7 +1777,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-poller-lag
-      AlarmDescription: !Sub Due work is more than 5 minutes late. ${RunbookUrl}#poller-lag
+      AlarmDescription: !Sub "Due work is more than 5 minutes late. ${RunbookUrl}#poller-lag"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -1793,7 +1794,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-queue-age
-      AlarmDescription: !Sub A message has waited more than 15 minutes to be sent. ${RunbookUrl}#queue-age
+      AlarmDescription: !Sub "A message has waited more than 15 minutes to be sent. ${RunbookUrl}#queue-age"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -1801,7 +1802,7 @@ Resources:
       Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
       Statistic: Maximum
       Period: 900
-      EvaluationPeriods: 2  # Attempts can be 15 minutes apart, and the alarm should hold between them.
+      EvaluationPeriods: 2
       DatapointsToAlarm: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 900
@@ -1811,7 +1812,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-provider-account
-      AlarmDescription: !Sub A provider refuses our account, or none is configured. ${RunbookUrl}#provider-account
+      AlarmDescription: !Sub "A provider refuses our account, or none is configured. ${RunbookUrl}#provider-account"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -1819,7 +1820,7 @@ Resources:
       Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
       Statistic: Sum
       Period: 900
-      EvaluationPeriods: 2  # Attempts can be 15 minutes apart, and the alarm should hold between them.
+      EvaluationPeriods: 2
       DatapointsToAlarm: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
@@ -1829,7 +1830,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-retries
-      AlarmDescription: !Sub Many sends are being retried. ${RunbookUrl}#retries
+      AlarmDescription: !Sub "Many sends are being retried. ${RunbookUrl}#retries"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -1846,7 +1847,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-unresolved-sends
-      AlarmDescription: !Sub Many sends are in doubt. ${RunbookUrl}#unresolved-sends
+      AlarmDescription: !Sub "Many sends are in doubt. ${RunbookUrl}#unresolved-sends"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -1863,7 +1864,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-never-resolved
-      AlarmDescription: !Sub A send in doubt has ended as unknown. ${RunbookUrl}#never-resolved
+      AlarmDescription: !Sub "A send in doubt has ended as unknown. ${RunbookUrl}#never-resolved"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -1880,7 +1881,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-no-verdict
-      AlarmDescription: !Sub Accepted messages are ending with no receipt. ${RunbookUrl}#no-verdict
+      AlarmDescription: !Sub "Accepted messages are ending with no receipt. ${RunbookUrl}#no-verdict"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -1893,12 +1894,11 @@ Resources:
       Threshold: !Ref NoVerdictAlarmCount
       TreatMissingData: notBreaching
 
-  # These two count what lies beyond the allowed share, so one bounce in a quiet hour raises nothing.
   BounceRateAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-bounce-rate
-      AlarmDescription: !Sub More than 5% of email is bouncing. ${RunbookUrl}#bounce-rate
+      AlarmDescription: !Sub "More than 5% of email is bouncing. ${RunbookUrl}#bounce-rate"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -1915,7 +1915,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-complaint-rate
-      AlarmDescription: !Sub More than 0.1% of email is reported as spam. ${RunbookUrl}#complaint-rate
+      AlarmDescription: !Sub "More than 0.1% of email is reported as spam. ${RunbookUrl}#complaint-rate"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -1932,7 +1932,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-sms-budget-low
-      AlarmDescription: !Sub An SMS budget is 80% spent. ${RunbookUrl}#sms-budget-low
+      AlarmDescription: !Sub "An SMS budget is 80% spent. ${RunbookUrl}#sms-budget-low"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -1949,7 +1949,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-sms-budget-exhausted
-      AlarmDescription: !Sub SMS are being rejected for want of budget. ${RunbookUrl}#sms-budget-exhausted
+      AlarmDescription: !Sub "SMS are being rejected for want of budget. ${RunbookUrl}#sms-budget-exhausted"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -1966,7 +1966,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-wake-up-dead-letters
-      AlarmDescription: !Sub The drain keeps failing on a queue message. ${RunbookUrl}#wake-up-dead-letters
+      AlarmDescription: !Sub "The drain keeps failing on a queue message. ${RunbookUrl}#wake-up-dead-letters"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: AWS/SQS
@@ -1983,7 +1983,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-event-dead-letters
-      AlarmDescription: !Sub Outcome events were not published. ${RunbookUrl}#event-dead-letters
+      AlarmDescription: !Sub "Outcome events were not published. ${RunbookUrl}#event-dead-letters"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: AWS/SQS
@@ -2001,7 +2001,7 @@ Resources:
     Condition: HasEventsUrl
     Properties:
       AlarmName: !Sub ${AWS::StackName}-posts-failing
-      AlarmDescription: !Sub EventsUrl has not taken an event for 15 minutes. ${RunbookUrl}#posts-failing
+      AlarmDescription: !Sub "EventsUrl has not taken an event for 15 minutes. ${RunbookUrl}#posts-failing"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: Sendledger
@@ -2009,7 +2009,7 @@ Resources:
       Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
       Statistic: Sum
       Period: 900
-      EvaluationPeriods: 2  # Tries can be 15 minutes apart, and the alarm should hold between them.
+      EvaluationPeriods: 2
       DatapointsToAlarm: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
@@ -2020,7 +2020,7 @@ Resources:
     Condition: HasEventsUrl
     Properties:
       AlarmName: !Sub ${AWS::StackName}-post-dead-letters
-      AlarmDescription: !Sub EventsUrl did not take an event in a day of tries. ${RunbookUrl}#post-dead-letters
+      AlarmDescription: !Sub "EventsUrl did not take an event in a day of tries. ${RunbookUrl}#post-dead-letters"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: AWS/SQS
@@ -2038,7 +2038,7 @@ Resources:
     Condition: HasSes
     Properties:
       AlarmName: !Sub ${AWS::StackName}-ses-event-dead-letters
-      AlarmDescription: !Sub The drain keeps failing on an SES event. ${RunbookUrl}#ses-event-dead-letters
+      AlarmDescription: !Sub "The drain keeps failing on an SES event. ${RunbookUrl}#ses-event-dead-letters"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: AWS/SQS
@@ -2056,7 +2056,7 @@ Resources:
     Condition: HasSes
     Properties:
       AlarmName: !Sub ${AWS::StackName}-ses-events-lost
-      AlarmDescription: !Sub EventBridge could not queue an SES event. ${RunbookUrl}#ses-events-lost
+      AlarmDescription: !Sub "EventBridge could not queue an SES event. ${RunbookUrl}#ses-events-lost"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: AWS/Events
@@ -2073,7 +2073,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-api-errors
-      AlarmDescription: !Sub The API is answering 5xx. ${RunbookUrl}#api-errors
+      AlarmDescription: !Sub "The API is answering 5xx. ${RunbookUrl}#api-errors"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: AWS/ApiGateway
@@ -2091,7 +2091,7 @@ Resources:
     Condition: HasKeyApi
     Properties:
       AlarmName: !Sub ${AWS::StackName}-key-api-errors
-      AlarmDescription: !Sub The bearer-key endpoint is answering 5xx. ${RunbookUrl}#api-errors
+      AlarmDescription: !Sub "The bearer-key endpoint is answering 5xx. ${RunbookUrl}#api-errors"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: AWS/ApiGateway
@@ -2109,7 +2109,7 @@ Resources:
     Condition: HasUnsubscribe
     Properties:
       AlarmName: !Sub ${AWS::StackName}-unsubscribe-errors
-      AlarmDescription: !Sub The unsubscribe endpoint is answering 5xx. ${RunbookUrl}#api-errors
+      AlarmDescription: !Sub "The unsubscribe endpoint is answering 5xx. ${RunbookUrl}#api-errors"
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
       Namespace: AWS/ApiGateway

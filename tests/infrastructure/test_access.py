@@ -64,11 +64,6 @@ def test_functions_have_no_other_way_in_over_http():
         assert not {event["Type"] for event in function.get("Events", {}).values()} & {"Api", "HttpApi"}
 
 
-def test_routes_are_those_of_the_operations():
-    assert routes("IamApi").keys() == {*operations(), "$default"}
-    assert routes("KeyApi").keys() == {*operations(), "$default", *RESEND_ROUTES}
-
-
 def test_a_route_goes_to_the_function_that_serves_it(service):
     """The local stack takes its routes from the template."""
     for key in [*operations(), *RESEND_ROUTES]:
@@ -94,12 +89,6 @@ def test_a_managed_policy_allows_just_the_routes_of_its_role(role):
     for key, operation in operations().items():
         for arn in arns(key):
             assert allows(f"{role.title()}Policy", arn) == (role in operation["x-roles"]), arn
-
-
-@pytest.mark.parametrize("policy", ["SenderPolicy", "SupportPolicy", "AdminPolicy"])
-def test_a_managed_policy_names_no_route_that_is_gone(policy):
-    existing = [arn for key in operations() for arn in arns(key)]
-    assert [each for each in invocable(policy) if not any(fnmatchcase(arn, each) for arn in existing)] == []
 
 
 @pytest.mark.parametrize("policy", ["SenderPolicy", "SupportPolicy"])

@@ -64,6 +64,22 @@ def test_a_released_stack_keeps_its_rule_for_events_url_and_needs_no_new_paramet
     assert PARAMETERS["EventsUrl"]["AllowedPattern"] == released["Parameters"]["EventsUrl"]["AllowedPattern"]
 
 
+def test_a_released_route_keeps_its_logical_id():
+    """Under another, CloudFormation would make it again before it deleted the old one, and fail."""
+
+    def logical_ids(resources):
+        return {
+            (each["Properties"]["ApiId"]["Ref"], each["Properties"]["RouteKey"]): name
+            for name, each in resources.items()
+            if each["Type"] == "AWS::ApiGatewayV2::Route"
+        }
+
+    old, new = logical_ids(parse(release.read_text("template.yaml"))["Resources"]), logical_ids(RESOURCES)
+    kept = old.keys() & new.keys()
+    assert kept
+    assert {route: new[route] for route in kept} == {route: old[route] for route in kept}
+
+
 def test_a_stream_batch_is_retried_for_nearly_as_long_as_the_stream_keeps_it():
     stream = FUNCTIONS["PublishFunction"]["Events"]["Changes"]["Properties"]
     assert stream["MaximumRetryAttempts"] == -1

@@ -1,0 +1,1 @@
+"""The source of template.yaml. `assemble.py` is its table of contents."""

@@ -1,0 +1,43 @@
+"""The template, in order. Its pieces are joined as text, which keeps their comments and short-form tags."""
+
+from pathlib import Path
+from textwrap import indent
+
+from infrastructure.alarms import ALARMS
+from infrastructure.caller_policies import caller_policies
+from infrastructure.dashboard import dashboard
+from infrastructure.routes import iam_routes, key_routes, resend_routes
+
+_HEAD = """\
+# `make template` writes this file from infrastructure/. Make changes there.
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Sendledger - transactional email and SMS with a known outcome for every message
+"""
+
+
+def template() -> str:
+    resources = [
+        _part("data"),
+        _part("functions"),
+        _part("function_roles"),
+        _part("iam_endpoint"),
+        iam_routes(),
+        caller_policies(),
+        _part("key_endpoint"),
+        key_routes(),
+        _part("resend_endpoint"),
+        resend_routes(),
+        _part("ses"),
+        _part("unsubscribe"),
+        _part("events"),
+        _part("alarm_topic"),
+        *(alarm.resource() for alarm in ALARMS),
+        dashboard(),
+    ]
+    section = "Resources:\n" + indent("\n".join(resources), "  ")
+    return "\n".join([_HEAD, _part("parameters"), _part("globals"), section, _part("outputs")])
+
+
+def _part(name: str) -> str:
+    return (Path(__file__).with_name("parts") / f"{name}.yaml").read_text(encoding="utf-8")

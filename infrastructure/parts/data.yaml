@@ -1,0 +1,96 @@
+# ---- Data. What is retained has no fixed name, so a deleted stack's name can be used again.
+
+Table:
+  Type: AWS::DynamoDB::Table
+  DeletionPolicy: RetainExceptOnCreate
+  UpdateReplacePolicy: Retain
+  Properties:
+    BillingMode: PAY_PER_REQUEST
+    AttributeDefinitions:
+      - {AttributeName: pk, AttributeType: S}
+      - {AttributeName: sk, AttributeType: S}
+      - {AttributeName: due_pk, AttributeType: S}
+      - {AttributeName: due_at, AttributeType: "N"}
+      - {AttributeName: list_pk, AttributeType: S}
+      - {AttributeName: list_at, AttributeType: S}
+      - {AttributeName: state_pk, AttributeType: S}
+      - {AttributeName: provider_id, AttributeType: S}
+    KeySchema: [{AttributeName: pk, KeyType: HASH}, {AttributeName: sk, KeyType: RANGE}]
+    GlobalSecondaryIndexes:
+      - IndexName: due
+        KeySchema: [{AttributeName: due_pk, KeyType: HASH}, {AttributeName: due_at, KeyType: RANGE}]
+        Projection: {ProjectionType: INCLUDE, NonKeyAttributes: [due_hint]}
+      - IndexName: listed
+        KeySchema: [{AttributeName: list_pk, KeyType: HASH}, {AttributeName: list_at, KeyType: RANGE}]
+        Projection: {ProjectionType: KEYS_ONLY}
+      - IndexName: state
+        KeySchema: [{AttributeName: state_pk, KeyType: HASH}, {AttributeName: list_at, KeyType: RANGE}]
+        Projection: {ProjectionType: KEYS_ONLY}
+      - IndexName: provider_id
+        KeySchema: [{AttributeName: provider_id, KeyType: HASH}]
+        Projection: {ProjectionType: KEYS_ONLY}
+    TimeToLiveSpecification: {AttributeName: ttl, Enabled: true}
+    PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+    StreamSpecification: {StreamViewType: NEW_AND_OLD_IMAGES}
+
+# Attachments, and the markers that keep an erased person from being rebuilt.
+Bucket:
+  Type: AWS::S3::Bucket
+  DeletionPolicy: RetainExceptOnCreate
+  UpdateReplacePolicy: Retain
+  Properties:
+    BucketEncryption:
+      ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
+    PublicAccessBlockConfiguration:
+      BlockPublicAcls: true
+      BlockPublicPolicy: true
+      IgnorePublicAcls: true
+      RestrictPublicBuckets: true
+    LifecycleConfiguration:
+      Rules:
+        # The drain deletes attachments. This catches the rest, later than any message could need them.
+        - {Id: attachments, Status: Enabled, Prefix: attachments/, ExpirationInDays: 240}
+
+# Changing a property of either secret can reset its value.
+ProvidersSecret:
+  Type: AWS::SecretsManager::Secret
+  Properties:
+    Description: Sendledger's providers document. Fill it in with `sendledger configure`.
+    SecretString: "{}"
+
+HashKeySecret:
+  Type: AWS::SecretsManager::Secret
+  DeletionPolicy: RetainExceptOnCreate
+  UpdateReplacePolicy: Retain
+  Properties:
+    Description: Keys Sendledger's recipient hashes and message ids. Never rotate it.
+    GenerateSecretString: {PasswordLength: 64, ExcludePunctuation: true}
+
+# ---- Queues. A wake-up is only a hint to look sooner: the schedule finds whatever a queue loses.
+
+SendQueue:
+  Type: AWS::SQS::Queue
+  Properties:
+    SqsManagedSseEnabled: true
+    VisibilityTimeout: 360
+    MessageRetentionPeriod: 3600
+    RedrivePolicy: {deadLetterTargetArn: !GetAtt WakeUpDeadLetters.Arn, maxReceiveCount: 5}
+
+# Apart from the send queue, so that a backlog of polls never delays a send.
+# It carries the drain's own runs and batches' wake-ups, not sweeps of a provider's list. Another name would
+# replace the queue, and drop what is on it.
+SweepQueue:
+  Type: AWS::SQS::Queue
+  Properties:
+    SqsManagedSseEnabled: true
+    VisibilityTimeout: 360
+    MessageRetentionPeriod: 3600
+    RedrivePolicy: {deadLetterTargetArn: !GetAtt WakeUpDeadLetters.Arn, maxReceiveCount: 5}
+
+WakeUpDeadLetters:
+  Type: AWS::SQS::Queue
+  Properties: {SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600}
+
+EventDeadLetters:
+  Type: AWS::SQS::Queue
+  Properties: {SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600}

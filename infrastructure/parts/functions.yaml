@@ -1,0 +1,146 @@
+# ---- Functions
+
+CoreLayer:
+  Type: AWS::Serverless::LayerVersion
+  Metadata:
+    BuildMethod: makefile
+    WorkingDirectory: .  # The lock file is at the root.
+  Properties:
+    LayerName: !Sub ${AWS::StackName}-core
+    ContentUri: layers/core/
+    CompatibleRuntimes: [python3.13]
+    RetentionPolicy: Delete
+
+SendFunction:
+  Type: AWS::Serverless::Function
+  Properties:
+    Description: Records a message and makes its first attempt.
+    CodeUri: functions/send/
+    Handler: sendledger_send.handler.handler
+    Timeout: 29
+    Role: !GetAtt SendRole.Arn
+    LoggingConfig: {LogGroup: !Ref SendLogs}
+
+AdminFunction:
+  Type: AWS::Serverless::Function
+  Properties:
+    Description: Serves reads and the operator's routes.
+    CodeUri: functions/admin/
+    Handler: sendledger_admin.handler.handler
+    Timeout: 29
+    Role: !GetAtt AdminRole.Arn
+    LoggingConfig: {LogGroup: !Ref AdminLogs}
+
+DrainFunction:
+  Type: AWS::Serverless::Function
+  Properties:
+    Description: Retries, resolves and polls whatever is due.
+    CodeUri: functions/drain/
+    Handler: sendledger_drain.handler.handler
+    Timeout: 60
+    MemorySize: 1024  # For the CPU that comes with it: a run over a backlog is bound by that.
+    Role: !GetAtt DrainRole.Arn
+    LoggingConfig: {LogGroup: !Ref DrainLogs}
+    # For SesRecipientRule, whose event may be the only news of a recipient. A repeated tick does no harm.
+    EventInvokeConfig: {MaximumRetryAttempts: 2, MaximumEventAgeInSeconds: 900}
+    Events:
+      Tick:
+        Type: Schedule
+        Properties:
+          Schedule: rate(1 minute)
+          RetryPolicy: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+      Sends:
+        Type: SQS
+        Properties:
+          Queue: !GetAtt SendQueue.Arn
+          BatchSize: 10
+          FunctionResponseTypes: [ReportBatchItemFailures]
+          ScalingConfig: {MaximumConcurrency: !FindInMap [Concurrency, !Ref QueueConcurrency, Number]}
+      Sweeps:
+        Type: SQS
+        Properties:
+          Queue: !GetAtt SweepQueue.Arn
+          BatchSize: 1
+          FunctionResponseTypes: [ReportBatchItemFailures]
+          ScalingConfig: {MaximumConcurrency: !FindInMap [Concurrency, !Ref QueueConcurrency, Number]}
+
+PublishFunction:
+  Type: AWS::Serverless::Function
+  Properties:
+    Description: Turns changes of state into events, usage counts and metrics.
+    CodeUri: functions/publish/
+    Handler: sendledger_publish.handler.handler
+    Timeout: 300  # A batch can have 2,000 tags to count, and one that timed out would do so at every try.
+    MemorySize: 256
+    Role: !GetAtt PublishRole.Arn
+    LoggingConfig: {LogGroup: !Ref PublishLogs}
+    Environment:
+      Variables:
+        SENDLEDGER_EVENTS_DLQ_URL: !Ref EventDeadLetters
+    Events:
+      Changes:
+        Type: DynamoDB
+        # No bisecting and no partial responses: usage counting needs a retry to start at the same record.
+        Properties:
+          Stream: !GetAtt Table.StreamArn
+          StartingPosition: TRIM_HORIZON
+          BatchSize: 100
+          MaximumBatchingWindowInSeconds: 1
+          # A batch is retried until the stream is about to drop it, since its events would be lost.
+          MaximumRecordAgeInSeconds: 84600
+          MaximumRetryAttempts: -1  # No limit. Left out, an upgraded stack might keep its old one.
+          DestinationConfig: {OnFailure: {Destination: !GetAtt EventDeadLetters.Arn}}
+          FilterCriteria:
+            Filters:
+              - Pattern: '{"dynamodb": {"NewImage": {"notable": {"BOOL": [true]}}}}'
+              # Every drain run writes this item, so the publisher runs on a quiet stack too, and its
+              # silence can be an alarm.
+              - Pattern: '{"dynamodb": {"Keys": {"pk": {"S": ["RUNLEASE#0/1"]}}}}'
+
+AuthorizeFunction:
+  Type: AWS::Serverless::Function
+  Condition: HasKeyApi
+  Properties:
+    Description: Checks a bearer key.
+    CodeUri: functions/authorize/
+    Handler: sendledger_authorize.handler.handler
+    Timeout: 9
+    Role: !GetAtt AuthorizeRole.Arn
+    LoggingConfig: {LogGroup: !Ref AuthorizeLogs}
+
+SendLogs:
+  Type: AWS::Logs::LogGroup
+  Properties:
+    LogGroupName: !Sub /sendledger/${AWS::StackName}/send
+    RetentionInDays: !Ref LogRetentionDays
+
+AdminLogs:
+  Type: AWS::Logs::LogGroup
+  Properties:
+    LogGroupName: !Sub /sendledger/${AWS::StackName}/admin
+    RetentionInDays: !Ref LogRetentionDays
+
+DrainLogs:
+  Type: AWS::Logs::LogGroup
+  Properties:
+    LogGroupName: !Sub /sendledger/${AWS::StackName}/drain
+    RetentionInDays: !Ref LogRetentionDays
+
+PublishLogs:
+  Type: AWS::Logs::LogGroup
+  Properties:
+    LogGroupName: !Sub /sendledger/${AWS::StackName}/publish
+    RetentionInDays: !Ref LogRetentionDays
+
+AuthorizeLogs:
+  Type: AWS::Logs::LogGroup
+  Condition: HasKeyApi
+  Properties:
+    LogGroupName: !Sub /sendledger/${AWS::StackName}/authorize
+    RetentionInDays: !Ref LogRetentionDays
+
+AccessLogs:
+  Type: AWS::Logs::LogGroup
+  Properties:
+    LogGroupName: !Sub /sendledger/${AWS::StackName}/access
+    RetentionInDays: !Ref LogRetentionDays

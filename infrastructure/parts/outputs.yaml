@@ -1,0 +1,41 @@
+Outputs:
+  ApiUrl:
+    Description: The endpoint for requests signed with SigV4.
+    Value: !GetAtt IamApi.ApiEndpoint
+  KeyApiUrl:
+    Description: The endpoint for bearer keys.
+    Condition: HasKeyApi
+    Value: !GetAtt KeyApi.ApiEndpoint
+  UnsubscribeApiUrl:
+    Description: The public endpoint for unsubscribe links.
+    Condition: HasUnsubscribe
+    Value: !GetAtt UnsubscribeApi.ApiEndpoint
+  TableName:
+    Value: !Ref Table
+  BucketName:
+    Value: !Ref Bucket
+  ProvidersSecret:
+    Description: Fill it in with `sendledger configure`.
+    Value: !Ref ProvidersSecret
+  HashKeySecret:
+    Value: !Ref HashKeySecret
+  EventBusName:
+    Value: !Ref EventBus
+  EventsSigningSecret:
+    Description: Holds the secret with which your endpoint checks each post's signature.
+    Condition: HasEventsUrl
+    Value: !Ref EventsSigningSecret
+  SesConfigurationSet:
+    Description: Mail that is sent with it has its events brought to this stack.
+    Condition: HasSes
+    Value: !Ref SesConfigurationSet
+  AlarmTopicArn:
+    Value: !Ref AlarmTopic
+  DashboardName:
+    Value: !Ref Dashboard
+  SenderPolicyArn:
+    Value: !Ref SenderPolicy
+  SupportPolicyArn:
+    Value: !Ref SupportPolicy
+  AdminPolicyArn:
+    Value: !Ref AdminPolicy

@@ -1,0 +1,93 @@
+"""A route on each endpoint for each of the API's operations."""
+
+from dataclasses import dataclass
+
+from infrastructure.resource import resource
+from sendledger.api.openapi import OPERATIONS
+from sendledger.api.operation import Operation
+from sendledger.api.resend import emails, sending
+from sendledger.api.resend.paths import PREFIXES
+from sendledger.api.routes import intake
+
+# A route's logical id comes from its operation's name, unless it was released under another. Under a new id,
+# CloudFormation would make the route again before it deleted the old one, and fail.
+_RELEASED_AS = {
+    "GET /v1/messages": "ListMessages",
+    "POST /v1/messages/{id}/dismiss": "Dismiss",
+    "DELETE /v1/messages/{id}/dismiss": "Undismiss",
+    "GET /v1/events": "ListEvents",
+    "GET /v1/suppressions": "ListSuppressions",
+    "DELETE /v1/recipients": "Erase",
+    "GET /v1/templates": "ListTemplates",
+    "GET /v1/drain/runs": "ListRuns",
+    "GET /v1/pauses": "ListPauses",
+    "GET /v1/openapi.json": "GetOpenApi",
+    "GET /v1/audit": "ListAudit",
+    "GET /v1/roles/sender": "ConfirmSender",
+    "GET /v1/roles/support": "ConfirmSupport",
+    "GET /v1/roles/admin": "ConfirmAdmin",
+    "POST /emails": "Send",
+    "POST /emails/batch": "Batch",
+    "GET /emails/{id}": "Get",
+    "POST /emails/{id}/cancel": "Cancel",
+}
+
+
+@dataclass(frozen=True)
+class _Endpoint:
+    name: str  # Starts the logical ids of its API and its integrations.
+    guard: str
+    condition: str | None = None
+
+
+_IAM = _Endpoint("Iam", "AuthorizationType: AWS_IAM")
+_KEY = _Endpoint("Key", "AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer", "HasKeyApi")
+_RESEND = _Endpoint("Key", "AuthorizationType: CUSTOM, AuthorizerId: !Ref ResendAuthorizer", "HasKeyApi")
+
+
+def iam_routes() -> str:
+    return _own_routes(_IAM)
+
+
+def key_routes() -> str:
+    return _own_routes(_KEY)
+
+
+def resend_routes() -> str:
+    return "".join(
+        _route(
+            _RESEND,
+            ("Resend" if prefix else "ResendBare") + _name(one),
+            f"{one.method} {prefix}{one.path}",
+            _function(one),
+        )
+        for prefix in PREFIXES
+        for one in (*sending.operations, *emails.operations)
+    )
+
+
+def _own_routes(endpoint: _Endpoint) -> str:
+    why = "# So that an unknown route's answer is problem details, not API Gateway's own.\n"
+    unknown = _route(endpoint, f"{endpoint.name}Unknown", "$default", "Admin")
+    known = (
+        _route(endpoint, endpoint.name + _name(one), f"{one.method} {one.path}", _function(one))
+        for one in OPERATIONS
+    )
+    return "".join([why, unknown, *known])
+
+
+def _name(operation: Operation) -> str:
+    own = operation.run.__name__.title().replace("_", "")
+    return _RELEASED_AS.get(f"{operation.method} {operation.path}", own)
+
+
+def _function(operation: Operation) -> str:
+    return "Send" if operation in (*intake.operations, *sending.operations) else "Admin"
+
+
+def _route(endpoint: _Endpoint, name: str, key: str, function: str) -> str:
+    target = f"integrations/${{{endpoint.name}{function}Integration}}"
+    properties = (
+        f'{{RouteKey: "{key}", Target: !Sub "{target}",\nApiId: !Ref {endpoint.name}Api, {endpoint.guard}}}'
+    )
+    return resource(f"{name}Route", "AWS::ApiGatewayV2::Route", properties, endpoint.condition)
