@@ -17,7 +17,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # The upgrade tests take the last release from the history.
+          fetch-depth: 0 # The upgrade tests take earlier releases from the history.
       # The workspace belongs to the runner's user, and the container runs as root.
       - run: git config --global --add safe.directory '*'
       - run: .ci/run

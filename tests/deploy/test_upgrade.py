@@ -1,4 +1,4 @@
-"""Deploying this tree over the last release, with work in flight."""
+"""Deploying this tree over each earlier release, with work in flight."""
 
 import json
 import subprocess
@@ -15,14 +15,13 @@ from tests.support.upgrade import PROVIDERS, Upgrade
 
 pytestmark = pytest.mark.deploy
 
-NAME = "released"
 # Reads come early, so that the test waits less for them.
 PARAMETERS = ("--parameter-overrides", "EnableKeyApi=true", "PollLadder=600:4,21600:900")
 
 
-@pytest.fixture
-def released(tmp_path):
-    unpacked = release.unpack(tmp_path / "release")
+@pytest.fixture(params=release.FORMATS)
+def released(request, tmp_path):
+    unpacked = release.unpack(request.param, tmp_path / "release")
     (unpacked.root / ".tools").symlink_to(TOOLS.resolve())
     # With the user's environment, as in `make build`, since it fetches the layer's packages.
     subprocess.run([ROOT / "scripts/offline-sam", "build"], cwd=unpacked.root, check=True)
@@ -44,8 +43,9 @@ def drain_until(stack, probe):
 
 def test_the_work_that_the_release_left_finishes_with_one_copy_each(cloud, released, tmp_path):
     simulator, dynamodb = Simulator(SystemClock()), cloud.client("dynamodb")
-    upgrade = Upgrade(simulator)
-    old = cloud.deploy(NAME, "--stack-name", NAME, *PARAMETERS, root=released.root)
+    upgrade = Upgrade(simulator, released)
+    name = f"released-{released.format}"
+    old = cloud.deploy(name, "--stack-name", name, *PARAMETERS, root=released.root)
     set_triggers(old, enabled=False)
     with simulator.serve() as url:
         document = tmp_path / "providers.json"
@@ -54,16 +54,18 @@ def test_the_work_that_the_release_left_finishes_with_one_copy_each(cloud, relea
         key = old.command("keys", "create", "shop", "--role", "admin", program=released.command)["key"]
         # One caller throughout: the address and the key must both outlive the upgrade.
         with old.caller("KeyApiUrl", Authorization=f"Bearer {key}") as api:
+            upgrade.set_up(api)
             upgrade.leave_work(api, partial(drain_until, old))
             upgrade.check_writer(dynamodb, old.outputs["TableName"], released=True)
 
-            new = cloud.deploy(NAME, "--stack-name", NAME)
+            new = cloud.deploy(name, "--stack-name", name)
 
             assert old.outputs.items() <= new.outputs.items()
             assert body(api.get("/v1/openapi.json")) == json.loads(generate())
             upgrade.check_untouched(api)
             set_triggers(new, enabled=True)
             upgrade.check_finishes(api, partial(eventually, seconds=180))
+            upgrade.check_no_harm(api)
             upgrade.check_writer(dynamodb, new.outputs["TableName"], released=False)
         new.command("doctor")
     assert new.errors() == []

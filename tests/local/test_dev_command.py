@@ -9,7 +9,6 @@ import subprocess
 import sys
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 import httpx
@@ -88,8 +87,8 @@ def index_names(table):
     return {index["IndexName"] for index in table["GlobalSecondaryIndexes"]}
 
 
-def advance(http, seconds):
-    return elapsed(body(http.post("/_dev/advance", json={"seconds": seconds}))["now"])
+def advance(http, seconds, drain=True):
+    return elapsed(body(http.post("/_dev/advance", json={"seconds": seconds, "drain": drain}))["now"])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It finds the child processes in /proc")
@@ -171,30 +170,41 @@ def test_with_an_emulator_of_ones_own_a_restart_keeps_the_data_the_time_and_the_
         assert [row["total"] for row in body(http.get("/v1/usage?by=channel"))["items"]] == [1, 1]
 
 
-def test_it_carries_on_from_a_table_that_the_last_release_made(dev, tmp_path):
-    simulator = Simulator(LocalClock(frozen=True))
-    upgrade, config = Upgrade(simulator), tmp_path / "providers.json"
+@pytest.mark.parametrize("commit", release.FORMATS)
+def test_it_carries_on_from_a_release_that_left_a_message_in_every_state(dev, tmp_path, commit):
+    simulator, released = Simulator(LocalClock(frozen=True)), release.unpack(commit, tmp_path / "release")
+    upgrade, config = Upgrade(simulator, released), tmp_path / "providers.json"
 
-    def until(http, probe):
-        for _ in range(60):
-            simulator.clock.move_to(START + advance(http, 10))
+    def wait(seconds):
+        simulator.clock.move_to(START + advance(http, seconds, drain=False))
+        advance(http, 0)
+
+    def until(probe):
+        for _ in range(20):
             if probe():
                 return
+            wait(30)
         pytest.fail("not within 10 minutes")
 
     with embedded_emulator() as endpoint, simulator.serve() as provider_url:
         config.write_text(json.dumps(simulator.document(provider_url, **PROVIDERS)))
         options = ("--aws-endpoint", endpoint, "--frozen-clock", "--config", config)
-        process, http = dev(*options, program=release.unpack(tmp_path / "release").command)
-        upgrade.leave_work(http, partial(until, http))
-        process.kill()
+        # The longest deadline, so that no send call ends before the process does.
+        process, http = dev(*options, program=released.command, SENDLEDGER_SEND_TIMEOUT_SECONDS="20")
+        wait(0)
+        upgrade.set_up(http)
+        upgrade.leave_history(http, wait)
+        upgrade.leave_work(http, until)
+        upgrade.die_while_sending(http, lambda: (process.kill(), process.wait()))
         dynamodb = housekeeping_aws(endpoint).client("dynamodb")
         upgrade.check_writer(dynamodb, NAME, released=True)
 
         _, http = dev(*options)
 
         upgrade.check_untouched(http)
-        upgrade.check_finishes(http, partial(until, http))
+        upgrade.check_finishes(http, until)
+        upgrade.check_days_later(http, wait)
+        upgrade.check_no_harm(http)
         upgrade.check_writer(dynamodb, NAME, released=False)
         found, wanted = dynamodb.describe_table(TableName=NAME)["Table"], template.table_definition()
         assert index_names(found) == index_names(wanted)

@@ -1,4 +1,4 @@
-"""The last release, from git's history, for tests of upgrading from it."""
+"""Earlier releases, from git's history, for tests of upgrading from them."""
 
 import os
 import subprocess
@@ -8,37 +8,39 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-COMMIT = "090d1c2"
-FORMAT = 1  # The stored format that it writes.
+OLDEST = "090d1c2"
+FORMATS = {OLDEST: 1, "4111927": 2}  # Each release's commit, and the stored format that it writes.
 
 
 def _git(*arguments):
     done = subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True)
     assert done.returncode == 0, (
-        f"This test needs commit {COMMIT}. In a shallow clone, run `git fetch --unshallow`.\n"
+        "This test needs an earlier commit. In a shallow clone, run `git fetch --unshallow`.\n"
         + done.stderr.decode()
     )
     return done.stdout
 
 
-def read_text(path):
-    return _git("show", f"{COMMIT}:{path}").decode()
+def read_text(path, commit=OLDEST):
+    return _git("show", f"{commit}:{path}").decode()
 
 
 @dataclass(frozen=True)
 class Release:
     root: Path
+    format: int
 
     @property
     def command(self):
         """Its `sendledger`, on this environment's libraries."""
         build = tomllib.loads((self.root / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
-        folders = {str((self.root / package).parent) for package in build["targets"]["wheel"]["packages"]}
+        packages = [self.root / package for package in build["targets"]["wheel"]["packages"]]
+        folders = {str(package.parent) for package in packages if package.is_dir()}
         path = f"PYTHONPATH={os.pathsep.join(sorted(folders))}"
         return ["env", path, Path(sys.executable).with_name("sendledger")]
 
 
-def unpack(folder):
+def unpack(commit, folder):
     folder.mkdir(exist_ok=True)
-    subprocess.run(["tar", "-x", "-C", folder], input=_git("archive", COMMIT), check=True)
-    return Release(folder)
+    subprocess.run(["tar", "-x", "-C", folder], input=_git("archive", commit), check=True)
+    return Release(folder, FORMATS[commit])
