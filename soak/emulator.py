@@ -3,7 +3,7 @@
 import io
 import json
 import uuid
-from collections.abc import Coroutine, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from botocore.awsrequest import AWSResponse
 from ministack.services import dynamodb
 
 from sendledger_local import template
+from sendledger_local.dynamodb import answer
 
 Json = dict[str, Any]
 
@@ -18,7 +19,7 @@ Json = dict[str, Any]
 @dataclass(frozen=True)
 class Reply:
     status: int
-    headers: dict[str, str]
+    headers: Mapping[str, str]
     body: bytes
 
     @classmethod
@@ -34,16 +35,6 @@ class _Body(io.BytesIO):
         yield self.read()
 
 
-def _answer(handling: Coroutine[Any, Any, Any]) -> Reply:
-    """ministack's handlers are coroutines that never wait."""
-    try:
-        handling.send(None)
-    except StopIteration as done:
-        status, headers, body = done.value
-        return Reply(status, headers, body.encode() if isinstance(body, str) else body)
-    raise RuntimeError("The emulator tried to wait")
-
-
 def _listing(change: Json, image: str) -> list[Json | None]:
     return [change["dynamodb"].get(image, {}).get(name) for name in ("list_pk", "list_at")]
 
@@ -55,14 +46,14 @@ class Emulator:
         self.name = f"soak-{uuid.uuid4().hex}"
         self.bucket: dict[str, bytes] = {}
         self._position = 0
-        # ministack scans the table for each query, so answers from `listed` are kept until it changes.
+        # ministack sorts a partition for each query, so answers from `listed` are kept until it changes.
         self._listings: dict[bytes, Reply] = {}
         self._ask("CreateTable", **template.table_definition())
 
     def dynamodb(self, operation: str, body: bytes) -> Reply:
         if body in self._listings:
             return self._listings[body]
-        reply = _answer(dynamodb.handle_request("POST", "/", {"x-amz-target": f".{operation}"}, body, {}))
+        reply = Reply(*answer(operation, body))
         if operation == "Query" and b'"IndexName": "listed"' in body:
             self._listings[body] = reply
         return reply

@@ -1,7 +1,6 @@
 """The embedded AWS emulator: ministack, in a child process, with all its state in memory."""
 
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -18,21 +17,17 @@ _INHERITED = ("PATH", "HOME", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONUSERBASE")
 def embedded_emulator() -> Iterator[str]:
     """Gives the endpoint URL."""
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    # The child inherits a socket that is already bound, so nothing can take the port in between.
-    with socket.create_server(("127.0.0.1", 0), backlog=512) as listener, tempfile.TemporaryFile() as log:
-        port = listener.getsockname()[1]
+    with tempfile.TemporaryFile() as log:
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "sendledger_local.emulator_process", str(listener.fileno())],
-            env=environment | {"GATEWAY_PORT": str(port)},
-            pass_fds=[listener.fileno()],
+            [sys.executable, "-P", "-m", "sendledger_local.emulator_process"],
+            env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             start_new_session=True,  # Ctrl-C is ours to handle, so that work in flight keeps its table.
         )
-        listener.close()
         with child:  # Leaving closes the child's stdin, which ends it, and waits for that.
-            if not (child.stdout and child.stdout.readline()):
+            if not (url := child.stdout and child.stdout.readline()):
                 log.seek(0)
                 raise StartError(f"The AWS emulator did not start:\n{log.read().decode(errors='replace')}")
-            yield f"http://127.0.0.1:{port}"
+            yield url.decode().strip()

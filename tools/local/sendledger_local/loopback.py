@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import socketserver
 import sys
 import threading
@@ -52,6 +53,12 @@ class _Exchange(BaseHTTPRequestHandler):
     server: "LoopbackServer"
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    wbufsize = 1 << 16  # So that an answer is one write.
+
+    def handle_expect_100(self) -> bool:
+        super().handle_expect_100()
+        self.wfile.flush()
+        return True
 
     def _answer(self) -> None:
         status, headers, body = self._reply()
@@ -109,14 +116,23 @@ class LoopbackServer(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", port), _Exchange)
         self.handle = handle
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self._accepting = threading.Thread(target=self._accept, daemon=True)
+        self._stopping = False
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        self._accepting.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.shutdown()
+        # `serve_forever` would have to poll for this.
+        self._stopping = True
+        with socket.create_connection(("127.0.0.1", self.server_address[1])):
+            self._accepting.join()
         self.server_close()
+
+    def _accept(self) -> None:
+        while not self._stopping:
+            self.handle_request()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # A caller may hang up whenever it likes.
