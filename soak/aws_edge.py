@@ -2,7 +2,6 @@
 
 import json
 import re
-from base64 import b64decode, b64encode
 from collections.abc import Callable
 from functools import cache
 from typing import Any, cast
@@ -12,6 +11,7 @@ from botocore.awsrequest import AWSResponse
 from botocore.exceptions import ClientError, ConnectionClosedError
 
 from sendledger.infra.aws import Aws
+from sendledger_local.dynamodb_json import decode, encode
 from sendledger_local.resources import emulator_aws
 from soak.emulator import Emulator, Json, Reply
 from soak.faults import LATEST_LANDING, Step, TableFault
@@ -52,16 +52,17 @@ class AwsEdge:
         """Stands in for a method of the client. To save time, only a call with a fault goes by botocore."""
         if request.get("IndexName") == "due" and not self._anything_due(request["ExpressionAttributeValues"]):
             return {"Items": [], "Count": 0}
-        body, trail = json.dumps(request, default=_as_base64).encode(), current_task().trail
+        body, trail = encode(request), current_task().trail
         if fault := self._choose_fault(operation, body):
             trail.chosen_fault = fault
         if fault or trail.throttled:
             return send(**request)
         reply = self._answer(operation, body, None)
-        answer = json.loads(reply.body, object_hook=_with_bytes)
+        answer = decode(reply.body)
         if reply.status != 200:
-            raise ClientError(answer | {"Error": {"Code": answer["__type"].rpartition("#")[2]}}, operation)
-        return dict(answer)
+            answer["Error"] = {"Code": answer["__type"].rpartition("#")[2]}
+            raise ClientError(cast(Any, answer), operation)
+        return answer
 
     def dynamodb(self, request: Any, event_name: str, **_: object) -> AWSResponse:
         operation, trail = event_name.rpartition(".")[2], current_task().trail
@@ -159,14 +160,6 @@ class AwsEdge:
             trail.cleared = read
         trail.half_read = False
         return reply
-
-
-def _as_base64(data: bytes) -> str:
-    return b64encode(data).decode()
-
-
-def _with_bytes(fields: Json) -> Json:
-    return {"B": b64decode(fields["B"])} if "B" in fields else fields
 
 
 def _suppression_read(request: Json, reply: Json, now: float) -> SuppressionRead | None:

@@ -2,7 +2,6 @@
 
 import io
 import json
-from collections import Counter
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 
@@ -16,6 +15,7 @@ from sendledger_local.ses_rule import SIMULATED_DEPLOYMENT
 from sendledger_local.simulator import Simulator
 from sendledger_local.stack import Stack
 from sendledger_local.website import serving
+from tests.support.quick_aws import QuickAws
 
 START = datetime(2031, 3, 4, 9, tzinfo=UTC).timestamp()  # A frozen clock starts here.
 ADA, BOB = "ada@example.com", "bob@example.com"
@@ -58,10 +58,14 @@ class Service:
         self.simulator = simulator
         self.clock = simulator.clock
         self.log = io.StringIO()
-        self.aws_calls = Counter()  # The functions' DynamoDB calls, by operation.
         self.may_crash = False
         self.override = lambda request: None  # May answer a provider request in the simulator's place.
         self._simulator_url = simulator_url
+
+    @property
+    def aws_calls(self):
+        """The functions' DynamoDB calls, by operation."""
+        return self.stack.aws.client("dynamodb").calls
 
     # Set-up
 
@@ -216,10 +220,10 @@ def running_service(
             log=service.log,
             renderer=renderer,
             events_endpoint=events_endpoint,
+            connect=QuickAws,
         )
         simulator.on_accept.append(service.stack.ses_rule.publish)
         simulator.on_news.append(service.stack.expect_news)
-        service.on_dynamodb("before-call", lambda model, **_: service.aws_calls.update([model.name]))
         parts.callback(service.stack.delete_data)
         parts.enter_context(service.stack)
         parts.callback(service.stack.scheduler.wait_until_idle)

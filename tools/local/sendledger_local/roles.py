@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from botocore.exceptions import ClientError
@@ -28,21 +28,19 @@ class RoleAws(Aws):
     def __init__(self, aws: Aws, function: str, on_denied: Callable[[str], None]) -> None:
         self._aws = aws
         self._function = function
-        self._statements = template.role_statements(function)
         self._on_denied = on_denied
 
     def client(self, service: Any) -> Any:
         return _Client(partial(self._call, service))
 
     def _call(self, service: str, method: str, **arguments: Any) -> Any:
-        client = self._aws.client(service)
-        operation = client.meta.method_to_api_mapping[method]
+        operation = operation_of(method)
         for need in _needs(service, operation, arguments):
-            if not any(_allows(statement, need) for statement in self._statements):
+            if not _role_allows(self._function, need):
                 words = f"The role of {self._function} does not allow {need.action} on {need.resource}"
                 self._on_denied(words)
                 raise ClientError({"Error": {"Code": "AccessDeniedException", "Message": words}}, operation)
-        return getattr(client, method)(**arguments)
+        return getattr(self._aws.client(service), method)(**arguments)
 
 
 class _Client:
@@ -51,6 +49,11 @@ class _Client:
 
     def __getattr__(self, method: str) -> Any:
         return partial(self._call, method)
+
+
+def operation_of(method: str) -> str:
+    """Of a client: `GetItem` for `get_item`."""
+    return method.title().replace("_", "")
 
 
 def _needs(service: str, operation: str, arguments: dict[str, Any]) -> Iterator[Need]:
@@ -70,6 +73,11 @@ def _queried(arguments: dict[str, Any]) -> str | None:
     """The partition of a query of the table itself."""
     named = re.match(r"pk = (:\w+)", arguments.get("KeyConditionExpression", ""))
     return arguments["ExpressionAttributeValues"][named[1]]["S"] if named else None
+
+
+@lru_cache(maxsize=1000)
+def _role_allows(function: str, need: Need) -> bool:
+    return any(_allows(statement, need) for statement in template.role_statements(function))
 
 
 def _allows(statement: dict[str, Any], need: Need) -> bool:

@@ -19,6 +19,7 @@ import sendledger_unsubscribe.handler
 from sendledger.delivery.post_events import Poster
 from sendledger.domain.event_posts import Endpoint
 from sendledger.domain.settings import Settings
+from sendledger.infra.aws import Aws
 from sendledger.infra.messaging import Queue
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
@@ -35,7 +36,7 @@ from sendledger_local.function import Function, Instances
 from sendledger_local.gateway import IAM_API_ID, Gateway
 from sendledger_local.isolation import ACCOUNT, REGION
 from sendledger_local.queues import AsyncInvocations, LocalQueue
-from sendledger_local.resources import emulator_aws, ensure_resources, housekeeping_aws
+from sendledger_local.resources import emulator_aws, ensure_resources
 from sendledger_local.roles import RoleAws
 from sendledger_local.scheduler import Scheduler
 from sendledger_local.ses_rule import SesRule
@@ -68,13 +69,14 @@ class Stack:
         name: str | None = None,
         bookmark: Bookmark | None = None,
         events_endpoint: Endpoint | None = None,
+        connect: Callable[[str], Aws] = emulator_aws,
     ) -> None:
         self.name = name or f"sendledger-{uuid.uuid4().hex}"
         self.clock = clock
         # An emulator expires items in real time, which a frozen clock falls behind.
         ensure_resources(endpoint, self.name, expire_items=not clock.frozen)
-        self.aws = emulator_aws(endpoint)
-        self.housekeeping = housekeeping_aws(endpoint)
+        self.aws = connect(endpoint)
+        self.housekeeping = connect(endpoint)
         self.send_queue = LocalQueue(template.queue_spec("SendQueue"), clock)
         self.sweep_queue = LocalQueue(template.queue_spec("SweepQueue"), clock)
         self.ses_queue = LocalQueue(template.queue_spec("SesEventQueue"), clock)

@@ -122,15 +122,15 @@ class TimeTravel:
         self._sweep_queue.discard(lambda body: body.get("trigger") == "half_tick")
 
     def _pending_rows(self) -> list[Row]:
-        pages = (
-            self._aws.client("dynamodb")
-            .get_paginator("scan")
-            .paginate(TableName=self._table, IndexName="due")
-        )
-        items = [item for page in pages for item in page["Items"]]
+        items = self._scan_due()
         waits = any(waiting_for(item["due_hint"]["S"]) for item in items)
         controls = self._controls.get() if waits else ControlsView(None)
         return [(_due_at(item, controls), json.dumps(item, sort_keys=True)) for item in items]
+
+    def _scan_due(self, **start: Item) -> list[Item]:
+        page = self._aws.client("dynamodb").scan(TableName=self._table, IndexName="due", **start)
+        last = page.get("LastEvaluatedKey")
+        return [*page["Items"], *(self._scan_due(ExclusiveStartKey=last) if last else ())]
 
     def _move_to(self, moment: float) -> None:
         if self._bookmark and moment > self._clock.now():
