@@ -1,21 +1,20 @@
 """ministack's DynamoDB, called directly. Importing this imports ministack, which then reads its settings."""
 
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 from ministack.services import dynamodb
 
 from sendledger_local.loopback import Reply
 
-
-def _once_for_each(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lru_cache(maxsize=1000)(function)
-
-
-# It would parse an expression again for each item that a query looks at.
-dynamodb._tokenize = _once_for_each(dynamodb._tokenize)
-dynamodb._condition_syntax_error = _once_for_each(dynamodb._condition_syntax_error)
+# Pure functions of a text. It would parse an expression again for each item, and a number for each check.
+for _name in (
+    "_tokenize",
+    "_condition_syntax_error",
+    "_ddb_canonicalize_number",
+    "_number_error",
+    "_number_size_bytes",
+):
+    setattr(dynamodb, _name, lru_cache(maxsize=4096)(getattr(dynamodb, _name)))
 
 
 def answer(operation: str, body: bytes) -> Reply:
