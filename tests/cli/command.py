@@ -2,10 +2,15 @@
 
 import json
 from dataclasses import dataclass
+from functools import cache
 
+import typer.testing
 from typer.testing import CliRunner
 
 from sendledger_cli.main import app
+
+# The runner would build every command and option again for each run.
+typer.testing._get_command = cache(typer.testing._get_command)
 
 
 @dataclass
