@@ -23,7 +23,7 @@ lint: install
 	$(BIN)/cfn-lint template.yaml
 
 test: lint node
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 test-deploy: install build $(DEPLOY_TOOLS)
 	scripts/offline-sam validate --lint

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
+from sendledger_local.collector import collect_seldom
 from soak import baselines, stories, summary
 from soak.figures import Result, run_seed
 
@@ -28,10 +29,11 @@ def main(arguments: list[str] | None = None) -> int:
     )
     parser.add_argument("--processes", type=int, default=2)
     options = parser.parse_args(arguments)
+    collect_seldom()
     seeds, began = range(options.seed, options.seed + options.seeds), time.monotonic()
     totals = {name: Result() for name in (_OURS, *baselines.BASELINES)}
     total = totals[_OURS]
-    with ProcessPoolExecutor(options.processes) as pool:
+    with ProcessPoolExecutor(options.processes, initializer=collect_seldom) as pool:
         # One process means this one, where a debugger can follow.
         run = pool.map if options.processes > 1 else map
         for seed, results in zip(seeds, run(partial(_one_seed, options.size), seeds), strict=True):

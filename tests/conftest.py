@@ -7,15 +7,33 @@ node            Runs an ES module that may import the packages in tests/node: `n
 browser         Headless Chromium, for tests marked `browser`.
 """
 
+import os
 import shutil
+import sys
+import tempfile
 from contextlib import ExitStack
 
 import pytest
 
+from sendledger_local.collector import collect_seldom
 from sendledger_local.emulator import embedded_emulator
 from sendledger_local.isolation import isolate_environment
 
 pytest.register_assert_rewrite("tests.support")
+
+
+def pytest_configure(config):
+    collect_seldom()
+    if sys.dont_write_bytecode:
+        # Each worker and each command under test would compile all that it imports. They share this instead.
+        compiled = tempfile.TemporaryDirectory(prefix="sendledger-bytecode-")
+        config.add_cleanup(compiled.cleanup)
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = compiled.name
+
+
+def pytest_collection_finish():
+    collect_seldom()
 
 
 @pytest.fixture(scope="session")

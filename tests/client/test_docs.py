@@ -35,6 +35,7 @@ def example(language):
 
 def output_of(service, *command):
     variables = {"PATH": os.environ["PATH"], "SENDLEDGER_URL": service.url}
+    variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     return subprocess.run(
         command, env=variables, capture_output=True, text=True, check=True, timeout=60
     ).stdout

@@ -12,6 +12,7 @@ import threading
 from typing import Any
 from urllib.parse import unquote
 
+from sendledger_local.collector import collect_seldom
 from sendledger_local.loopback import LoopbackServer, Reply, foreign_reason, problem
 
 _TO_DYNAMODB = "DynamoDB_20120810."
@@ -74,6 +75,7 @@ def main() -> None:
         os.environ.update(STATE_DIR=state, S3_DATA_DIR=state, TMPDIR=state)
         os.environ.update(GATEWAY_PORT=str(server.server_address[1]))
         ministack = _Ministack()
+        collect_seldom()
         with server:
             print(server.url, flush=True)
             sys.stdin.buffer.read()
