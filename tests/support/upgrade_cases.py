@@ -141,6 +141,13 @@ def minutes_old():
             "accepted accepted",
             last="unknown unknown",
         ),
+        # Resend's last word is then "delivered", which must not be taken for both.
+        Case(
+            mail("unnamed+overtaken", "resend", cc=["softbounce+overtaken"]),
+            "accepted accepted",
+            last="unknown unknown",
+            fates={at("unnamed+overtaken"): later},
+        ),
         # Enough for a sweep, which parks them.
         *(
             Case(mail(name, "resend"), "accepted", "delivered", fates={at(name): later}, since_format=2)
