@@ -2,6 +2,7 @@
 
 import socket
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -39,7 +40,8 @@ def test_a_bad_setting_is_named(monkeypatch):
         dev.serve(port=0)
 
 
-def test_an_emulator_that_does_not_answer_is_named():
+def test_an_emulator_that_does_not_answer_is_named(monkeypatch):
+    monkeypatch.setattr("botocore.endpoint.time", SimpleNamespace(sleep=lambda _: None))
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         endpoint = f"127.0.0.1:{reserved.getsockname()[1]}"

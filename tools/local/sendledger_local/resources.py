@@ -40,8 +40,9 @@ def ensure_resources(endpoint: str, name: str, expire_items: bool) -> None:
         aws = housekeeping_aws(endpoint)
         dynamodb, s3 = aws.client("dynamodb"), aws.client("s3")
         with suppress(dynamodb.exceptions.ResourceInUseException):
-            dynamodb.create_table(TableName=name, **template.table_definition())
-            dynamodb.get_waiter("table_exists").wait(TableName=name, WaiterConfig={"Delay": 1})
+            made = dynamodb.create_table(TableName=name, **template.table_definition())
+            if made["TableDescription"]["TableStatus"] != "ACTIVE":
+                dynamodb.get_waiter("table_exists").wait(TableName=name, WaiterConfig={"Delay": 1})
             if expire_items:
                 dynamodb.update_time_to_live(TableName=name, TimeToLiveSpecification=template.time_to_live())
         with suppress(s3.exceptions.BucketAlreadyOwnedByYou):

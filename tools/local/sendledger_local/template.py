@@ -32,7 +32,7 @@ class RuleSpec:
     template: str
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
     """Reads `!Ref X`, `!GetAtt X.Arn` and `!Sub text` as their plain argument."""
 
 
