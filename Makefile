@@ -5,7 +5,7 @@ BIN := .venv/bin
 PYTHON313 := .tools/python3.13
 DEPLOY_TOOLS := .tools/sam/installed .tools/emulator/installed .tools/runtime/installed
 
-.PHONY: install node demo lint test test-deploy test-package test-browser test-live soak bench openapi template build layer
+.PHONY: install node demo lint lint-types lint-rest test test-deploy test-package test-browser test-live soak bench openapi template build layer
 .DELETE_ON_ERROR:
 
 install: .venv/installed
@@ -16,9 +16,14 @@ demo: install
 	$(BIN)/sendledger demo
 
 lint: install
+	$(MAKE) -j 2 lint-types lint-rest
+
+lint-types: install
+	$(BIN)/mypy
+
+lint-rest: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/python -m infrastructure --check
 	$(BIN)/cfn-lint template.yaml
 
