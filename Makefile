@@ -27,8 +27,9 @@ lint-rest: install
 	$(BIN)/python -m infrastructure --check
 	$(BIN)/cfn-lint template.yaml
 
+# A third worker fills two cores while another waits for a real timeout.
 test: lint node
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 test-deploy: install build $(DEPLOY_TOOLS)
 	scripts/offline-sam validate --lint
