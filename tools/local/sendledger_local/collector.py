@@ -6,4 +6,4 @@ import gc
 def collect_seldom() -> None:
     """For the whole process. Call it after the imports: what exists by then is never looked at again."""
     gc.freeze()
-    gc.set_threshold(50_000, 10, 10)
+    gc.set_threshold(50_000, 5, 5)
