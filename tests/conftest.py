@@ -5,6 +5,8 @@ start_service   Makes one to order: `start_service(email=["postmark", "resend"],
 emulator        The URL of the one emulator that they all share.
 node            Runs an ES module that may import the packages in tests/node: `node(script, URL=service.url)`.
 browser         Headless Chromium, for tests marked `browser`.
+
+A service's calls to DynamoDB go by boto3 only where that matters: see `tests.support.quick_aws`.
 """
 
 import os

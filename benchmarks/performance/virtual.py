@@ -1,6 +1,5 @@
 """The send and drain functions on a virtual clock, with Lambda's separate instances and queue concurrency."""
 
-import base64
 import io
 import json
 import random
@@ -25,6 +24,7 @@ from sendledger.runtime.environment import Runtime
 from sendledger.store import Store
 from sendledger.store.table import Item, Key, key_of
 from sendledger_local import template
+from sendledger_local.dynamodb_json import decode, encode
 from sendledger_local.function import Function, Instances
 from sendledger_local.gateway import IAM_API_ID, Gateway
 from sendledger_local.queues import LocalQueue
@@ -36,10 +36,6 @@ _IN_DUE_INDEX = ("pk", "sk", "due_pk", "due_at", "due_hint")
 _AWS_SECONDS = (0.003, 0.012)  # A call to the table takes between these.
 _PROVIDER_SECONDS = 0.1
 _QUEUE_SECONDS = 0.1  # How often an idle consumer looks at its queue.
-
-
-def _with_bytes(value: Json) -> Json:
-    return {"B": base64.b64decode(value["B"])} if value.keys() == {"B"} else value
 
 
 class _DynamoDb:
@@ -67,10 +63,10 @@ class _DynamoDb:
             page = {"Items": self._due_rows(request["ExpressionAttributeValues"])}
             self.on_call(operation, request, page)
             return page
-        body = json.dumps(request, default=lambda data: base64.b64encode(data).decode())
-        reply = self._emulator.dynamodb(operation, body.encode())
+        body = encode(request)
+        reply = self._emulator.dynamodb(operation, body)
         self.on_call(operation, json.loads(body), json.loads(reply.body))
-        answer: Any = json.loads(reply.body, object_hook=_with_bytes)
+        answer: Any = decode(reply.body)
         if reply.status != 200:
             raise ClientError(answer | {"Error": {"Code": answer["__type"].rpartition("#")[2]}}, operation)
         for change in self._emulator.new_changes():
