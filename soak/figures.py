@@ -46,7 +46,7 @@ def measure(journal: Journal) -> Result:
         figures["send_faulted"] += any(send.fault for send in history.sends)
         figures["went_out"] += bool(history.copies)
         figures["went_out_unproven"] += bool(history.copies and not history.held_ids)
-        figures["receipt_missed"] += verdicts.missed_receipt(history, history.writes[-1].lead) is not None
+        figures["receipt_missed"] += verdicts.missed_a_receipt(history)
         if not history.copies:
             result.unsent[unsent.cause(journal, history)] += 1
         elif (delay := _delay_after_outage(journal, history)) is not None:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from sendledger.api.views import message_view
 from sendledger.domain.message import Message
+from sendledger.outcome.verdicts import lead
 from sendledger.store.records import from_item
 from sendledger_contract import responses
 from sendledger_local.simulator import Call, Copy, Receipt
@@ -114,12 +115,17 @@ class Write:
     @property
     def held_ids(self) -> tuple[str, ...]:
         """The provider's ids of the copy that it was accepted as."""
-        return self._message.polling.ids if self._message.polling else ()
+        return self._message.copy.ids if self._message.copy else ()
+
+    @property
+    def known_ids(self) -> tuple[str, ...]:
+        """Those, and the ids of every further copy that it has learned of."""
+        return tuple(id for copy in self._message.copies for id in copy.ids)
 
     @property
     def lead(self) -> int:
         """The place of the recipient whom its state follows."""
-        return next((place for place, one in enumerate(self._message.recipients) if not one.left_out), 0)
+        return lead(self._message) if self._message.copies else 0
 
     @property
     def text(self) -> str:
@@ -128,9 +134,8 @@ class Write:
 
 def decoded_text(item: Json) -> str:
     """All that an item of any kind holds, unpacked, to be searched for what must not be there."""
-    record = item["record"]["S"] if _is_record(item) else ""
-    content = zlib.decompress(b64decode(item["data"]["B"])).decode() if "B" in item.get("data", {}) else ""
-    return json.dumps(item) + record + content
+    packed = (value["B"] for value in _with_bytes(item).values() if "B" in value)
+    return json.dumps(item, default=len) + "".join(zlib.decompress(data).decode() for data in packed)
 
 
 def _is_record(item: Json) -> bool:
@@ -139,7 +144,8 @@ def _is_record(item: Json) -> bool:
 
 def _with_bytes(item: Json) -> Json:
     """The stream gives binary values in base64."""
-    return {name: {"B": b64decode(value["B"])} if "B" in value else value for name, value in item.items()}
+    coded = (name for name, value in item.items() if isinstance(value.get("B"), str))
+    return item | {name: {"B": b64decode(item[name]["B"])} for name in coded}
 
 
 @dataclass(eq=False)
@@ -159,6 +165,12 @@ class Exchange:
     @property
     def fault(self) -> str | None:
         return self.call.fault.kind if self.call.fault else None
+
+    @property
+    def heard(self) -> bool:
+        """It was answered, and nothing kept its function from acting on the answer."""
+        invocation = self.invocation
+        return not (self.fault or invocation.dead or invocation.stalled or invocation.troubled)
 
     @property
     def addresses(self) -> tuple[str, ...]:
@@ -221,6 +233,10 @@ class History:
         """The provider's ids of the copy that its record follows."""
         return list(self.writes[-1].held_ids) if self.writes else []
 
+    @property
+    def known_ids(self) -> tuple[str, ...]:
+        return self.writes[-1].known_ids if self.writes else ()
+
     def state_at(self, moment: float) -> str | None:
         return next((write.state for write in reversed(self.writes) if write.at <= moment), None)
 
@@ -270,11 +286,13 @@ class Journal:
         self.by_id: dict[str, History] = {}
         self.due: dict[str, DueRow] = {}
         self.cursors: dict[str, Json] = {}  # Of sweeps and feeds, as last stored.
-        self.feeds_read_to: list[tuple[str, float]] = []  # Every stored value, by cursor.
+        self.feed_pages: list[tuple[Exchange, str]] = []  # Each read of a feed, and its answer in lower case.
         self.news: list[float] = []  # When a feed gains a row.
         self.strangers: list[str] = []  # The ids of another application's messages.
         self.lookups: list[Exchange] = []  # Every read and search.
         self.ticks_withheld: list[Span] = []  # When the schedule left work that may have been due.
+        # By the minute of each tick, when its run finished: never, if it died, failed or was skipped.
+        self.runs_finished: dict[int, float] = {}
         # By a recipient's partition, when each suppression entry first stood.
         self.entries: dict[str, dict[Entry, float]] = defaultdict(dict)
         self.errands: list[tuple[Errand, Answer]] = []
@@ -306,8 +324,7 @@ class Journal:
                 self.unpublished.append(change)
                 self._note_record(item, trail, now)
             elif item and item["pk"]["S"] == "CURSORS":
-                self.cursors[item["sk"]["S"]] = cursor = json.loads(item["cursor"]["S"])
-                self.feeds_read_to.append((item["sk"]["S"], cursor.get("read_to", 0)))
+                self.cursors[item["sk"]["S"]] = json.loads(item["cursor"]["S"])
             elif item and "slot" in item:
                 self.unpublished.append(change)
                 for entry in entries_in(item):

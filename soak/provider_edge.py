@@ -1,7 +1,5 @@
 """The HTTP transport between the adapters and the provider simulator."""
 
-import math
-
 import httpx
 
 from sendledger.providers import http
@@ -49,6 +47,10 @@ class ProviderEdge(httpx.BaseTransport):
                     exchange.ended_at = loop.now()
             for exchange in met:
                 exchange.shown = self._shown(exchange, response)
+                if exchange.call.kind == "feed":
+                    self._journal.feed_pages.append(
+                        (exchange, "" if exchange.fault else response.text.lower())
+                    )
             return response
 
     def _meet(self, exchange: Exchange) -> Fault | None:
@@ -65,8 +67,10 @@ class ProviderEdge(httpx.BaseTransport):
     def _bulk_read(self, call: Call) -> Fault | None:
         scenario, elapsed = self._journal.scenario, self._steps.loop.monotonic()
         fault = scenario.outage(call.provider, elapsed, sending=False)
-        if scenario.bulk.failing.holds(elapsed):
-            fault = Fault("no_plan" if scenario.bulk.failing.seconds == math.inf else "error_before")
+        if elapsed >= scenario.bulk.gone_at:
+            fault = Fault("no_plan")
+        elif scenario.bulk.failing.holds(elapsed):
+            fault = Fault("error_before")
         elif not fault and (kind := self._steps.faults.at_read(may_mislead=call.kind != "feed")):
             fault = Fault(kind)
         what = "feed" if call.kind == "feed" else "sweep"
@@ -80,7 +84,8 @@ class ProviderEdge(httpx.BaseTransport):
         intent, elapsed = history.intent, self._steps.loop.monotonic()
         fault = journal.scenario.send_fault(intent, len(history.sends), call.provider, elapsed)
         history.sends.append(exchange)
-        self._simulator.choose_fate = lambda copy: intent.fates
+        later = {intent.to: intent.later_fate} if intent.later_fate and history.made else {}
+        self._simulator.choose_fate = lambda copy: intent.fates | later
         return [history], fault
 
     def _look_up(self, exchange: Exchange) -> tuple[list[History], Fault | None]:
@@ -128,7 +133,7 @@ def _would_find(call: Call, history: History) -> bool:
 def _read_by(call: Call, in_hand: list[History], latest: list[History]) -> list[History]:
     """The messages whose copy a call reads. Some reads name only a bounce or a recipient."""
     url = str(call.request.url)
-    if named := [one for one in in_hand if any(id in url for id in one.held_ids)]:
+    if named := [one for one in in_hand if any(id in url for id in one.known_ids)]:
         return named
     accepted = [one for one in latest if one.held_ids]
     if (

@@ -7,12 +7,23 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from sendledger.domain.settings import Settings
-from sendledger_local.simulator import Fate, Fault
+from sendledger_local.simulator import Fate, FateKind, Fault, Receipt
 from soak.loop import START
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 TEMPLATE = "notice"
 DIGEST = "digest"  # The topic that readers unsubscribe from.
+
+
+@dataclass(frozen=True)
+class BounceAndComplaint(Fate):
+    """Both at once, so that one read brings both."""
+
+    kind: FateKind = "hard_bounce"
+
+    def receipts(self, accepted_at: float) -> tuple[Receipt, ...]:
+        at = accepted_at + self.after
+        return Receipt("hard_bounce", at), Receipt("complained", at)
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,7 @@ class Intent:
     resend_of: "Intent | None" = None
     send_faults: tuple[Fault | None, ...] = ()  # What its first, second and later send calls meet.
     fate: Fate = field(default_factory=Fate)
+    later_fate: Fate | None = None  # Of a second or further copy, where that differs.
     others: tuple[Other, ...] = ()  # In the order of their fields.
     capitals: bool = False  # Its addresses are typed with them.
 
@@ -165,10 +177,15 @@ class Bulk:
     """How sweeps and feeds behave. The lists that sweeps read lag as searches do."""
 
     on: bool = True
-    failing: Span = Span(0, 0)  # Every sweep and feed fails then. With no end, the plan lacks them.
+    failing: Span = Span(0, 0)  # Every sweep and feed fails then. With no end, the plan lacks them from then.
     feed_lag: float = 0
     strangers: int = 0  # Messages that another application sends on the same accounts.
     fewest_due: int = 5  # Polls that make a sweep. A run is small, so most are given a lower number.
+
+    @property
+    def gone_at(self) -> float:
+        """From when they never work again."""
+        return self.failing.start if self.failing.seconds == math.inf else math.inf
 
 
 @dataclass

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from sendledger_local.function import Function, InvocationFailed
 from soak import bulk_reads
@@ -26,8 +25,11 @@ def run_schedule(steps: Steps, drain: Function, afterwards: Callable[[], None]) 
     blackout, settled_at = journal.scenario.blackout, _settled_at(journal.scenario)
     polls_from = last_tick = START
 
+    def watched_at() -> float:
+        return bulk_reads.watched_at(journal.scenario, last_tick)
+
     def first_need() -> float:
-        for_bulk_reads = max(bulk_reads.needed_at(journal), polls_from)
+        for_bulk_reads = min(max(bulk_reads.needed_at(journal), polls_from), watched_at())
         return min([for_bulk_reads, *(_needed_at(row, polls_from) for row in journal.due.values())])
 
     while (upcoming := min(first_need(), loop.next_event() or math.inf)) < START + _LAST_TICK:
@@ -39,13 +41,17 @@ def run_schedule(steps: Steps, drain: Function, afterwards: Callable[[], None]) 
             loop.sleep_until(START + blackout.end)
         elif first_need() > now:
             continue
-        elif now < last_tick + _SPARSE_GAP and _ticks_are_sparse(journal, now - START, settled_at):
+        elif now < min(last_tick + _SPARSE_GAP, watched_at()) and _ticks_are_sparse(
+            journal, now - START, settled_at
+        ):
             journal.ticks_withheld.append(Span(now - START, MINUTE))
         else:
-            loop.spawn(partial(_invoke, drain, {}))
+            minute = round(now / MINUTE)
+            journal.runs_finished[minute] = math.inf
+            loop.spawn(partial(_tick, steps, drain, minute))
             if (delay := steps.faults.overlapping_tick()) is not None:
                 journal.note_fault("tick_doubled")
-                loop.spawn(partial(_invoke, drain, {}), delay)
+                loop.spawn(partial(_tick, steps, drain, minute), delay)
             last_tick, polls_from = now, now + steps.faults.tick_gap(now - START)
     afterwards()
 
@@ -79,6 +85,8 @@ def _ticks_are_sparse(journal: Journal, elapsed: float, settled_at: float) -> bo
     return bool(spans) and deep and not code_is_alive
 
 
-def _invoke(function: Function, event: dict[str, Any]) -> None:
+def _tick(steps: Steps, drain: Function, minute: int) -> None:
+    finished = steps.journal.runs_finished
     with suppress(InvocationFailed):
-        function.invoke(event)
+        if drain.invoke({})["status"] == "ok":
+            finished[minute] = min(finished[minute], steps.loop.now())

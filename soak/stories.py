@@ -14,6 +14,7 @@ from soak.scenario import (
     DIGEST,
     HOUR,
     MINUTE,
+    BounceAndComplaint,
     Bulk,
     Errand,
     Intent,
@@ -98,6 +99,8 @@ _ARRIVALS = 5 * MINUTE  # Messages come in waves, each this long.
 _LATER_SHARE = 0.25  # Of the messages, those that come after the first wave.
 _MESSAGES_FOR_A_READER = 60
 _MESSAGES_FOR_ONE_TO_SEVERAL = 12
+_MESSAGES_FOR_TWO_COPIES = 10  # At SES, where an event can bring the id of a copy long after it went.
+_WAYS = 5  # In which sweeps and feeds behave.
 _FURTHER_FIELDS: tuple[Literal["also_to", "cc", "bcc"], ...] = ("also_to", "cc", "bcc")
 _FATES_BEFORE_A_FALLBACK = (
     Fate(),
@@ -272,6 +275,25 @@ class _Author:
         suppress, erase = Errand(when, "suppress", whom), Errand(when, "erase", whom)
         errands += rng.choice(([], [suppress], [suppress], [erase]))
 
+    def bad_news_after(self, elapsed: float) -> None:
+        """Emails that are delivered at once, and complained of or bounced hours after that time."""
+        for kind in ("complained", "late_bounce"):
+            then_after = elapsed + self.rng.choice((2 * HOUR, 30 * HOUR))
+            self.add(self.address(), self.moment(), 0.1, fate=Fate(kind, 3, then_after))
+
+    def bounce_and_complaint(self) -> None:
+        to, at = self.address(), self.moment()
+        self.add(to, at, 0.1, fate=BounceAndComplaint())
+        self.add(to, at + HOUR, 0.1, options={"essential": True})
+
+    def copies_that_differ(self) -> None:
+        """It goes twice, and the first copy's id may be learned only after the second's verdict."""
+        rng = self.rng
+        kinds: tuple[FateKind, ...] = ("delivered", "complained", "hard_bounce", "soft_bounce", "failed")
+        first, later = (Fate(kind, rng.choice((3, 200, 20 * MINUTE)), 1) for kind in rng.sample(kinds, 2))
+        doubted = {"send_faults": (Fault("timeout_after"),), "options": {"on_unknown": "resend"}}
+        self.add(self.address(), self.moment(), 0, fate=first, later_fate=later, **doubted)
+
     def flood(self, to: Callable[[], str], messages: int, **options: Any) -> None:
         at = self.moment()
         for _ in range(messages):
@@ -301,12 +323,17 @@ _STORIES: dict[Callable[[_Author], None], float] = {
 _LATER_STORIES = _STORIES | {_Author.login_code: 12, _Author.run_of_codes: 5, _Author.code_with_fallback: 6}
 
 
+def _turn(seed: int) -> int:
+    """An index into five choices by which each line-up meets each."""
+    return seed + seed // len(LINE_UPS)
+
+
 def _outage(rng: random.Random, line_up: LineUp, seed: int) -> Outage:
     """Of a channel's first provider, of all its providers, or of every provider."""
     via = rng.choice((line_up.email, line_up.sms))
     providers = rng.choice((via[:1], via[:1], via, tuple(dict.fromkeys(line_up.email + line_up.sms))))
     span = Span(rng.uniform(0.5, 1) * _ARRIVALS, pick(rng, OUTAGE_SECONDS))
-    fault = OUTAGE_FAULTS[(seed + seed // len(LINE_UPS)) % len(OUTAGE_FAULTS)]  # Each line-up meets each.
+    fault = OUTAGE_FAULTS[_turn(seed) % len(OUTAGE_FAULTS)]
     return Outage(providers, span, Fault(fault), sends_only=rng.random() < 0.5)
 
 
@@ -339,7 +366,16 @@ def _bulk(seed: int, size: int) -> Bulk:
         replace(usual, on=False),
         usual,
     )
-    return ways[(seed + seed // len(LINE_UPS)) % len(ways)]
+    return ways[_turn(seed) % _WAYS]
+
+
+def _lose_the_feeds(author: _Author, scenario: Scenario) -> None:
+    """After mail was delivered under them: the plan drops them, or a new key may not read them."""
+    at, provider = author.rng.choice((10 * MINUTE, HOUR, 26 * HOUR)), scenario.email[0]
+    scenario.bulk = replace(scenario.bulk, failing=Span(at, math.inf))
+    if author.rng.random() < 0.5 and not scenario.new_credential(provider):
+        scenario.new_credentials.append(NewCredential(provider, at, swapped=False))
+    author.bad_news_after(at)
 
 
 def draw(seed: int, size: int) -> Scenario:
@@ -391,4 +427,11 @@ def draw(seed: int, size: int) -> Scenario:
         author.reader_who_has_had_enough(scenario.errands)
     for _ in range(int(size / _MESSAGES_FOR_ONE_TO_SEVERAL + rng.random())):
         author.to_several(scenario.errands)
+    author.rng = random.Random(f"facts {seed}")  # A stream of its own leaves the rest of each seed as it is.
+    if author.rng.random() < 0.4:
+        author.bounce_and_complaint()
+        for _ in range(size // _MESSAGES_FOR_TWO_COPIES if line_up.email[0] == "ses" else 0):
+            author.copies_that_differ()
+    if _turn(seed) % _WAYS == 0:  # One of the two ways in which they work as usual.
+        _lose_the_feeds(author, scenario)
     return scenario

@@ -40,17 +40,17 @@ class Seeder:
         self._table.write_many(deletes=[record_key(id)])
 
     def due_polls(self, count: int) -> list[Item]:
-        return self._copies(self._accepted.with_polling(due_at=round(time.time(), 3)), count)
+        return self._copies(_read_at(self._accepted, round(time.time(), 3)), count)
 
     def other_rows(self, count: int) -> None:
         """Equal parts ended, awaiting a late check, awaiting a poll, and scheduled for soon."""
         now, accepted = round(time.time(), 3), self._accepted
         delivered = replace(accepted, state="delivered").with_retention(ended_at=now)
         for message in (
-            delivered.with_polling(due_at=None),
-            delivered.with_polling(due_at=now + DAY),
-            accepted.with_polling(due_at=now + DAY),
-            replace(accepted, state="queued", polling=None).with_request(send_at=now + 10 * MINUTE),
+            _read_at(delivered, None),
+            _read_at(delivered, now + DAY),
+            _read_at(accepted, now + DAY),
+            replace(accepted, state="queued", copies=()).with_request(send_at=now + 10 * MINUTE),
         ):
             self._copies(message, count // 4)
 
@@ -59,6 +59,10 @@ class Seeder:
         items = [to_item(Stored(copy, (new_token(), new_token())), notable=False) for copy in copies]
         self._table.write_many(items)
         return items
+
+
+def _read_at(message: Message, at: float | None) -> Message:
+    return message.with_copy(message.copies[0].with_reads(planned_at=at))
 
 
 def clear(cloud: Cloud, drain: Instance, polls: int) -> list[Invocation]:
@@ -82,9 +86,9 @@ def _delivered(cloud: Cloud) -> int:
     pages = cloud.dynamodb.get_paginator("scan").paginate(
         TableName=cloud.table,
         Select="COUNT",
-        FilterExpression="contains(#record, :delivered) AND notable = :changed",
-        ExpressionAttributeNames={"#record": "record"},
-        ExpressionAttributeValues={":delivered": {"S": '"state":"delivered"'}, ":changed": {"BOOL": True}},
+        # A delivered message is the only kind that is not in the state index.
+        FilterExpression="begins_with(pk, :message) AND attribute_not_exists(state_pk) AND notable = :yes",
+        ExpressionAttributeValues={":message": {"S": "MSG#"}, ":yes": {"BOOL": True}},
     )
     return sum(page["Count"] for page in pages)
 

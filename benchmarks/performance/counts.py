@@ -5,14 +5,15 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 from benchmarks.performance import capacity, samples
 from benchmarks.performance.meter import Meter, Tally
 from benchmarks.performance.report import Row
+from sendledger.domain.message import Message
 from sendledger.domain.times import DAY
 from sendledger.providers.document import adapter_class, parse_document
 from sendledger.store.records import record_key
+from sendledger.store.stream import message_in
 from sendledger_local.clock import LocalClock
 from sendledger_local.simulator import Simulator
 from sendledger_local.simulator.services import SERVICES
@@ -33,8 +34,8 @@ class Metered:
         assert answer["statusCode"] == 202, answer
         return str(json.loads(answer["body"])["id"])
 
-    def record(self, id: str) -> dict[str, Any]:
-        return dict(json.loads(self.meter.items[record_key(id)]["record"]["S"]))
+    def message(self, id: str) -> Message:
+        return message_in(self.meter.items[record_key(id)])
 
     def take(self) -> Tally:
         """Without a drain run's own writes, which an idle stack makes too."""
@@ -72,11 +73,11 @@ def delivery(emulator: str, request: samples.Request, provider: str = "infrai") 
     with metered(emulator, provider) as service:
         id = service.send(request)
         service.stack.stream.pump()
-        service.stack.advance(service.record(id)["acceptance"]["poll_at"] - _START)
-        record = service.record(id)
-        assert (record["state"], record["acceptance"]["polls"]) == ("delivered", 1), record
+        service.stack.advance((service.message(id).copies[0].reads.due_at or 0) - _START)
+        message = service.message(id)
+        assert (message.state, message.copies[0].reads.count) == ("delivered", 1)
         service.stack.advance(_PAST_THE_LATE_CHECKS)
-        assert "poll_at" not in service.record(id)["acceptance"]
+        assert service.message(id).due_copy is None
         return service.take()
 
 
@@ -88,7 +89,7 @@ def empty_poll(emulator: str, request: samples.Request) -> tuple[int, int]:
         service.stack.advance(30)  # The first poll learns that the provider has sent it.
         service.take()
         service.stack.advance(30)
-        assert service.record(id)["acceptance"]["polls"] == 2
+        assert service.message(id).copies[0].reads.count == 2
         return service.take().writes, capacity.table_write_units(None, service.meter.items[record_key(id)])
 
 

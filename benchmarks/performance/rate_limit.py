@@ -98,9 +98,9 @@ def measure(stack: VirtualStack, provider: str, limit: int, backlog: int) -> Out
     for kind, id, due_at in traffic.singles:
         fallback = found[id].fallback
         message = found.get(fallback.id if fallback else "") if kind == "fallback" else found[id]
-        went_at = message.polling.accepted_at if message and message.polling else math.inf
+        went_at = message.copy.accepted_at if message and message.copy else math.inf
         late[kind] = max(late.get(kind, 0), went_at - due_at)
-    accepted = [polling.accepted_at for id in traffic.batch_ids if (polling := found[id].polling)]
+    accepted = [copy.accepted_at for id in traffic.batch_ids if (copy := found[id].copy)]
     began, ended = found[traffic.batch_ids[0]].created_at, max(accepted)
     calls = [call for call in stack.simulator.calls if call.provider == provider and call.at <= ended]
     counted = [call for call in calls if provider == "resend" or call.kind == "send"]
@@ -110,9 +110,9 @@ def measure(stack: VirtualStack, provider: str, limit: int, backlog: int) -> Out
         share_used=sum(call.fault is None for call in counted) / (limit * (ended - began)),
         share_refused=sum(call.fault is not None for call in calls) / len(calls),
         verdict_seconds=max(
-            (one.retention.ended_at or math.inf) - one.polling.accepted_at
+            (one.retention.ended_at or math.inf) - one.copy.accepted_at
             for one in found.values()
-            if one.polling and not one.fallback  # Those with a fallback get their receipts late.
+            if one.copy and not one.fallback  # Those with a fallback get their receipts late.
         ),
     )
 

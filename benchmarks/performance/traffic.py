@@ -64,7 +64,10 @@ class Traffic:
         filled_to, cutoff = self.loop.now(), self.loop.now() + self.stack.runtime.settings.poll_cutoff_seconds
         self.loop.sleep(1)  # For the last send to end.
         while (due_at := self.stack.dynamodb.first_due_at()) is not None:
-            looks = (cursor.due_at for cursor in self.stack.runtime.store.cursors.get().sweeps.values())
+            looks = (
+                cursor.due_at
+                for cursor in self.stack.runtime.store.cursors.get(self.loop.now()).sweeps.values()
+            )
             next_at = min([due_at, *filter(None, looks)])
             self.loop.sleep_until(_next_tick(max(next_at - 0.001, self.loop.now())))
             if self.loop.now() <= cutoff:  # No sweep comes after that.

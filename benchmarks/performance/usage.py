@@ -16,6 +16,7 @@ from benchmarks.performance.meter import Json, Tally
 from sendledger.delivery.drain import HALF_TICK
 from sendledger.domain.times import DAY
 from sendledger.providers.infrai import Infrai
+from sendledger.store.stream import message_in
 from sendledger.store.table import number
 from sendledger_local.resources import housekeeping_aws
 
@@ -99,7 +100,7 @@ def _batches(records: Iterable[Json], window: float) -> list[list[Json]]:
         sent_at = place * HALF_TICK / TEXTS
         # These receipts stand for those of the half minute before, which share batches with new texts.
         times = {"sending": sent_at, "accepted": sent_at + 2 * PROVIDER_SECONDS}
-        state = json.loads(record["dynamodb"]["NewImage"]["record"]["S"])["state"]
+        state = message_in(record["dynamodb"]["NewImage"]).state
         at = times.get(state, (TEXTS - 1 - place) / READ_RATE)
         shards[zlib.crc32(key.encode()) % STREAM_SHARDS].append((at, record))
     batches: list[list[Json]] = []

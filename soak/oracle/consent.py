@@ -26,18 +26,18 @@ def blocks(entry: Entry, intent: Intent) -> bool:
     return intent.topic is not None if entry.kind == "topic_complaint" else not intent.essential
 
 
-def _entries(journal: Journal, address: str) -> dict[Entry, float]:
+def entries(journal: Journal, address: str) -> dict[Entry, float]:
     return journal.entries.get(facts.partition(address), {})
 
 
 def listed_at(journal: Journal, address: str) -> float:
     """When it first had an entry of any kind."""
-    return min(_entries(journal, address).values(), default=math.inf)
+    return min(entries(journal, address).values(), default=math.inf)
 
 
 def barred_at(journal: Journal, history: History, address: str) -> float:
     """When one of its recipients was first blocked, or their erasure asked for."""
-    blocked = (at for entry, at in _entries(journal, address).items() if blocks(entry, history.intent))
+    blocked = (at for entry, at in entries(journal, address).items() if blocks(entry, history.intent))
     return min([facts.first_asked(facts.errand_answers(journal, "erase", address)), *blocked])
 
 
@@ -48,7 +48,7 @@ def blocked_at(journal: Journal, history: History, *, by_its_topic: bool = False
         return max(barred_at(journal, history, address) for address in tos)
     times = (
         at
-        for entry, at in _entries(journal, history.intent.to).items()
+        for entry, at in entries(journal, history.intent.to).items()
         if blocks(entry, history.intent) and (entry.kind in _ABOUT_A_TOPIC or not by_its_topic)
     )
     return min(times, default=math.inf)
@@ -65,7 +65,7 @@ def unsubscribes_hold(journal: Journal) -> Iterator[Violation]:
 def entries_fit_their_causes(journal: Journal) -> Iterator[Violation]:
     emails = [history for history in facts.recorded(journal) if history.intent.channel == "email"]
     for to, history in {to: one for one in emails for to in one.intent.addresses}.items():
-        for entry, at in _entries(journal, to).items():
+        for entry, at in entries(journal, to).items():
             if entry.kind not in _RECEIPT_BEHIND:
                 continue
             causes = [

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from sendledger.domain.hashing import Hasher
-from sendledger_local.simulator import Copy, Recipient
+from sendledger_local.simulator import Copy
 from sendledger_local.stack import HASH_KEY
-from soak.journal import Answer, Exchange, History, Journal
+from soak.journal import Answer, Exchange, History, Journal, Write
 from soak.loop import START
 from soak.scenario import DAY, HOUR, MINUTE
 
@@ -23,6 +23,7 @@ SPARE_TIME = 2 * HOUR  # What a message must have left, once nothing holds it up
 REFUSED_FOR_GOOD = {"refuse", "suppressed"}
 
 BOUNCES = {"hard_bounce", "soft_bounce", "unclassified_bounce", "blocked", "opted_out"}
+SUPPRESSING = {"hard_bounce", "complained", "opted_out", "blocked"}
 _CLEAR_REFUSALS = {"refuse_connect", "rate_limit", "revoked_key", "no_credit", *REFUSED_FOR_GOOD}
 
 
@@ -63,23 +64,28 @@ def claims(history: History) -> list[Claim]:
     return found
 
 
-def followed_copy(history: History) -> Copy | None:
-    """The copy whose id the record holds."""
-    return next((copy for copy in history.copies if list(copy.ids) == history.held_ids), None)
+def known_copies(history: History, write: Write) -> list[Copy]:
+    """Its copies whose ids that write holds."""
+    own = {copy.ids: copy for copy in (*history.copies, *history.made)}
+    return [copy for ids, copy in own.items() if ids[0] in write.known_ids]
 
 
-def recipient_of(history: History, place: int) -> Recipient | None:
-    """What truly became of the followed copy at one of the message's addresses, if it went there."""
-    copy, address = followed_copy(history), history.intent.addresses[place]
-    return copy.recipient(address) if copy and address in copy.addresses else None
+def learned_copies(history: History) -> list[Copy]:
+    """Those whose ids it holds in the end, or was told by an event."""
+    told = (event.copy for event in history.pushed if event.arrives_at < math.inf)
+    return list({copy.ids: copy for copy in (*known_copies(history, history.writes[-1]), *told)}.values())
+
+
+def copies_to(journal: Journal, address: str) -> list[Copy]:
+    histories = (one for one in journal.histories.values() if address in one.intent.addresses)
+    return [copy for one in histories for copy in one.made if address in copy.addresses]
 
 
 def had_unnamed_news(history: History, kinds: set[str], by: float) -> bool:
     """Resend's reads do not say which of several recipients bounced or complained."""
-    copy = followed_copy(history)
-    if copy is None or copy.provider != "resend" or len(copy.recipients) == 1:
-        return False
-    return any(each.kind in kinds and each.at <= by for one in copy.recipients for each in one.receipts)
+    copies = (one for one in learned_copies(history) if one.provider == "resend" and len(one.recipients) > 1)
+    receipts = (each for copy in copies for one in copy.recipients for each in one.receipts)
+    return any(each.kind in kinds and each.at <= by for each in receipts)
 
 
 def sent_with_old_credential(journal: Journal, provider: str) -> list[Copy]:

@@ -12,7 +12,7 @@ from soak.scenario import MINUTE
 
 _NEEDS_NONE = {"delivered", "complained", "cancelled", "expired"}
 _NOT_YET_ACCEPTED = {"queued", "sending", "unresolved"}
-_TICKS_ALLOWED = 5  # A tick may die, or see a stale index.
+_RUNS_ALLOWED = 5  # A run that finishes may have seen a stale index, or had a write refused.
 
 
 def exactly_once(journal: Journal) -> Iterator[Violation]:
@@ -56,12 +56,20 @@ def _overdue(journal: Journal, first: History, second: History, half_time: float
     """The first was still queued or in doubt, with no fallback, after the schedule had had its chances."""
     if half_time == math.inf:
         return False
-    deadline, ticks = half_time, 0
-    while ticks < _TICKS_ALLOWED:
-        deadline += MINUTE
-        ticks += not any(span.holds(deadline - START) for span in journal.ticks_withheld)
+    deadline = _after_runs(journal, half_time)
     if deadline >= facts.expires_at(first):
-        return False  # The schedule was stopped until both had expired.
+        return False  # Too few runs finished before both had expired.
     erased_at = facts.first_asked(facts.erasures(journal, second))
     waiting = first.state_at(deadline) in _NOT_YET_ACCEPTED
     return waiting and min(facts.fallback_started_at(journal, first), erased_at) > deadline
+
+
+def _after_runs(journal: Journal, since: float) -> float:
+    """When enough runs had begun and finished. A tick that was left out as nothing was due counts as one."""
+    ends: list[float] = []
+    minute = math.floor(since / MINUTE)
+    while len(ends) < _RUNS_ALLOWED or sorted(ends)[_RUNS_ALLOWED - 1] > minute * MINUTE:
+        minute += 1
+        if not any(span.holds(minute * MINUTE - START) for span in journal.ticks_withheld):
+            ends.append(journal.runs_finished.get(minute, minute * MINUTE))
+    return sorted(ends)[_RUNS_ALLOWED - 1]

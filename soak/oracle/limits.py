@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from soak.journal import History, Journal, Write
 from soak.oracle import facts
 from soak.oracle.violation import Violation
-from soak.scenario import DAY, HOUR
+from soak.scenario import DAY, HOUR, MINUTE
 
 _US_SEGMENT_USD = 0.0075
 
@@ -42,6 +42,9 @@ def within_reach(journal: Journal, history: History, write: Write) -> bool:
 
 def _turns(history: History, by: float) -> int:
     """Only `resend` repeats a text that may have gone out, so only its repeats count again."""
+    forbidden = history.state_at(by - MINUTE) in ("suppressed", "cancelled", "expired")
+    if forbidden and not history.sends and not history.faults:
+        return 0  # What it had reserved was given back.
     most = 1 + facts.RESEND_REPEATS if history.intent.on_unknown == "resend" else 1
     return min(sum(claim.at <= by for claim in facts.claims(history)), most)
 

@@ -1,9 +1,8 @@
 """Of an email with several recipients: nobody is dropped or misreported, and erasing one takes only them."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
-from soak.journal import History, Journal, Outcome
+from soak.journal import History, Journal, Write
 from soak.oracle import consent, facts, verdicts
 from soak.oracle.facts import ENDS, NEVER_SENT, VERDICTS
 from soak.oracle.violation import Violation
@@ -27,25 +26,22 @@ def nobody_dropped(journal: Journal) -> Iterator[Violation]:
 def truth(journal: Journal) -> Iterator[Violation]:
     for history, place, address in _each(journal):
         before = None
-        for _, same in groupby((write.of(place) for write in history.writes), verdicts.stage):
-            write = next(same)
+        for write in verdicts.changes(history, place):
             if why := _untruth(journal, history, place, write, before):
                 yield Violation("false_state", f"Recipient {place}, {address}: {why}", history)
-            before = write.state
+            before = write.of(place).state
 
 
-def _untruth(
-    journal: Journal, history: History, place: int, write: Outcome, before: str | None
-) -> str | None:
-    address = history.intent.addresses[place]
+def _untruth(journal: Journal, history: History, place: int, write: Write, before: str | None) -> str | None:
+    address, said = history.intent.addresses[place], write.of(place)
     reached = any(facts.may_have_gone(send) and address in send.addresses for send in history.sends)
-    if write.state in NEVER_SENT and reached:
-        return f"Called {write.state}, but it may have gone to them"
-    if write.state == "accepted" or write.state in VERDICTS:
-        if (recipient := facts.recipient_of(history, place)) is None:
-            return f"Called {write.state}, but that copy left them out"
-        return verdicts.why_untrue(journal, write, recipient) if write.state in VERDICTS else None
-    taken_back = (before, write.state) == ("delivered", "unknown")
+    if said.state in NEVER_SENT and reached:
+        return f"Called {said.state}, but it may have gone to them"
+    if said.state == "accepted" or said.state in VERDICTS:
+        return verdicts.why_untrue(journal, history, write, place, said)
+    taken_back = (before, said.state) == ("delivered", "unknown") and len(
+        facts.known_copies(history, write)
+    ) == 1
     if taken_back and not facts.had_unnamed_news(history, facts.BOUNCES, write.at):
         return "A delivery was taken back for nothing"
     return None

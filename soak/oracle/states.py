@@ -4,23 +4,31 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from sendledger_local.simulator import Copy
-from soak.journal import Exchange, History, Journal, Write
+from soak.journal import History, Journal, Write
 from soak.oracle import consent, facts, limits, verdicts
 from soak.oracle.facts import ENDS, NEVER_SENT, ROUNDING, VERDICTS, recorded
 from soak.oracle.verdicts import SOFT_BOUNCE, stage
 from soak.oracle.violation import Violation
-from soak.scenario import HOUR, MINUTE
+from soak.scenario import HOUR
 
 MOVES = {
     "queued": {"sending", "suppressed", "rejected", "cancelled", "expired"},
     "sending": {"accepted", "unresolved", "queued", "rejected", "suppressed"},
     "unresolved": {"accepted", "sending", "unknown"},
     "accepted": VERDICTS | {"unknown", "orphaned"},
-    "delivered": {"bounced", "complained"},
-    "bounced": {"delivered", "complained"},
+    "delivered": {"bounced", "complained", "failed", "unknown", "accepted"},
+    "bounced": {"delivered", "complained", "failed", "accepted"},
+    "failed": {"delivered", "bounced", "complained", "accepted"},
     "unknown": VERDICTS | {"accepted"},
-    "orphaned": VERDICTS,
+    "orphaned": VERDICTS | {"unknown", "accepted"},
+}
+# With one copy, a verdict gives way only to one that outranks it, or to a later one of its own rank.
+_MOVES_WITH_ONE_COPY = {
+    "delivered": {SOFT_BOUNCE, "failed", "bounced", "complained"},
+    SOFT_BOUNCE: {"delivered", "failed", "bounced", "complained"},
+    "failed": {"bounced", "complained"},
+    "bounced": {"complained"},
+    "orphaned": VERDICTS | {SOFT_BOUNCE, "unknown"},
 }
 _LISTING = {"hard_bounce", "complaint", "opt_out", "provider_list", "provider_suppressed"}
 
@@ -82,16 +90,21 @@ def moves(journal: Journal) -> Iterator[Violation]:
         if changes[0].state not in ("queued", "sending"):
             yield Violation("forbidden_move", f"It began as {changes[0].state}", history)
         for old, new in pairwise(changes):
-            withdrawn = history.intent.others and (old.state, new.state) == ("delivered", "unknown")
-            if new.state not in _may_follow(old) and not withdrawn:
+            if not _may_move(history, old, new):
                 yield Violation("forbidden_move", f"{stage(old)} became {stage(new)}", history)
 
 
-def _may_follow(write: Write) -> set[str]:
-    """A hard bounce is final, and a soft one may turn hard."""
-    if write.state == "bounced":
-        return MOVES["bounced"] | {"bounced"} if stage(write) == SOFT_BOUNCE else set()
-    return MOVES.get(write.state, set())
+def _may_move(history: History, old: Write, new: Write) -> bool:
+    if new.state != old.state and new.state not in MOVES.get(old.state, ()):
+        return False
+    copies = len(facts.known_copies(history, new))
+    if (old.state, new.state) == ("unknown", "accepted"):
+        return copies > 1 or not old.known_ids
+    if copies > 1 or stage(old) not in _MOVES_WITH_ONE_COPY:
+        return True
+    if new.state in ("unknown", "accepted") and old.state == "delivered":
+        return facts.had_unnamed_news(history, facts.BOUNCES, new.at)
+    return stage(new) in _MOVES_WITH_ONE_COPY[stage(old)]
 
 
 def truth(journal: Journal) -> Iterator[Violation]:
@@ -101,9 +114,7 @@ def truth(journal: Journal) -> Iterator[Violation]:
             yield Violation("false_state", why, history)
         for place, address in enumerate(history.intent.addresses):
             listed_at = consent.listed_at(journal, address)
-            for write in (
-                next(same) for _, same in groupby((one.of(place) for one in history.writes), stage)
-            ):
+            for write in (one.of(place) for one in verdicts.changes(history, place)):
                 # Where a provider refuses the whole email for one address, everyone shows its reason.
                 is_theirs = write.state != "suppressed" or any(
                     (send.fault, send.call.to) == ("suppressed", address) for send in history.sends
@@ -115,7 +126,7 @@ def truth(journal: Journal) -> Iterator[Violation]:
 
 
 def _untruth(journal: Journal, history: History, write: Write) -> str | None:
-    state, copy = write.state, facts.followed_copy(history)
+    state = write.state
     gone = [send for send in history.sends if facts.may_have_gone(send)]
     if state == "queued" and any(send.left_at < write.at for send in gone):
         return "Called queued after a send that may have gone out"
@@ -123,30 +134,18 @@ def _untruth(journal: Journal, history: History, write: Write) -> str | None:
         return f"Called {state}, but it may have gone out"
     if state in NEVER_SENT and not _has_cause(journal, history, write):
         return f"Called {state} with no cause"
-    if (state == "accepted" or state in VERDICTS) and copy is None:
-        return "It holds an id that is not one of its own copies"
-    if state in VERDICTS and copy:
-        recipient = facts.recipient_of(history, write.lead)
-        return (
-            verdicts.why_untrue(journal, write.outcome, recipient)
-            if recipient
-            else "It follows somebody who was left out"
-        )
+    if state == "accepted" or state in VERDICTS:
+        if not any(copy.ids == write.held_ids for copy in history.copies):
+            return "It holds an id that is not one of its own copies"
+        return verdicts.why_untrue(journal, history, write, write.lead, write.outcome)
     if state == "unknown" and history.intent.others and history.state_at(write.at - ROUNDING) == "delivered":
         return None  # `recipients.truth` judges this.
     if state == "unknown" and write.at + ROUNDING < facts.first_claimed_at(history) + 6 * HOUR:
         return "Called unknown before 6 hours were up"
-    if state == "orphaned" and not (copy and any(_denies(journal, read, copy) for read in history.reads)):
+    copies = facts.known_copies(history, write)
+    if state == "orphaned" and not any(verdicts.was_denied(history, copy, write.at) for copy in copies):
         return "Called orphaned without the provider's word"
     return None
-
-
-def _denies(journal: Journal, read: Exchange, copy: Copy) -> bool:
-    """SendGrid is read through its search, so a search that lags past the limit is its not-found answer."""
-    age = read.call.at - copy.accepted_at
-    unlisted = read.call.kind == "search" and not read.fault and age < journal.scenario.search_lag
-    elsewhere = read.call.account != copy.account and read.fault in (None, "stale")
-    return age >= 15 * MINUTE and (read.fault == "not_found" or unlisted or elsewhere)
 
 
 def _has_cause(journal: Journal, history: History, write: Write) -> bool:
@@ -174,15 +173,31 @@ def provider_ids(journal: Journal) -> Iterator[Violation]:
                 yield Violation("shared_id", f"Two messages hold {id}", history)
 
 
+def _outcome_events(journal: Journal) -> set[tuple[str, int, str, int]]:
+    """The message, the version that ends the event's id, the state and the sequence."""
+    return {
+        (event["message_id"], int(event["event_id"].rpartition("-")[2]), event["state"], event["sequence"])
+        for event in journal.events
+        if "suppression_id" not in event
+    }
+
+
 def events(journal: Journal) -> Iterator[Violation]:
-    outcomes = (event for event in journal.events if "suppression_id" not in event)
-    published = {(event["message_id"], event["state"], event["sequence"]) for event in outcomes}
+    published = {(id, version, state) for id, version, state, _ in _outcome_events(journal)}
     owed = {
-        (write.id, write.state, write.version)
+        (write.id, write.version, write.state)
         for history in recorded(journal)
         for write in _changes(history)
         if write.state not in ("queued", "sending")
     }
-    for id, state, sequence in sorted(owed ^ published):
-        what = "No event for" if (id, state, sequence) in owed else "An event that never happened:"
+    for id, version, state in sorted(owed ^ published):
+        what = "No event for" if (id, version, state) in owed else "An event that never happened:"
         yield Violation("event", f"{what} {state}", journal.by_id[id])
+
+
+def sequences(journal: Journal) -> Iterator[Violation]:
+    for (id, version, _, sequence), (next_id, next_version, _, following) in pairwise(
+        sorted(_outcome_events(journal))
+    ):
+        if id == next_id and (version == next_version or following <= sequence):
+            yield Violation("event", "Its sequence does not rise with its version", journal.by_id[id])

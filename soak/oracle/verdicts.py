@@ -1,12 +1,14 @@
 """What a message's verdict may be, which receipts it must have learned, and whom they may suppress."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import groupby, product
 
 from sendledger_local.simulator import Copy, Receipt, Recipient
-from soak.journal import Exchange, History, Journal, Outcome, Write
-from soak.loop import START
-from soak.oracle import consent, facts
+from soak.journal import History, Journal, Outcome, Write
+from soak.oracle import consent, facts, knowable
+from soak.oracle.facts import SUPPRESSING
 from soak.oracle.violation import Violation
 from soak.scenario import HOUR, MINUTE
 
@@ -20,9 +22,9 @@ _VERDICT_FOR = {
     **dict.fromkeys(("soft_bounce", "unclassified_bounce"), SOFT_BOUNCE),
     **dict.fromkeys(("failed", "unregistered_sender", "opted_out", "blocked"), "failed"),
 }
-_SUPPRESSING = {"hard_bounce", "complained", "opted_out", "blocked"}
-_ON_RESENDS_LIST = ("hard_bounce", "complained")
-_LAST_READ, _LAST_LATE_CHECK = 6 * HOUR, 71 * HOUR  # The latter comes at 72 h.
+_PRECEDENCE = ("complained", "bounced", "failed")  # Within a copy; then the later of the other two.
+_NO_VERDICT = {"unknown", "orphaned"}
+_ENTRIES_FOR = {"hard_bounce": {"hard_bounce"}, "complained": {"complaint", "topic_complaint"}}
 
 
 def stage(write: Write | Outcome) -> str:
@@ -30,99 +32,128 @@ def stage(write: Write | Outcome) -> str:
     return SOFT_BOUNCE if (write.state, write.reason) == ("bounced", "soft_bounce") else write.state
 
 
+def changes(history: History, place: int) -> list[Write]:
+    """The writes that changed a recipient's stage."""
+    return [next(same) for _, same in groupby(history.writes, lambda write: stage(write.of(place)))]
+
+
 def _with_a_verdict(recipient: Recipient, by: float) -> list[Receipt]:
     return [receipt for receipt in recipient.receipts if receipt.kind in _VERDICT_FOR and receipt.at <= by]
 
 
-def why_untrue(journal: Journal, write: Outcome, recipient: Recipient) -> str | None:
-    true = [_VERDICT_FOR[receipt.kind] for receipt in _with_a_verdict(recipient, write.at)]
-    if write.state == "bounced" and {"bounced", SOFT_BOUNCE} & set(true):
-        # It may take a further read to learn that a bounce is hard, and another copy's may have shown it.
-        dead = any(one.address_state(write.at) == "dead" for one in _copies_to(journal, recipient.address))
-        return None if dead or stage(write) == SOFT_BOUNCE else "Called a hard bounce, but it was soft"
-    return None if write.state in true else f"Called {write.state}, but its receipts were {true}"
-
-
-def missed_receipt(history: History, place: int) -> Receipt | None:
-    """A recipient's last receipt that came before the last late check, if the message does not show it."""
-    if (recipient := facts.recipient_of(history, place)) is None:
+def why_untrue(journal: Journal, history: History, write: Write, place: int, said: Outcome) -> str | None:
+    """For `accepted` or a verdict, said of the recipient at that place."""
+    address = history.intent.addresses[place]
+    copies = [copy for copy in facts.known_copies(history, write) if address in copy.addresses]
+    if not copies:
+        return f"Called {said.state}, but no copy whose id it holds went to them"
+    each = [_verdicts(_with_a_verdict(copy.recipient(address), write.at)) for copy in copies]
+    true = [verdict for verdicts in each for verdict in verdicts]
+    silent = [copy for copy, verdicts in zip(copies, each, strict=True) if not verdicts]
+    if said.state == "accepted":
         return None
-    for receipt in _with_a_verdict(recipient, recipient.accepted_at + _LAST_LATE_CHECK)[-1:]:
-        shown, true = stage(history.writes[-1].of(place)), _VERDICT_FOR[receipt.kind]
-        later = _VERDICT_FOR[_with_a_verdict(recipient, math.inf)[-1].kind]
-        if shown not in (true, later) and (shown, true) != ("bounced", SOFT_BOUNCE):
-            return receipt
+    if said.state == "delivered" and any(knowable.passes_for_delivered(copy, write.at) for copy in silent):
+        return None
+    if said.state not in (verdict.removesuffix(" (soft)") for verdict in true):
+        return f"Called {said.state}, but its receipts were {true}"
+    if said.state in ("bounced", "failed") and any(_is_pending(history, one, write) for one in silent):
+        return f"Called {said.state} while another copy was pending"
+    # It may take a further read to learn that a bounce is hard, and another email's may have shown it.
+    if stage(said) == "bounced" and not _is_dead(journal, address, write.at):
+        return "Called a hard bounce, but it was soft"
     return None
 
 
-def overlooked(journal: Journal, history: History) -> str | None:
-    """A receipt must show, unless its event was lost, reading it met a fault, or it names nobody."""
-    copy = facts.followed_copy(history)
-    for place in range(len(history.intent.addresses)):
-        receipt, shown = missed_receipt(history, place), stage(history.writes[-1].of(place))
-        if receipt is None or copy is None:
-            continue
-        if shown in ("unknown", "orphaned") and _cannot_be_told_apart(copy, receipt):
-            continue
-        if not _out_of_reach(journal, history, copy, history.intent.addresses[place], receipt):
-            return f"Recipient {place} ended {shown}, but was {_VERDICT_FOR[receipt.kind]}"
-    return None
+def _verdicts(receipts: Iterable[Receipt]) -> list[str]:
+    return [_VERDICT_FOR[receipt.kind] for receipt in receipts]
 
 
-def _cannot_be_told_apart(copy: Copy, receipt: Receipt) -> bool:
-    """Resend only counts what became of several recipients, and its list names only some bad news."""
-    if copy.provider != "resend" or len(copy.recipients) == 1 or receipt.kind in _ON_RESENDS_LIST:
-        return False
-    return not all(_is_accounted_for(one) for one in copy.recipients)
+def _is_dead(journal: Journal, address: str, by: float) -> bool:
+    return any(
+        one.recipient(address).address_state(by) == "dead" for one in facts.copies_to(journal, address)
+    )
 
 
-def _is_accounted_for(recipient: Recipient) -> bool:
-    """Counted as delivered, or listed as a bounce too soon to have been."""
-    for first in _with_a_verdict(recipient, recipient.accepted_at + _LAST_LATE_CHECK)[:1]:
-        at_once = first.at <= recipient.accepted_at + 2 * MINUTE
-        return first.kind == "delivered" or (first.kind == "hard_bounce" and at_once)
+def _is_pending(history: History, copy: Copy, write: Write) -> bool:
+    """Its 6 hours count from its send at the earliest."""
+    sent_at = min([copy.accepted_at, *(send.claimed_at for send in history.sends if send.call.copy is copy)])
+    return write.at < sent_at + 6 * HOUR - MINUTE and not was_denied(history, copy, write.at)
+
+
+def was_denied(history: History, copy: Copy, by: float) -> bool:
+    """The provider said that it has no such id. SendGrid is read through its search, which may lag."""
+    for read in history.reads:
+        call = read.call
+        elsewhere = call.account != copy.account and read.fault in (None, "stale")
+        earliest = copy.accepted_at + (30 if call.kind == "search" else 15) * MINUTE
+        if (
+            call.provider == copy.provider
+            and earliest <= call.at <= by
+            and (read.fault == "not_found" or elsewhere)
+        ):
+            return True
     return False
 
 
-def _out_of_reach(journal: Journal, history: History, copy: Copy, address: str, receipt: Receipt) -> bool:
-    events = [event for event in history.pushed if event.copy is copy and event.recipient == address]
-    if any(event.receipt == receipt and event.arrives_at < math.inf for event in events):
-        return False
-    # SES's insights show no verdicts of an email with several recipients.
-    if copy.provider == "ses" and (not journal.scenario.ses_insights or len(copy.recipients) > 1):
-        return True
-    if events and not any(read.call.at >= receipt.at for read in history.polls):
-        # Reads are only a backstop to events: they are owed to a message that has no verdict in 6 hours.
-        return history.state in facts.VERDICTS or receipt.at > copy.accepted_at + _LAST_READ
-    return _last_read_failed(history.polls, copy) or _account_was_left(journal, history, copy, receipt)
+def _within_a_copy(receipts: Iterable[Receipt]) -> str | None:
+    verdicts = _verdicts(receipts)
+    return next((one for one in (*_PRECEDENCE, *verdicts[::-1]) if one in verdicts), None)
 
 
-def _account_was_left(journal: Journal, history: History, copy: Copy, receipt: Receipt) -> bool:
-    """A feed stood in for its late checks, and no longer reads its account."""
-    new = journal.scenario.new_credential(copy.provider)
-    if not (new and new.swapped and copy in facts.sent_with_old_credential(journal, copy.provider)):
-        return False
-    name = f"FEED#bad_news#{copy.provider}#"
-    reads = (at for cursor, at in journal.feeds_read_to if cursor.startswith(name) and at < START + new.at)
-    shown_at = receipt.at + journal.scenario.bulk.feed_lag
-    has_feed = any(cursor.startswith(name) for cursor in journal.cursors)
-    return has_feed and history.state == "delivered" and max(reads, default=0) < shown_at + MINUTE
+def _across_copies(verdicts: tuple[str | None, ...]) -> set[str]:
+    for winner in ("complained", "delivered"):
+        if winner in verdicts:
+            return {winner}
+    return {one for one in verdicts if one} | (_NO_VERDICT if None in verdicts else set())
 
 
-def _last_read_failed(polls: list[Exchange], copy: Copy) -> bool:
-    """One read can be two requests. A stale answer to the first hides the receipt."""
-    if not polls:
-        return False
-    last = polls[-1]
-    stale = any(read.fault == "stale" and read.invocation is last.invocation for read in polls[-2:])
-    return bool(last.fault) or stale or last.call.account != copy.account
+def _right_ends(history: History, address: str, owed: Callable[[Copy, Receipt], bool]) -> set[str]:
+    """The states that follow from every receipt that is owed, with or without each of the others."""
+    each = []
+    for copy in (copy for copy in facts.learned_copies(history) if address in copy.addresses):
+        receipts = _with_a_verdict(copy.recipient(address), math.inf)
+        choices = [(one,) if owed(copy, one) else (one, None) for one in receipts]
+        verdicts = {_within_a_copy(filter(None, learned)) for learned in product(*choices)}
+        if copy.provider == "resend" and "bounced" in verdicts and len(verdicts) > 1:
+            verdicts.add(SOFT_BOUNCE)  # It takes a second request to learn that a bounce is hard.
+        if knowable.passes_for_delivered(copy, math.inf) and not receipts:
+            verdicts.add("delivered")
+        each.append(verdicts)
+    return {end for verdicts in product(*each) for end in _across_copies(verdicts)}
 
 
-def _copies_to(journal: Journal, address: str) -> list[Recipient]:
-    made = (
-        copy for one in journal.histories.values() if address in one.intent.addresses for copy in one.made
-    )
-    return [copy.recipient(address) for copy in made if address in copy.addresses]
+def _wrong_end(history: History, place: int, owed: Callable[[Copy, Receipt], bool]) -> str | None:
+    right = _right_ends(history, history.intent.addresses[place], owed)
+    shown = stage(history.writes[-1].of(place))
+    if not right or shown in right or (shown == "bounced" and SOFT_BOUNCE in right):
+        return None  # `why_untrue` judges whether a bounce may be called hard.
+    return f"Recipient {place} ended {shown}, but was {' or '.join(sorted(right))}"
+
+
+def missed_a_receipt(history: History) -> bool:
+    """Whether or not it could have been known."""
+    return _wrong_end(history, history.writes[-1].lead, knowable.in_time) is not None
+
+
+def overlooked(journal: Journal, history: History) -> str | None:
+    for place, address in enumerate(history.intent.addresses):
+        if why := _wrong_end(history, place, partial(knowable.could_be_known, journal, history, address)):
+            return why
+    return None
+
+
+def every_cause_suppresses(journal: Journal) -> Iterator[Violation]:
+    """Whichever state wins, and whichever copy it is about."""
+    for history in facts.recorded(journal):
+        for copy in facts.learned_copies(history):
+            for one in copy.recipients:
+                kinds = {entry.kind for entry in consent.entries(journal, one.address)}
+                for receipt in (each for each in one.receipts if each.kind in SUPPRESSING):
+                    listed = kinds & _ENTRIES_FOR.get(receipt.kind, kinds)
+                    if not listed and knowable.could_be_known(journal, history, one.address, copy, receipt):
+                        yield Violation(
+                            "suppression", f"{one.address} has no entry for {receipt.kind}", history
+                        )
 
 
 def suppressions(journal: Journal) -> Iterator[Violation]:
@@ -137,9 +168,9 @@ def suppressions(journal: Journal) -> Iterator[Violation]:
             *(send.call.at for send in sends if send.fault == "suppressed" and send.call.to == to),
             *(
                 one.at
-                for copy in _copies_to(journal, to)
-                for one in copy.receipts
-                if one.kind in _SUPPRESSING
+                for copy in facts.copies_to(journal, to)
+                for one in copy.recipient(to).receipts
+                if one.kind in SUPPRESSING
             ),
         ]
         if min(causes) > listed_at:

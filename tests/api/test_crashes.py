@@ -167,7 +167,7 @@ def test_one_bad_row_holds_up_no_other(service):
     service.stack.housekeeping.client("dynamodb").update_item(
         TableName=service.stack.name,
         Key={"pk": {"S": f"MSG#{bad['id']}"}, "sk": {"S": "RECORD"}},
-        AttributeUpdates={"record": {"Value": {"S": "{"}}, "notable": {"Action": "DELETE"}},
+        AttributeUpdates={"record": {"Value": {"B": b"{"}}, "notable": {"Action": "DELETE"}},
     )
     service.advance(10 * MINUTE)
     assert service.state(good) == "delivered"

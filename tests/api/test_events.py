@@ -1,6 +1,7 @@
 """Outcome events, from the table's real stream."""
 
 import json
+import zlib
 
 import pytest
 
@@ -88,15 +89,15 @@ def test_an_event_that_the_bus_keeps_refusing_goes_to_the_dead_letter_queue(serv
     [
         "{",
         "[]",
-        {"tags": ["kind"]},
-        {"tags": {"kind": "x" * 2000}},
+        {"request": {"tags": ["kind"]}},
+        {"request": {"tags": {"kind": "x" * 2000}}},
         {"created_at": 1e30},
         {"updated_at": "today"},
         {"version": "two"},
         {"state": "not a state"},
-        {"channel": 7},
+        {"request": {"channel": 7}},
         {"reason": {"code": 7, "detail": ""}},
-        {"price": "free"},
+        {"sending": {"price": "free"}},
     ],
     ids=lambda damage: str(damage)[:24],
 )
@@ -104,9 +105,13 @@ def test_a_record_that_cannot_be_read_costs_no_other_message_its_event(service, 
     damaged = service.send(email("refuse@example.com"))
     [item] = [item for item in service.table_items() if "record" in item]
     if isinstance(damage, dict):
-        damage = json.dumps(json.loads(item["record"]["S"]) | {"state": "accepted"} | damage)
+        record = json.loads(zlib.decompress(item["record"]["B"])) | {"state": "accepted"}
+        parts = {name: record[name] | damage[name] for name in ("request", "sending") if name in damage}
+        damage = json.dumps(record | damage | parts)
     dynamodb = service.stack.housekeeping.client("dynamodb")
-    dynamodb.put_item(TableName=service.stack.name, Item=item | {"record": {"S": damage}})
+    dynamodb.put_item(
+        TableName=service.stack.name, Item=item | {"record": {"B": zlib.compress(damage.encode())}}
+    )
 
     assert len(published(service, service.send(email(BOB)))) == 1
 

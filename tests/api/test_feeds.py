@@ -1,7 +1,5 @@
 """Bounces and complaints from the providers' feeds, in place of late checks."""
 
-import json
-
 import pytest
 
 from sendledger.domain.times import DAY, HOUR, MINUTE
@@ -110,7 +108,7 @@ def test_another_applications_complaint_changes_nothing_even_from_our_recipient(
     fed.advance(15 * MINUTE)
     assert fed.state(message) == "delivered"
     assert not fed.is_suppressed(ADA)
-    stored = json.dumps(fed.table_items(), default=str) + fed.log.getvalue()
+    stored = fed.table_text() + fed.log.getvalue()
     assert not any(word in stored for word in (*theirs, BOB))
 
 
@@ -172,7 +170,8 @@ def test_postmarks_old_stream_is_read_for_as_long_as_its_records_live(start_serv
     assert service.outcome(message) == COMPLAINED
     service.advance(10 * DAY)
     assert [item["sk"]["S"] for item in service.table_items() if "cursor" in item] == [
-        "FEED#bad_news#postmark#other"
+        "COVER#postmark",
+        "FEED#bad_news#postmark#other",
     ]
 
 

@@ -258,5 +258,5 @@ def test_a_copy_that_a_later_sends_search_finds_is_dated_by_its_row(start_servic
     service.simulator.fail_next("timeout_before", times=None)
     sent = service.send(email(on_unknown="resend"))
     service.advance(3 * MINUTE)
-    polling = service.stack.runtime.store.messages.get(sent["id"], service.clock.now()).message.polling
-    assert polling.sent_at == service.copies()[0].accepted_at
+    copy = service.stack.runtime.store.messages.get(sent["id"], service.clock.now()).message.copy
+    assert copy.sent_at == service.copies()[0].accepted_at

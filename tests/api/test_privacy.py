@@ -14,8 +14,7 @@ def content_status(service, message):
 
 
 def stored_content(service):
-    """Content is the only binary data in the table."""
-    return [item for item in service.table_items() if any("B" in value for value in item.values())]
+    return [item for item in service.table_items() if "data" in item]
 
 
 def test_content_lasts_seven_days_from_the_end_and_the_record_thirty(service):
@@ -74,7 +73,7 @@ def test_sensitive_content_is_never_served_and_goes_once_no_send_needs_it(servic
     assert (stored_content(service), service.bucket_objects()) == ([], {})
     service.advance(30)
     assert body(service.http.post(service.path(sent, "resend")), 409)["code"] == "content_sensitive"
-    assert "481516" not in str(service.table_items())
+    assert "481516" not in service.table_text()
 
 
 def test_sensitive_content_goes_however_the_message_ends(service):

@@ -3,6 +3,7 @@
 import json
 from itertools import permutations
 
+import httpx
 import pytest
 
 from sendledger.domain.times import DAY, HOUR, MINUTE
@@ -18,6 +19,8 @@ def service(start_service):
     """SES under the functions' role, without Virtual Deliverability Manager."""
     started = start_service(email=["ses"], options={"ses": UNDER_THE_ROLE})
     started.simulator.ses_insights = False
+    started.stack.scheduler.tick()  # It finds that the feed works.
+    started.use_document(started.document)  # A test may yet turn insights on.
     return started
 
 
@@ -70,7 +73,9 @@ def test_the_verdict_comes_in_seconds_with_no_run_of_the_drain_and_no_read(
     service.run_as_deployed(5, schedule=False)
     assert (service.outcome(sent), service.is_suppressed(ADA)) == (outcome, suppressed)
     service.advance(4 * DAY)
-    assert (service.outcome(sent), service.calls("read")) == (outcome, [])
+    assert service.outcome(sent) == outcome
+    # The provider may keep trying after a soft bounce, and its list could hide a second cause.
+    assert bool(service.calls("read")) == (suppressed or outcome[1] == "soft_bounce")
 
 
 @pytest.mark.parametrize(
@@ -93,7 +98,9 @@ def test_neither_order_nor_repeats_change_the_end(service, fate, kinds, outcome)
     service.advance(HOUR)
     assert [service.outcome(one) for one in sent] == [outcome] * 6
     for one in sent:
-        assert sum(entry["type"] == "provider_event" for entry in service.get(one)["timeline"]) == 3
+        assert (
+            sum("ses_event" in entry["detail"].get("raw", ()) for entry in service.get(one)["timeline"]) == 3
+        )
 
 
 def test_an_auto_reply_that_overtakes_its_delivery_starts_no_fallback(service):
@@ -158,7 +165,7 @@ def test_any_one_event_settles_a_send_in_doubt(service, only):
     found = service.get(sent)
     assert found["state"] == {"pending": "accepted", "delivered": "delivered"}[only]
     assert found["provider_message_id"] == copy.ids[0]
-    assert record(service, sent).polling.first_event_at == START + 40
+    assert record(service, sent).copy.first_pushed_at == START + 40
     service.advance(2 * DAY)
     assert len(service.copies()) == 1
 
@@ -249,11 +256,11 @@ def test_the_first_event_is_the_one_whose_time_is_kept(service):
     service.advance(60)
     version = record(service, sent).version
     service.advance(60)
-    assert record(service, sent).polling.first_event_at == START + 20
+    assert record(service, sent).copy.first_pushed_at == START + 20
     assert record(service, sent).version == version  # A repeat writes nothing.
 
 
-def test_a_second_copy_suppresses_but_does_not_set_the_state(service):
+def test_a_complaint_about_another_copy_suppresses_and_sets_the_state(service):
     service.simulator.lists_block = False  # Else SES would drop the second copy, after the complaint.
     service.simulator.fail_next("timeout_after")
     service.simulator.set_fate("complained", then_after=5)
@@ -264,7 +271,7 @@ def test_a_second_copy_suppresses_but_does_not_set_the_state(service):
     service.advance(HOUR)
     first, second = service.copies()
     found = service.get(sent)
-    assert (found["state"], found["provider_message_id"]) == ("delivered", second.ids[0])
+    assert (found["state"], found["provider_message_id"]) == ("complained", second.ids[0])
     assert [e["detail"]["id"] for e in found["timeline"] if e["type"] == "extra_copy"] == [first.ids[0]]
     assert service.is_suppressed(ADA)
 
@@ -319,7 +326,7 @@ def test_an_erased_message_gets_its_verdict_and_no_data_back(service):
     body(service.http.delete(f"/v1/recipients?address={ADA}"))
     service.advance(120)
     assert (service.state(sent), service.is_suppressed(ADA)) == ("bounced", True)
-    assert ADA not in json.dumps(service.table_items(), default=str)
+    assert ADA not in service.table_text()
 
 
 @pytest.mark.parametrize("fate", ["delayed", "hard_bounce", "complained", "failed"])
@@ -364,21 +371,61 @@ def test_where_the_named_events_are_lost_the_suppression_list_names_who_bounced(
     assert "delivered" not in states
 
 
-def test_with_no_event_and_no_insights_it_ends_unknown_with_no_read_and_no_account_alarm(service):
+def test_with_no_event_and_no_insights_it_ends_unknown_with_few_reads_and_no_account_alarm(service):
     arrive(service)
     sent = service.send(email())
     service.advance(6 * HOUR)
     assert service.outcome(sent) == ("unknown", "no_receipt")
     service.advance(4 * DAY)
-    assert (service.calls("read"), service.get(sent)["polls"], service.metric("ProviderAccount")) == (
-        [],
-        0,
-        0,
+    assert service.call_times("read") == [15 * MINUTE, 2 * HOUR, 6 * HOUR, DAY, 3 * DAY]
+    assert service.metric("ProviderAccount") == 0
+
+
+@pytest.mark.parametrize("insights", [True, False])
+@pytest.mark.parametrize(("fate", "state"), [("complained", "complained"), ("late_bounce", "bounced")])
+def test_the_suppression_list_brings_what_a_lost_event_would_have(service, insights, fate, state):
+    service.simulator.ses_insights = insights
+    service.simulator.set_fate(fate, then_after=5 * DAY)
+    arrive(service, delivered=3)
+    sent = service.send(email())
+    service.advance(5 * DAY + 5 * MINUTE)
+    assert (service.state(sent), service.is_suppressed(ADA)) == (state, True)
+
+
+def test_an_account_whose_list_takes_no_complaints_has_late_checks(start_service):
+    service = start_service(email=["ses"], options={"ses": UNDER_THE_ROLE})
+    account = {"SendingEnabled": True, "VdmAttributes": {"VdmEnabled": "ENABLED"}}
+    account |= {"SuppressionAttributes": {"SuppressedReasons": ["BOUNCE"]}}
+    service.override = lambda request: (
+        request.url.path.endswith("/account") and httpx.Response(200, json=account)
     )
+    service.advance(MINUTE)
+    service.simulator.set_fate("complained", then_after=2 * DAY)
+    arrive(service, delivered=3)
+    sent = service.send(email())
+    service.advance(4 * DAY)
+    assert service.state(sent) == "complained"
+
+
+@pytest.mark.parametrize("order", [("hard_bounce", "complained"), ("complained", "hard_bounce")])
+def test_a_bounce_and_a_complaint_end_as_a_complaint_with_both_entries(service, order):
+    arrive(service)
+    sent = service.send(email())
+    [copy] = service.copies()
+    for kind in order:
+        event = bounce_event(STACK_SET, copy.reference, copy.ids[0])
+        if kind == "complained":
+            mail, complaint = event["detail"]["mail"], {"timestamp": at(5), "complaintFeedbackType": "abuse"}
+            event["detail"] = {"eventType": "Complaint", "mail": mail, "complaint": complaint}
+        service.stack.ses_queue.put_at(service.stack.ses_rule.transformed(event), START)
+        service.advance(1)
+    assert service.state(sent) == "complained"
+    assert {entry["kind"] for entry in service.items("/v1/suppressions")} == {"hard_bounce", "complaint"}
 
 
 def test_with_insights_a_sparse_read_finds_a_verdict_whose_event_was_lost(service):
     service.simulator.ses_insights = True
+    service.simulator.feed_lag = 3 * HOUR
     service.simulator.set_fate("hard_bounce", after=HOUR)
     arrive(service, pending=0)
     sent = service.send(email())
@@ -391,7 +438,7 @@ def test_with_insights_a_message_whose_verdict_was_pushed_is_never_read(service)
     service.simulator.ses_insights = True
     sent = service.send(email())
     service.advance(4 * DAY)
-    assert (service.state(sent), service.calls("read"), service.calls("account")) == ("delivered", [], [])
+    assert (service.state(sent), service.calls("read")) == ("delivered", [])
 
 
 def test_insights_that_are_turned_on_later_are_noticed(service):

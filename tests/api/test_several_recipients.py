@@ -1,6 +1,5 @@
 """An email with `also_to`, `cc` and `bcc`: who gets it, what becomes of each, and whom that suppresses."""
 
-import json
 import re
 
 import httpx
@@ -34,7 +33,7 @@ def erase(service, address):
 
 
 def stored(service):
-    return json.dumps(service.table_items(), default=str).lower()
+    return service.table_text().lower()
 
 
 # The request
@@ -338,12 +337,26 @@ def test_a_slow_cc_is_still_read_after_the_message_has_ended(start_service):
     assert [event["detail-type"] for event in service.events()] == ["message.accepted", "message.delivered"]
 
 
-def test_one_who_bounced_after_delivery_does_not_stand_in_for_one_with_no_receipt(start_service):
+def test_resends_delivery_waits_while_somebody_has_no_receipt_though_its_metrics_are_withheld(start_service):
     service = start_service(email=["resend"])
-    service.simulator.choose_fate = lambda copy: {ADA: Fate("no_receipt"), BOB: Fate("late_bounce", 3, 600)}
+    service.simulator.set_fate("no_receipt", to=BOB)
+    message = service.send(email(cc=[BOB]))
+    service.advance(60)
+    withheld = httpx.Response(403, json={"name": "invalid_access"})
+    service.override = lambda request: withheld if "/metrics" in request.url.path else None
+    service.advance(HOUR)
+    service.override = lambda request: None
+    service.advance(DAY)
+    assert states(service, message) == {ADA: "unknown", BOB: "unknown"}
+
+
+@pytest.mark.parametrize("seconds", [3, 600])
+def test_a_delivery_that_names_nobody_counts_beside_a_bounce_that_is_named(start_service, seconds):
+    service = start_service(email=["resend"])
+    service.simulator.set_fate("hard_bounce", to=BOB, after=seconds)
     message = service.send(email(cc=[BOB]))
     service.advance(DAY)
-    assert states(service, message) == {ADA: "unknown", BOB: "bounced"}
+    assert states(service, message) == {ADA: "delivered", BOB: "bounced"}
 
 
 @pytest.mark.parametrize("provider", EVERY_PROVIDER)

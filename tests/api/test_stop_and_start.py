@@ -1,7 +1,5 @@
 """People text STOP and START to a Twilio number, and nobody is texted to find that out."""
 
-import json
-
 import httpx
 import pytest
 
@@ -39,7 +37,7 @@ def test_each_takes_effect_within_five_minutes_and_only_the_entry_is_kept(servic
     service.run_as_deployed(5 * MINUTE)
     assert (reasons(service), len(service.calls("send"))) == ([], 1)
     assert service.send(sms())["state"] == "accepted"
-    kept = json.dumps(service.table_items(), default=str) + service.log.getvalue()
+    kept = service.table_text() + service.log.getvalue()
     assert not [word for word in ("Baker", OTHER_PHONE[1:]) if word in kept]
     assert PHONE[1:] not in service.log.getvalue()
 

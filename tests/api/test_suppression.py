@@ -250,7 +250,7 @@ def test_an_entry_added_beside_an_erased_one_does_not_bring_the_address_back(ser
         "operator",
         "complaint",
     ]
-    assert not [word for word in (ADA, "Ada rang") if word in str(service.table_items())]
+    assert not [word for word in (ADA, "Ada rang") if word in service.table_text()]
 
 
 def test_the_look_for_a_bounce_is_made_while_the_provider_asks_us_to_slow_down(start_service):

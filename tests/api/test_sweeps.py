@@ -2,10 +2,9 @@
 
 import json
 
-import httpx
 import pytest
 
-from sendledger.domain.times import DAY, HOUR, MINUTE
+from sendledger.domain.times import HOUR, MINUTE
 from sendledger_local.simulator import Fate
 from tests.providers.rig import Rig
 from tests.support.service import email, sms
@@ -58,7 +57,7 @@ def test_one_page_settles_what_is_due_and_stores_nothing_of_other_applications(s
     service.advance(30)
     assert states(service, messages) == ["delivered"] * 6
     assert lookups(service) == 1
-    stored = json.dumps(service.table_items(), default=str) + service.log.getvalue()
+    stored = service.table_text() + service.log.getvalue()
     assert not any(word in stored for word in (*theirs, "person500", "556500"))
     assert "Hello there" not in json.dumps(service.get(messages[0])["timeline"])
 
@@ -200,36 +199,9 @@ def test_infrais_texts_keep_the_ladder(start):
     assert (len(service.calls("search")), len(service.calls("read"))) == (0, 5)
 
 
-class TestVonage:
-    """It bills each record that a read returns."""
-
-    @pytest.fixture
-    def vonage(self, start, monkeypatch):
-        monkeypatch.setattr("sendledger.domain.sweep_rules.FEWEST_DUE_IF_BILLED", 6)
-        service, send = start("vonage:sms")
-        billed = []
-
-        def count(request):
-            response = service.simulator.handle(request)
-            billed.extend(response.json().get("records", ()))
-            return httpx.Response(response.status_code, json=response.json())
-
-        service.override = count
-        return service, send, billed
-
-    def test_a_sweep_reads_no_record_that_single_reads_would_not(self, vonage):
-        service, send, billed = vonage
-        service.simulator.set_fate("delivered", to=address("sms", 0), after=100)
-        messages = [*send(6), service.send(sms(text="Three parts. " * 30))]
-        service.advance(5 * MINUTE)
-        assert states(service, messages) == ["delivered"] * 7
-        assert (len(service.calls("search")), len(service.calls("read")), len(billed)) == (1, 1, 6 + 3 + 1)
-
-    def test_other_applications_records_stop_sweeps_for_a_day(self, vonage):
-        service, send, _ = vonage
-        for first, wait in ((0, HOUR), (10, DAY), (20, MINUTE)):
-            messages = send(6, first)
-            others_send(service, "vonage:sms", 4)
-            service.advance(wait)
-            assert states(service, messages) == ["delivered"] * 6
-        assert service.call_times("search") == [MINUTE, HOUR + DAY + MINUTE]
+def test_vonage_bills_each_record_so_it_is_read_twenty_at_a_time_and_never_swept(start):
+    service, send = start("vonage:sms")
+    messages = send(30)
+    service.advance(5 * MINUTE)
+    assert states(service, messages) == ["delivered"] * 30
+    assert (len(service.calls("search")), len(service.calls("read"))) == (0, 2)

@@ -93,7 +93,7 @@ def test_keys_are_shown_once_listed_and_revoked(aws, service):
 
     key = keys("create", "shop", "--role", "support").out.strip()
     assert key.startswith("slk_shop_")
-    assert key not in str(service.table_items())
+    assert key not in service.table_text()
     assert "already a key" in keys("create", "shop", code=1).err
     assert keys("list").out.splitlines()[1].split()[:2] == ["shop", "support"]
     keys("revoke", "shop")

@@ -13,8 +13,6 @@ from pydantic import TypeAdapter
 
 import sendledger.store
 from sendledger.domain.health import Health
-from sendledger.domain.message import Message
-from sendledger.store.message_row import to_row
 from sendledger.store.templates import TemplateVersion
 from sendledger_contract.content import Content
 
@@ -40,18 +38,8 @@ def filled(kind, within=()):
     return {bool: True, int: number, float: number + 0.5}.get(kind, f"text {number}")
 
 
-def _paths(value, path):
-    if isinstance(value, dict):
-        return {
-            found for name, one in value.items() if name != "draft" for found in _paths(one, f"{path}.{name}")
-        }
-    if isinstance(value, list | tuple):
-        return {found for one in value for found in _paths(one, path)}
-    return {path}
-
-
 def stored_fields():
-    fields = _paths(to_row(filled(Message)), "Message")
+    fields = set()
     documents = [TypeAdapter(kind) for kind in (Content, Health, TemplateVersion)]
     for found in pkgutil.iter_modules(sendledger.store.__path__):
         module = importlib.import_module(f"sendledger.store.{found.name}")
@@ -61,5 +49,7 @@ def stored_fields():
                 fields |= {f"item.{keyword.arg}" for keyword in node.keywords if keyword.arg}
     for schema in (document.json_schema() for document in documents):
         for shape in (schema, *schema.get("$defs", {}).values()):
-            fields |= {f"{shape['title']}.{name}" for name in shape.get("properties", ())}
+            for name, field in shape.get("properties", {}).items():
+                default = f"={field['default']!r}" if field.get("default") else ""  # It is not stored.
+                fields.add(f"{shape['title']}.{name}{default}")
     return sorted(fields)

@@ -89,7 +89,7 @@ def test_a_key_is_stored_only_as_a_hash_and_stops_working_once_revoked(service):
     key = new_key(service, "sender", "shop_eu")
     authorize = sendledger_authorize.handler.build(service.stack.runtime.store)
     event = {"headers": {"authorization": f"bearer  {key}"}}
-    assert key[-64:] not in str(service.table_items())
+    assert key[-64:] not in service.table_text()
     assert authorize(event, None) == {"isAuthorized": True, "context": {"name": "shop_eu"}}
     assert call(service, key, "POST", "/v1/messages", email())[0] == 202
     assert service.stack.runtime.store.keys.revoke("shop_eu")

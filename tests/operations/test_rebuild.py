@@ -63,7 +63,7 @@ def test_an_erased_person_does_not_come_back_even_after_a_lost_table(service):
     body(service.http.delete(f"/v1/recipients?address={GONE}"))
     lose_table(service)
     assert rebuild(service) == {"skipped": 1}
-    assert GONE not in str(service.table_items())
+    assert GONE not in service.table_text()
     assert service.is_suppressed(GONE)
 
 

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from sendledger.domain.message import Message
-from sendledger.store.message_row import from_row, to_row
+from sendledger.store.records import Stored, from_item, to_item
 from sendledger.store.table import FORMAT
 from tests.operations.make_sample import FIELDS, KEYED_REQUEST, PROVIDERS, SAMPLES
 from tests.operations.stored_fields import filled, stored_fields
@@ -78,7 +78,7 @@ def test_a_record_from_a_later_format_is_refused_rather_than_rewritten(service):
 
 def test_every_field_of_a_message_is_stored_and_read_back():
     message = filled(Message)
-    assert from_row(json.loads(json.dumps(to_row(message)))) == message
+    assert from_item(to_item(Stored(message, ("rev",)), notable=False)).message == message
 
 
 def test_a_new_stored_field_needs_a_new_format():

@@ -5,22 +5,26 @@ from itertools import count, product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sendledger.domain import doubt_schedule, resolve_rules, send_rules, stops
+from sendledger.domain import doubt_schedule, resolve_rules, stops
 from sendledger.domain.before_save import before_save
 from sendledger.domain.erase import erase
-from sendledger.domain.failover import Offer
+from sendledger.domain.failover import Go, Offer
 from sendledger.domain.message import Message, Request, Retention
 from sendledger.domain.next_action import due_action, next_action
 from sendledger.domain.outcomes import PollResult, ProviderEvent, SendResult
-from sendledger.domain.poll_rules import after_poll
 from sendledger.domain.resolve_rules import Search
 from sendledger.domain.settings import DEFAULT_LADDER, Settings
 from sendledger.domain.times import after
+from sendledger.outcome.learn import from_read
+from sendledger.outcome.next_read import ReadPlan
+from sendledger.send import lease as leases
+from sendledger.send import replies
 from sendledger_contract.states import STATES, may_move
 from soak.oracle.facts import ENDS, NEVER_SENT
 from soak.oracle.states import MOVES
 
 SETTINGS = Settings()
+PLAN = ReadPlan(DEFAULT_LADDER, SETTINGS.poll_cutoff_seconds, SETTINGS.late_check_seconds)
 START = 1_900_000_000.0
 OUTCOMES = ["unknown", "retry", "throttled", "accepted", "account", "declined", "permanent", "suppressed"]
 POLLS = [
@@ -73,22 +77,20 @@ class Life:
         message, now = self.message, self.now
         action = due_action(message, now)
         match action and action.kind:
-            case "send" if refusal := send_rules.why_refused(message, SETTINGS, now):
-                self.store(send_rules.refuse(message, refusal, now))
+            case "send" if refusal := leases.why_refused(message, SETTINGS, now):
+                self.store(leases.refuse(message, refusal, now))
             case "send":
-                self._call(send_rules.lease_send(message, self.offer, next(self.tokens), after(now, 65), now))
+                self._call(leases.lease_send(message, Go(self.offer), next(self.tokens), after(now, 65), now))
             case "resolve" if doubt_schedule.may_replay(message, action.doubt, now):
-                self._call(
-                    send_rules.lease_replay(message, action.doubt, next(self.tokens), after(now, 65), now)
-                )
+                self._call(leases.lease_replay(message, action.doubt, next(self.tokens), after(now, 65), now))
             case "resolve" if action.doubt.send.replay_until:
                 self.store(resolve_rules.drop_key(message, action.doubt))
             case "resolve":
                 self.store(resolve_rules.searched(message, action.doubt, Search(finding, now), now))
             case "poll":
-                self.store(after_poll(message, polled, DEFAULT_LADDER, SETTINGS, now, now))
+                self.store(from_read(message, message.due_copy.ids[0], polled, now, PLAN, now))
             case "recover":
-                self.store(send_rules.recover(message, now))
+                self.store(leases.recover(message, now))
             case "end_unsent":
                 self.store(stops.end_unsent(message, now))
             case "give_up":
@@ -107,11 +109,9 @@ class Life:
         if outcome in ("accepted", "unknown"):
             self.risked.add(lease.send.id)
         if outcome == "accepted":
-            self.store(send_rules.accept(message, lease.send, (lease.send.id,), DEFAULT_LADDER, self.now))
+            self.store(replies.accept(message, lease.send, (lease.send.id,), PLAN, self.now))
         else:
-            self.store(
-                send_rules.not_accepted(message, lease, SendResult(outcome), [self.offer], 0, self.now)
-            )
+            self.store(replies.not_accepted(message, lease, SendResult(outcome), [self.offer], 0, self.now))
 
     def wait(self, seconds):
         self.now = after(self.now, seconds)

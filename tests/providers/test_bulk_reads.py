@@ -23,7 +23,6 @@ def send_many(rig, count):
         ("infrai:email", 101),
         ("sendgrid:email", 1005),
         ("twilio:sms", 1001),
-        ("vonage:sms", 1001),
     ],
 )
 def test_a_sweep_pages_to_the_end(route, count):

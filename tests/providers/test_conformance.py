@@ -228,7 +228,8 @@ def test_a_send_that_was_held_up_can_be_read_after_its_recipient_is_erased(rig):
 @on(EVERY)
 def test_only_the_providers_own_answer_is_not_found(rig):
     sent = rig.send()
-    assert rig.poll(["no-such-id"]).status == "not_found"
+    rig.clock.sleep(30 * 60)  # SendGrid is read through its search, which may lag.
+    assert rig.poll(["no-such-id"], sent_at=rig.clock.now() - 30 * 60).status == "not_found"
     expected = dict.fromkeys(["drop_before", "error_before", "html_before", "rate_limit"], "failed")
     expected |= dict.fromkeys(["empty_before", "empty_json_before"], "failed")
     for fault, status in (expected | {"revoked_key": "account", "no_plan": "account"}).items():

@@ -38,10 +38,12 @@ def send(rig, fates, others=OTHERS, reference="ref_1"):
 
 
 def told(rig, sent, others=OTHERS, **changes):
-    """The last verdict for each address that is named, and under "" for nobody."""
+    """The last verdict for each address that is named, and under "" for nobody, if no name explains it."""
     polled = rig.poll(sent.ids, **{"others": tuple(one.address for one in others)} | changes)
     assert polled.status == "found", polled
-    return {event.recipient: event.kind for event in polled.events if event.kind != "pending"}
+    named = {event.kind for event in polled.events if event.recipient} - {"delivered"}
+    events = (event for event in polled.events if event.recipient or event.kind not in named)
+    return {event.recipient: event.kind for event in events if event.kind != "pending"}
 
 
 @on(EMAIL)
@@ -109,11 +111,13 @@ def test_fifty_recipients_are_read_in_few_calls(rig):
         ({BOB: "no_receipt"}, {}),
     ],
 )
-def test_resend_names_only_by_its_list_and_is_delivered_only_if_the_rest_are(rig, fates, expected):
+def test_resend_names_only_by_its_list_and_says_delivered_only_once_everybody_has_a_receipt(
+    rig, fates, expected
+):
     sent = send(rig, fates)
     assert told(rig, sent) == expected
     kinds = verdicts(rig.poll(sent.ids, others=tuple(one.address for one in OTHERS)))
-    assert ("delivered" in kinds) == (expected.get("") == "delivered")
+    assert ("delivered" in kinds) == (expected.get("") in ("delivered", "soft_bounce"))
 
 
 def test_resend_without_metrics_goes_by_its_last_event_and_its_list():

@@ -98,7 +98,11 @@ def test_a_rotated_key_reads_what_the_old_one_sent_and_another_account_does_not(
     rig.sim.assign_account(rig.name, "THEIRS", "second")
     rotated, swapped = other_credential(rig, "ROTATED"), other_credential(rig, "THEIRS")
     sent = rig.send()
-    assert (rotated.poll(sent.ids).status, swapped.poll(sent.ids).status) == ("found", "not_found")
+    long_ago = {"sent_at": rig.clock.now() - 30 * 60}  # SendGrid is read through its search, which may lag.
+    assert (rotated.poll(sent.ids).status, swapped.poll(sent.ids, **long_ago).status) == (
+        "found",
+        "not_found",
+    )
     if rig.channel in rig.provider.abilities.searchable:
         assert (len(rotated.search().candidates), swapped.search().candidates) == (1, ())
     swapped.send()  # Under the same idempotency key, where there are keys.

@@ -61,7 +61,7 @@ BOUNCED = {"last_event": "bounced", "to": ["Ada <A/da+x@example.com>"]}
 )
 def test_resends_own_list_says_whether_a_bounce_was_hard(entry, expected):
     rig = Rig("resend:email")
-    requests = rig.answer_with(BOUNCED, entry)
+    requests = rig.answer_with(BOUNCED, entry, {"totals": {}} if expected == HARD else entry)
     assert verdicts(rig.poll(to=None)) == expected
     assert requests[1].url.raw_path == b"/resend/suppressions/A%2Fda%2Bx%40example.com"  # As it was sent.
 

@@ -38,15 +38,18 @@ def test_a_stop_of_the_schedule_for_thirty_hours_loses_no_complaint(provider):
 def test_a_feed_that_does_not_catch_up_is_noticed(monkeypatch):
     monkeypatch.setattr(feed_cursor, "next_span", lambda _, __, now: feed_cursor.Span(now - 3 * HOUR, now))
 
-    assert rules_broken(complaints("postmark", blackout=Span(150, 30 * HOUR))) == {"false_state"}
+    assert rules_broken(complaints("postmark", blackout=Span(150, 30 * HOUR))) == {
+        "false_state",
+        "suppression",
+    }
 
 
 def test_dropping_late_checks_without_a_feed_is_noticed(monkeypatch):
     scenario = complaints("postmark", bulk=Bulk(failing=Span(0, math.inf)))
     assert rules_broken(scenario) == set()
 
-    monkeypatch.setattr("sendledger.delivery.feed_cover.FeedCover.covers", lambda *_: True)
-    assert rules_broken(scenario) == {"false_state"}
+    monkeypatch.setattr("sendledger.delivery.feed_cover.FeedCover.until", lambda *_: math.inf)
+    assert rules_broken(scenario) == {"false_state", "suppression"}
 
 
 def test_keeping_another_applications_row_is_noticed(monkeypatch):

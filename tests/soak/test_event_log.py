@@ -13,7 +13,7 @@ from soak.faults import RandomFaults
 
 pytestmark = pytest.mark.usefixtures("one_shard")
 
-SEEDS = range(0, 80, 10)
+SEEDS = range(0, 300, 10)  # Most breakages show in the first few.
 
 
 def run(seed):

@@ -14,15 +14,14 @@ from sendledger.domain import (
     fallback,
     leave_out,
     matching,
-    poll_rules,
-    recipient_news,
     resolve_rules,
-    send_rules,
     stops,
     suppression,
 )
-from sendledger.domain.message import Polling
+from sendledger.domain.copies import Copy
+from sendledger.outcome import learn, record, verdicts
 from sendledger.providers.provider import Provider
+from sendledger.send import replies
 from sendledger.store import PreSendRead, Store, controls, records, spend
 from sendledger.store.table import Table
 from soak import stories
@@ -170,7 +169,7 @@ def test_a_miss_trusted_with_no_witness_is_caught(monkeypatch):
 
 def test_silence_from_ses_trusted_with_no_witness_is_caught(monkeypatch):
     def made_up(self, provider, message, doubt):
-        return replace(message, polling=Polling(("id",), 0, 0, first_event_at=doubt.last_at))
+        return replace(message, copies=(Copy("ses", ("id",), 0, 0, first_pushed_at=doubt.last_at),))
 
     monkeypatch.setattr(Evidence, "witness_with_event", made_up)
 
@@ -211,16 +210,20 @@ def test_resend_that_never_stops_is_caught(monkeypatch):
 
 
 def test_a_soft_bounce_that_suppresses_is_caught(wrap):
-    def reason(original, events):
-        return "hard_bounce" if any(event.kind == "soft_bounce" for event in events) else original(events)
+    def suppressions(original, message, facts):
+        misread = (replace(one, kind="hard_bounce") if one.kind == "soft_bounce" else one for one in facts)
+        return original(message, misread)
 
-    wrap(poll_rules, "suppression_reason", reason)
+    wrap(record, "suppressions", suppressions)
 
     assert caught("wrongly_suppressed", seed=1, where=has_an_email_that("soft_bounce"))
 
 
 def test_a_soft_bounce_that_is_not_read_again_is_caught(wrap):
-    wrap(poll_rules, "_next_poll", lambda at, one, *rest: None if one.soft_bounced else at(one, *rest))
+    def next_read(at, message, copy, plan):
+        return None if "soft_bounce" in verdicts.kinds_in(message, copy) else at(message, copy, plan)
+
+    wrap(learn, "next_read", next_read)
 
     assert caught(
         "false_state: Recipient 0 ended bounced (soft)",
@@ -230,11 +233,11 @@ def test_a_soft_bounce_that_is_not_read_again_is_caught(wrap):
 
 
 def test_a_delay_taken_for_a_bounce_is_caught(wrap):
-    def with_events(original, message, events, now):
+    def facts_in(original, events, now):
         misread = [replace(one, kind="soft_bounce") if "delay" in one.word else one for one in events]
-        return original(message, misread, now)
+        return original(misread, now)
 
-    wrap(poll_rules, "with_events", with_events)
+    wrap(learn, "facts_in", facts_in)
 
     assert caught("false_state: Called bounced", seed=0, where=has_an_email_that("delayed"))
 
@@ -260,7 +263,7 @@ def test_a_lease_that_never_lapses_is_caught(wrap):
 
 
 def test_a_retry_that_never_comes_is_caught(monkeypatch):
-    monkeypatch.setattr(send_rules, "backoff", lambda *_: 2 * 86400)
+    monkeypatch.setattr(replies, "backoff", lambda *_: 2 * 86400)
 
     assert caught("lost", seed=7)
 
@@ -287,9 +290,9 @@ def test_sms_guards_that_count_nothing_are_caught(monkeypatch):
 
 
 def test_dropped_events_and_an_address_in_the_log_are_caught(monkeypatch, wrap):
-    def call(original, self, http, provider, claim, message):
+    def call(original, self, http, claim, message):
         self.telemetry.info("sending", to=message.request.to)
-        return original(self, http, provider, claim, message)
+        return original(self, http, claim, message)
 
     wrap(attempt.Attempts, "_call", call)
     monkeypatch.setattr(publish.Publisher, "_put", lambda self, events: self.bus.put(events))
@@ -384,6 +387,6 @@ def test_a_bounce_held_against_the_wrong_recipient_is_caught(wrap):
     def bounces(one):
         return one.fate.kind == "delivered" and any(other.fate.kind == "hard_bounce" for other in one.others)
 
-    wrap(recipient_news, "placed", lambda placed, *given: [replace(one, place=0) for one in placed(*given)])
+    wrap(record, "placed", lambda placed, *given: [replace(one, place=0) for one in placed(*given)])
 
     assert caught("wrongly_suppressed", "false_state", seed=1, where=has(bounces))

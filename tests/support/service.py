@@ -15,6 +15,7 @@ from sendledger_local.ses_rule import SIMULATED_DEPLOYMENT
 from sendledger_local.simulator import Simulator
 from sendledger_local.stack import Stack
 from sendledger_local.website import serving
+from soak.journal import decoded_text
 from tests.support.quick_aws import QuickAws
 
 START = datetime(2031, 3, 4, 9, tzinfo=UTC).timestamp()  # A frozen clock starts here.
@@ -177,6 +178,10 @@ class Service:
     def table_items(self):
         scan = self.stack.housekeeping.client("dynamodb").get_paginator("scan")
         return [item for page in scan.paginate(TableName=self.stack.name) for item in page["Items"]]
+
+    def table_text(self):
+        """All that the table holds, unpacked, to be searched for what must not be there."""
+        return "\n".join(map(decoded_text, self.table_items()))
 
     def bucket_objects(self):
         """Each key, with its bytes."""

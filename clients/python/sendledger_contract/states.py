@@ -35,11 +35,12 @@ MOVES: dict[State, frozenset[State]] = {
     "sending": frozenset({"accepted", "unresolved", "queued", "rejected", "suppressed"}),
     "unresolved": frozenset({"accepted", "sending", "unknown"}),
     "accepted": VERDICTS | {"unknown", "orphaned"},
-    # `unknown` only where one of several recipients then bounces, and nothing says which.
-    "delivered": frozenset({"bounced", "complained", "unknown"}),
-    "bounced": frozenset({"delivered", "complained"}),  # Only after a soft bounce.
+    # A state is derived from all that is known, so a later fact, or another copy, can change it.
+    "delivered": VERDICTS - {"delivered"} | {"unknown", "accepted"},
+    "bounced": VERDICTS - {"bounced"} | {"accepted"},
+    "failed": VERDICTS - {"failed"} | {"accepted"},
     "unknown": VERDICTS | {"accepted"},
-    "orphaned": VERDICTS,
+    "orphaned": VERDICTS | {"unknown", "accepted"},
 }
 
 

@@ -22,7 +22,7 @@ def _handle(runtime: Runtime, event: dict[str, Any], context: Context) -> dict[s
             failed = _from_queue(runtime, event["Records"], context)
             return {"batchItemFailures": [{"itemIdentifier": id} for id in failed]}
         if names_recipients(event):
-            wire_ses_events(runtime).handle_named(event)
+            wire_ses_events(runtime, seconds_left(context)).handle_named(event)
             return {}
         run = wire_drain(runtime, seconds_left(context)).run(RunRequest("schedule"))
         return {"status": run.status, "counts": run.counts}
@@ -38,7 +38,7 @@ def _from_queue(runtime: Runtime, records: list[dict[str, Any]], context: Contex
     """Returns the queue messages to deliver again."""
     failed: list[str] = []
     named: dict[str, list[str]] = {}
-    hop = 0
+    hop, ses_events = 0, wire_ses_events(runtime, seconds_left(context))
     for record in records:
         try:
             body = json.loads(record["body"])
@@ -48,7 +48,7 @@ def _from_queue(runtime: Runtime, records: list[dict[str, Any]], context: Contex
                     max(hop, int(body.get("hop", 0))),
                 )
             elif is_pushed(body):
-                wire_ses_events(runtime).handle(body)
+                ses_events.handle(body)
             else:
                 wire_drain(runtime, seconds_left(context)).run(RunRequest(**body))
         except Exception as error:

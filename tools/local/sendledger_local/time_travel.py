@@ -92,8 +92,10 @@ class TimeTravel:
         return round(self._clock.now() + seconds, 3)  # Due times are whole milliseconds.
 
     def _looks(self) -> list[float]:
-        """When a sweep is next to look for each provider's parked messages, which the due index hides."""
-        return [cursor.due_at for cursor in self._cursors.get().sweeps.values() if cursor.due_at]
+        """When a run is next to look for messages that the due index hides: parked, or left to a feed."""
+        cursors = self._cursors.get(self._clock.now())
+        gaps = [cover.gap.due_at for cover in cursors.covers.values() if cover.gap]
+        return gaps + [cursor.due_at for cursor in cursors.sweeps.values() if cursor.due_at]
 
     def _read_in_bulk(self, looks: list[float], now: float) -> None:
         due = [at for at in self._feed_reads if at <= now]

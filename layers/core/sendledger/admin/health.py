@@ -37,7 +37,7 @@ def check_health(
         *(one for found in by_provider for one in found),
         _drain(store, now),
         *(_failed(f"{one.provider} {one.channel}", one) for one in status.outages(providers, controls, now)),
-        *_bounce_feeds(providers, store.cursors.get(), now),
+        *_bounce_feeds(providers, store.cursors.get(now), now),
         _pauses(controls),
     ]
 

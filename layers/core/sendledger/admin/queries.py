@@ -61,7 +61,8 @@ def list_messages(
                         len(message.request.metadata.encode())
                         + len(str(message.request.tags).encode())
                         + len(str(message.timeline))
-                        + len(str([(one.address, one.reason) for one in message.recipients]))
+                        + len(str([(one.address, one.left_out) for one in message.recipients]))
+                        + len(str(message.copies))
                         + len(str(message.resends))
                     )
         if len(rows) < count:
@@ -89,7 +90,7 @@ def _candidates(
 
 
 def _passes(message: Message, filters: Filters, unsent: Set[str], now: float) -> bool:
-    request, provider_ids = message.request, message.polling.ids if message.polling else ()
+    request, provider_ids = message.request, message.copy.ids if message.copy else ()
     template = request.template[0] if request.template else ""
     return (
         is_live(message, now)

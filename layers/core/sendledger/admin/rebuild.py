@@ -7,16 +7,18 @@ from typing import Literal
 from sendledger.delivery.evidence import neighbours
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.prepare import Preparer
+from sendledger.domain.copies import Copy, Reads
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.matching import held_ids, open_windows
-from sendledger.domain.message import Polling, Sending
+from sendledger.domain.message import Sending
 from sendledger.domain.outcomes import PollResult
-from sendledger.domain.poll_rules import suppression_reason, verdict
 from sendledger.domain.scrub import scrub_detail
 from sendledger.domain.timeline import Timeline
 from sendledger.domain.times import DAY
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
+from sendledger.outcome.facts import facts_in
+from sendledger.outcome.verdicts import suppressions
 from sendledger.providers.base import ArchivedMessage, ProviderError
 from sendledger.providers.document import Providers
 from sendledger.providers.http import Session
@@ -69,7 +71,7 @@ class Rebuilder:
             rebuilt=True,
             sending=Sending(provider, attempts=1),
             # One poll finds out what the archive's row does not say.
-            polling=Polling((row.id,), at, at, due_at=now),
+            copies=(Copy(provider, (row.id,), at, at, reads=Reads(wanted_at=now)),),
             timeline=Timeline().add("accepted", at, provider=provider).add("rebuilt", now),
         )
         if at + message.retention.days * DAY <= now:
@@ -82,8 +84,8 @@ class Rebuilder:
             return "skipped"
         erased_at = store.recipients.erased_at(message.request.recipient_key)
         if erased_at is not None and at <= erased_at + _IN_FLIGHT:
-            if reason := suppression_reason([row.state]):
-                store.suppressions.add_for(message.with_request(to=None), reason, now)
+            for place, reason in suppressions(message, facts_in([row.state], now)):
+                store.suppressions.add_for(message.with_request(to=None), place, reason, now, at, None)
             return "skipped"
 
         store.stage([(message, None, 0)])
@@ -91,8 +93,8 @@ class Rebuilder:
         if stored.message.token != message.token:
             store.unstage([message])
             return "known"
-        if verdict([row.state]):
-            self.poller.record(stored, PollResult("found", (row.state,)), now)
+        if row.state.kind != "pending":
+            self.poller.record(stored, message.copies[0], PollResult("found", (row.state,)), now)
         return "restored"
 
 

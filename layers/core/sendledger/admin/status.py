@@ -47,7 +47,7 @@ def notices(providers: Providers, store: Store, last_run: Run | None, now: float
         *_first_refusals(providers, controls, now),
         not_configured(providers),
     ]
-    return [*filter(None, found), *failing_feeds(providers, store.cursors.get(), now)]
+    return [*filter(None, found), *failing_feeds(providers, store.cursors.get(now), now)]
 
 
 def last_finished_run(runs: Runs, now: float) -> Run | None:

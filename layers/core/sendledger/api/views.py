@@ -8,9 +8,9 @@ from sendledger.domain import attention
 from sendledger.domain.message import Message, Recipient
 from sendledger.domain.next_action import actions
 from sendledger.domain.reasons import Reason
-from sendledger.domain.recipients import everyone, first_to, seen_by
+from sendledger.domain.recipients import everyone, first_to
 from sendledger.domain.suppression import Suppression, scope_of
-from sendledger.domain.verdict_time import recipient_verdict_at, verdict_at
+from sendledger.outcome.verdicts import verdict_at, verdict_for
 from sendledger_contract import responses
 from sendledger_contract.attachments import attachment_view
 from sendledger_contract.content import Content
@@ -30,13 +30,13 @@ def _reason_view(reason: Reason | None) -> responses.Reason | None:
 
 
 def _recipient_view(message: Message, place: int, recipient: Recipient) -> responses.Recipient:
-    seen = seen_by(message, recipient)
+    verdict = verdict_for(message, place)
     return responses.Recipient(
         address=recipient.address,
         role=recipient.role,
-        state=seen.state,
-        reason=_reason_view(seen.reason),
-        verdict_at=optional_moment(recipient_verdict_at(message, place)),
+        state=verdict.state,
+        reason=_reason_view(verdict.reason),
+        verdict_at=optional_moment(verdict.at),
     )
 
 
@@ -51,9 +51,9 @@ def message_view(message: Message, now: float, unsent_resends: Set[str] = frozen
         state=message.state,
         reason=_reason_view(message.reason),
         provider=message.sending.provider,
-        provider_message_id=message.polling and message.polling.ids[0],
+        provider_message_id=message.copy and message.copy.ids[0],
         attempts=message.sending.attempts,
-        polls=message.polling.polls if message.polling else 0,
+        polls=sum(copy.reads.count for copy in message.copies),
         on_unknown=message.request.on_unknown,
         sensitive=message.request.sensitive,
         topic=message.request.topic,
@@ -89,7 +89,7 @@ def message_view(message: Message, now: float, unsent_resends: Set[str] = frozen
 
 
 def content_view(message: Message, content: Content) -> responses.MessageContent:
-    sent = message.polling or (message.sending.doubts[-1].send if message.sending.doubts else None)
+    sent = message.copy or (message.sending.doubts[-1].send if message.sending.doubts else None)
     sender = content.sender or (sent and sent.sender)
     to = first_to(message)
     return responses.MessageContent.model_validate(

@@ -3,27 +3,28 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 from sendledger.delivery.feed_cover import BAD_NEWS, FeedCover
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.records import RecordGone, RecordWriter, Rule
-from sendledger.domain import bad_news_rules
+from sendledger.domain.copies import Copy
 from sendledger.domain.feed_cursor import FeedTiming, Span
-from sendledger.domain.hashing import Hasher
-from sendledger.domain.outcomes import BadNews, Page
+from sendledger.domain.outcomes import BadNews, Page, PollResult
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import DAY
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
+from sendledger.outcome import feed_rows
+from sendledger.outcome.cover_rules import restore_late_checks
+from sendledger.outcome.record import Outcomes
 from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider
 from sendledger.providers.search import CLOCK_SLACK
 from sendledger.store import Store
 from sendledger.store.cursors import CursorsView
-from sendledger.store.messages import is_live
 from sendledger.store.records import Stored
-from sendledger_contract.addresses import normalised
 
 _RECENT_MESSAGES = 50  # To an address, among which a row that names no message is looked for.
 _THREADS = 8
@@ -33,9 +34,9 @@ _THREADS = 8
 class BadNewsFeed:
     cover: FeedCover
     poller: Poller
+    outcomes: Outcomes
     records: RecordWriter
     store: Store
-    hasher: Hasher
     settings: Settings
     clock: Clock
     kind: str = BAD_NEWS
@@ -56,36 +57,39 @@ class BadNewsFeed:
     def apply(self, provider: Provider, rows: Sequence[BadNews]) -> None:
         in_parallel(lambda news: self._apply(provider, news), rows, _THREADS)
 
-    def _apply(self, provider: Provider, news: BadNews) -> None:
-        named = self._ours(provider, self.store.messages.with_provider_id(news.id)) if news.id else []
-        for stored in named:
-            if not news.conclusive:
-                self._change(stored, lambda m, now: bad_news_rules.prompt(m, news, now))
-            elif bad_news_rules.could_change(stored.message, news):
+    def _apply(self, provider: Provider, row: BadNews) -> None:
+        key = self.outcomes.key_of(row.to)
+        named = self._copies(provider, self.store.messages.with_provider_id(row.id)) if row.id else []
+        named = [(stored, copy) for stored, copy in named if row.id in copy.ids]
+        for stored, copy in named:
+            if not row.conclusive:
+                self._change(stored, partial(feed_rows.prompt, copy.ids[0], row, key))
+            elif feed_rows.could_change(stored.message, copy, row, key):
+                said = PollResult("found", (replace(row.event, recipient=row.to),))
                 with suppress(RecordGone):
-                    self.poller.record_news(stored, replace(news.event, recipient=news.to))
-        if not news.by_address:
+                    self.outcomes.record_events(
+                        stored, copy, self.poller.scrubbed(stored.message, said).events
+                    )
+        if not row.by_address:
             return
-        key = self.hasher.recipient(normalised(news.to))
-        ids = set(self._sent_to(key, news.at)) - {stored.message.id for stored in named}
-        others = self._ours(provider, sorted(ids))
-        explained = news.id or bad_news_rules.is_explained(news, key, [stored.message for stored in others])
-        for stored in others:
-            if explained:
-                self._change(stored, lambda m, now: bad_news_rules.restore_late_checks(m, self.settings, now))
+        ids = set(self._sent_to(key, row.at)) - {stored.message.id for stored, _ in named}
+        others = self._copies(provider, sorted(ids))
+        explained = row.id or any(feed_rows.explains(one.message, copy, row, key) for one, copy in others)
+        for stored, copy in others:
+            if explained:  # The list has no second row for the address.
+                self._change(
+                    stored, partial(restore_late_checks, copy.ids[0], self.settings.late_check_seconds)
+                )
             else:
-                self._change(stored, lambda m, now: bad_news_rules.prompt(m, news, now))
+                self._change(stored, partial(feed_rows.prompt, copy.ids[0], row, key))
 
     def _change(self, stored: Stored, rule: Rule) -> None:
         with suppress(RecordGone):
             self.records.change(stored, rule)
 
-    def _ours(self, provider: Provider, ids: Sequence[str]) -> list[Stored]:
-        return [
-            stored
-            for stored in self.store.messages.get_many(ids).values()
-            if stored.message.sending.provider == provider.name and is_live(stored.message, self.clock.now())
-        ]
+    def _copies(self, provider: Provider, ids: Sequence[str]) -> list[tuple[Stored, Copy]]:
+        found = self.store.messages.get_live(ids, self.clock.now()).values()
+        return [(one, copy) for one in found for copy in one.message.copies if copy.provider == provider.name]
 
     def _sent_to(self, key: str, before: float) -> list[str]:
         pointers = self.store.recipients.pointers(key, page_size=100)

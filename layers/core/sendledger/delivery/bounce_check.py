@@ -6,11 +6,13 @@ from itertools import islice
 
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.poll import QUICK_POLL_SECONDS, Poller
+from sendledger.domain.copies import Copy
 from sendledger.domain.message import Message
-from sendledger.domain.recipients import seen_by_each
+from sendledger.domain.recipients import place_of
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
+from sendledger.outcome.verdicts import pending_copy
 from sendledger.store.recipients import Recipients
 from sendledger.store.records import Stored
 
@@ -40,17 +42,15 @@ class BounceCheck:
 
     def poll_latest(self, key: str, earlier: Sequence[Stored]) -> bool:
         """Polls the latest that has no verdict for this recipient yet. Says whether it tried."""
-        waiting = [stored for stored in earlier if _awaits_verdict(stored.message, key)]
+        waiting = [(stored, copy) for stored in earlier if (copy := _awaiting(stored.message, key))]
         if not waiting or not self.deadline.fits(2 * QUICK_POLL_SECONDS + self.settings.send_timeout_seconds):
             return False
-        latest = max(
-            waiting,
-            key=lambda one: (one.message.polling and one.message.polling.accepted_at, one.message.position),
-        )
+        latest, copy = max(waiting, key=lambda one: (one[1].accepted_at, one[0].message.position))
         with self.telemetry.best_effort("polling an earlier message", message_id=latest.message.id):
-            return self.poller.quick_poll(latest, QUICK_POLL_SECONDS) is not None
+            return self.poller.quick_poll(latest, copy, QUICK_POLL_SECONDS) is not None
         return True
 
 
-def _awaits_verdict(message: Message, key: str) -> bool:
-    return any(one.request.recipient_key == key and one.state == "accepted" for one in seen_by_each(message))
+def _awaiting(message: Message, key: str) -> Copy | None:
+    place = place_of(message, key)
+    return None if place is None else pending_copy(message, place)

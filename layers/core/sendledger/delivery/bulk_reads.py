@@ -10,6 +10,7 @@ from sendledger.delivery.sweep import Sweeper
 from sendledger.domain.sweep_rules import SweepCursor
 from sendledger.infra.parallel import in_parallel
 from sendledger.infra.telemetry import Telemetry
+from sendledger.outcome.late_checks import LateChecks
 from sendledger.providers.document import Providers
 from sendledger.providers.provider import Provider
 from sendledger.store.due import DueRow
@@ -22,6 +23,7 @@ class BulkReads:
     sweeper: Sweeper
     feeds: FeedReader
     cover: FeedCover
+    late_checks: LateChecks
     providers: Callable[[], Providers]
     telemetry: Telemetry
 
@@ -41,14 +43,12 @@ class BulkReads:
         swept: set[DueRow] = set()
         for name, provider in self.providers().by_name.items():
             polls = [row for row in due if row.lane == "poll" and row.hint == name]
-            # A spread run has only some of the messages, so it would pay for the rows of the others.
-            allowed = main_run or not provider.abilities.bills_rows
-            if allowed and self.sweeper.has_work(provider, cursors.sweep(name), len(polls)):
+            if self.sweeper.has_work(provider, cursors.sweep(name), len(polls)):
                 jobs.append(partial(sweep, provider, cursors.sweep(name), polls))
                 swept.update(polls)
         if rest := [row for row in due if row not in swept]:
             jobs.append(partial(process, rest))
         if main_run:
             self.feeds.start_new(cursors)
-            jobs += self.feeds.due_reads(cursors)
+            jobs += [*self.feeds.due_reads(cursors), *self.late_checks.jobs(cursors)]
         in_parallel(lambda job: job(), jobs, len(jobs))

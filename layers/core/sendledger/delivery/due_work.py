@@ -10,12 +10,12 @@ from sendledger.delivery.deadline import OutOfTime
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.process import Processor
 from sendledger.delivery.records import RecordGone, RecordWriter
-from sendledger.domain import send_rules
 from sendledger.domain.next_action import LANES, SEND_LANES, due_action
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
+from sendledger.send.lease import resume
 from sendledger.store.due import DueRow
 from sendledger.store.messages import Messages
 from sendledger.store.records import Stored
@@ -122,11 +122,11 @@ class DueWork:
             self._process(id, resumed=id in resumed)
 
     def _poll_together(self, ids: list[str]) -> None:
-        by_provider: dict[str | None, list[Stored]] = defaultdict(list)
+        by_provider: dict[str, list[Stored]] = defaultdict(list)
         for stored in self.messages.get_many(ids).values():
             action = due_action(stored.message, self.clock.now())
-            if action and action.kind == "poll":
-                by_provider[stored.message.sending.provider].append(stored)
+            if action and action.kind == "poll" and (copy := stored.message.due_copy):
+                by_provider[copy.provider].append(stored)
         for batch in by_provider.values():
             self.counts.add("poll", len(self.poller.poll(batch)))
 
@@ -134,7 +134,7 @@ class DueWork:
         def step() -> None:
             if stored := self.messages.get(id, self.clock.now()):
                 if resumed:
-                    stored = self.records.change(stored, send_rules.resume)
+                    stored = self.records.change(stored, resume)
                 self.processor.process(stored, on_step=self.counts.add)
 
         return self._catching_errors(id, step)

@@ -8,8 +8,8 @@ from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.delivery.provider_queries import poll_query, search_query
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.matching import LATE_ARRIVAL
-from sendledger.domain.message import Doubt, Message, Send, polling_of
-from sendledger.domain.recipients import first_to, left_out
+from sendledger.domain.message import Doubt, Message, Send
+from sendledger.domain.recipients import first_to
 from sendledger.domain.resolve_rules import Witness, is_witness, listed_witness
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import DAY, HOUR
@@ -42,11 +42,11 @@ class Evidence:
         by_old = (
             one
             for one in near
-            if _accepted_like(one, message, provider) and one.polling and one.polling.account == send.account
+            if _accepted_like(one, message, provider) and one.copy and one.copy.account == send.account
         )
         for other in islice(by_old, _READ_BACKS):
             with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
-                [result] = provider.poll(http, [poll_query(other)])
+                [result] = provider.poll(http, [poll_query(other, other.copies[0])])
             if result.status == "found" and result.events:
                 return True
         return False
@@ -57,17 +57,15 @@ class Evidence:
         """Also gives the witness to try first next time. On a busy stack the newest is never listed yet."""
 
         def can_be_searched(other: Message) -> bool:
-            return first_to(other, left_out(other)) is not None
+            return other.copy is not None and first_to(other, other.copy.left_out) is not None
 
         tried: list[Message] = []
         for other in self._witnesses(provider, message, doubt, _FEW_RECORDS, can_be_searched):
             if self._is_listed(provider, other, doubt.send):
-                return listed_witness(polling_of(other), doubt), other
+                return listed_witness(other.copies[0], doubt), other
             tried.append(other)
         recent = (
-            one
-            for one in tried
-            if one.polling and self.clock.now() < one.polling.accepted_at + _KEEP_WITNESS_FOR
+            one for one in tried if one.copy and self.clock.now() < one.copy.accepted_at + _KEEP_WITNESS_FOR
         )
         return "lagging" if tried else "none", next(recent, None)
 
@@ -75,8 +73,8 @@ class Evidence:
         """For a provider that pushes events, which also tell us exactly when it took each message."""
 
         def has_event(other: Message) -> bool:
-            polling = other.polling
-            return bool(polling and polling.first_event_at and polling.sent_at >= doubt.last_at)
+            copy = other.copy
+            return bool(copy and copy.first_pushed_at and copy.sent_at >= doubt.last_at)
 
         return next(self._witnesses(provider, message, doubt, _MANY_RECORDS, has_event), None)
 
@@ -99,8 +97,8 @@ class Evidence:
         given = set()
         for place in places:
             for other in place:
-                polling = other.polling
-                usable = polling and polling.account in accounts and wanted(other)
+                copy = other.copy
+                usable = copy and copy.account in accounts and wanted(other)
                 if usable and _accepted_like(other, message, provider) and is_witness(other, message, doubt):
                     if other.id not in given:
                         given.add(other.id)
@@ -108,14 +106,14 @@ class Evidence:
                     break
 
     def _is_listed(self, provider: Provider, witness: Message, doubtful: Send) -> bool:
-        polling = polling_of(witness)
+        copy = witness.copies[0]
         # It was sent under the same options, such as a Postmark stream, unless they have changed since.
         present = provider.adapter.wire_options()
         for options in [doubtful.options] if present == doubtful.options else [doubtful.options, present]:
-            query = search_query(witness, left_out(witness), polling.sent_at, polling.accepted_at, options)
+            query = search_query(witness, copy.left_out, copy.sent_at, copy.accepted_at, options)
             with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
                 result = provider.search(http, query)
-            if any(set(row.ids) & set(polling.ids) for row in result.candidates):
+            if any(set(row.ids) & set(copy.ids) for row in result.candidates):
                 return True
         return False
 
@@ -123,7 +121,7 @@ class Evidence:
 def _accepted_like(other: Message, message: Message, provider: Provider) -> bool:
     """Whether this provider accepted `other` on the message's channel."""
     same_route = (other.sending.provider, other.request.channel) == (provider.name, message.request.channel)
-    return same_route and other.polling is not None
+    return same_route and other.copy is not None
 
 
 def neighbours(

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from sendledger.domain.copies import Copy
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import DAY
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
+from sendledger.outcome.cover_rules import TRUSTED_FOR
 from sendledger.providers.provider import Provider
 from sendledger.store.cursors import Cursors, CursorsView, FeedKey
 
@@ -25,7 +27,7 @@ class FeedCover:
     @cached_property
     def cursors(self) -> CursorsView | None:
         with self.telemetry.best_effort("reading the cursors"):
-            return self.store.get()
+            return self.store.get(self.clock.now())
         return None
 
     def lists(self, provider: Provider, cursors: CursorsView) -> tuple[str, ...]:
@@ -35,9 +37,14 @@ class FeedCover:
                 return ()
         return provider.feed_names
 
-    def covers(self, provider: Provider | None) -> bool:
-        if provider is None or not provider.feed_names or (cursors := self.cursors) is None:
-            return False
-        names = self.lists(provider, cursors)
-        found = [cursors.feeds.get(FeedKey(BAD_NEWS, provider.name, name)) for name in names]
-        return bool(found) and all(cursor and cursor.working for cursor in found)
+    def until(self, provider: Provider, copy: Copy) -> float:
+        """Until when a write may leave this copy to its provider's feeds. 0 if it needs its late checks."""
+        if not provider.feed_names or (cursors := self.cursors) is None:
+            return 0
+        found = [
+            cursors.feeds.get(FeedKey(BAD_NEWS, provider.name, name))
+            for name in self.lists(provider, cursors)
+        ]
+        working = found and all(cursor and cursor.working for cursor in found)
+        on_its_account = copy.account is not None and copy.account == cursors.cover(provider.name).account
+        return cursors.read_at + TRUSTED_FOR if working and on_its_account else 0

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from sendledger.delivery.deadline import OutOfTime
 from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.domain import sweep_rules
+from sendledger.domain.copies import Copy
 from sendledger.domain.feed_cursor import Span
-from sendledger.domain.message import Polling
 from sendledger.domain.outcomes import Listed
 from sendledger.domain.settings import Settings
 from sendledger.domain.sweep_rules import Rest
@@ -30,7 +30,7 @@ class ListWalker:
     clock: Clock
     telemetry: Telemetry
 
-    def walk(self, provider: Provider, wanted: Sequence[Polling], stop_at: float, rest: Rest | None) -> Walk:
+    def walk(self, provider: Provider, wanted: Sequence[Copy], stop_at: float, rest: Rest | None) -> Walk:
         """What it has found stands, whatever ends it."""
         walk = Walk(rest=rest)
         try:
@@ -42,9 +42,8 @@ class ListWalker:
             walk.rest, walk.pause = None, sweep_rules.PAUSE_AFTER_FAILURE
         return walk
 
-    def _read_pages(self, provider: Provider, wanted: Sequence[Polling], stop_at: float, walk: Walk) -> None:
-        billed, batch = provider.abilities.bills_rows, provider.abilities.poll_batch
-        margin = sweep_rules.SWEEP_MARGIN_IF_BILLED if billed else sweep_rules.SWEEP_MARGIN
+    def _read_pages(self, provider: Provider, wanted: Sequence[Copy], stop_at: float, walk: Walk) -> None:
+        margin, batch = sweep_rules.SWEEP_MARGIN, provider.abilities.poll_batch
         since, until = min(one.sent_at for one in wanted), max(one.accepted_at for one in wanted)
         missing = {id: one.sent_at for one in wanted for id in one.ids}
         token, pages = walk.rest.page if walk.rest else None, 0
@@ -54,9 +53,6 @@ class ListWalker:
             found = {row.id: row for row in page.rows if missing.pop(row.id, None) is not None}
             walk.rows |= found
             token, pages, walk.rest = page.next, pages + 1, None
-            if billed and len(found) < len(page.rows) * sweep_rules.USEFUL_SHARE_IF_BILLED:
-                walk.pause = sweep_rules.PAUSE_AFTER_WASTE
-                return
             if not token or not sweep_rules.pages_pay(pages, len(wanted), batch):
                 return
             if not sweep_rules.worth_another_page(page.rows, len(found), [*missing.values()], batch):

@@ -2,26 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sendledger.delivery.deadline import OutOfTime
-from sendledger.delivery.feed_cover import FeedCover
-from sendledger.delivery.news import News
 from sendledger.delivery.provider_calls import ProviderCalls
-from sendledger.delivery.provider_health import ProviderHealth
 from sendledger.delivery.provider_queries import poll_query
-from sendledger.delivery.records import RecordWriter
-from sendledger.delivery.routing import ladder_for
-from sendledger.domain import poll_rules, recipient_news
+from sendledger.domain.copies import Copy
 from sendledger.domain.message import Message
-from sendledger.domain.outcomes import PollResult, ProviderEvent
+from sendledger.domain.outcomes import PollResult
 from sendledger.domain.priority import poll_rank
 from sendledger.domain.scrub import scrub_poll
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
+from sendledger.outcome.record import Outcomes
 from sendledger.providers.document import Providers
-from sendledger.providers.provider import Provider
 from sendledger.store import Store
 from sendledger.store.records import Stored
 
@@ -33,80 +28,50 @@ _NO_PROVIDER = PollResult("account", detail="Its provider is not in the provider
 class Poller:
     providers: Callable[[], Providers]
     calls: ProviderCalls
-    records: RecordWriter
-    health: ProviderHealth
-    cover: FeedCover
-    news: News
+    outcomes: Outcomes
     store: Store
     settings: Settings
     clock: Clock
     telemetry: Telemetry
 
     def poll(self, batch: Sequence[Stored]) -> list[Stored]:
-        """One poll for messages that one provider took, whether or not it is still in `via`."""
-        provider, began = self._provider_of(batch[0].message), self.clock.now()
-        results = [_NO_PROVIDER] * len(batch)
+        """One read of due copies that one provider took, whether or not it is still in `via`."""
+        due = [(stored, copy) for stored in batch if (copy := stored.message.due_copy)]
+        provider, began = self.providers().by_name.get(due[0][1].provider), self.clock.now()
+        results = [_NO_PROVIDER] * len(due)
         if provider:
             rank = poll_rank(batch[0].message)
             with self.calls.reading(provider, self.settings.read_timeout_seconds, rank=rank) as http:
                 began = http.now
-                results = provider.poll(http, [poll_query(stored.message) for stored in batch])
+                results = provider.poll(http, [poll_query(stored.message, copy) for stored, copy in due])
         if any(result.status == "account" for result in results):
             self.telemetry.count("ProviderAccount")
-        return [self.record(stored, result, began) for stored, result in zip(batch, results, strict=True)]
+        return [self.record(*one, result, began) for one, result in zip(due, results, strict=True)]
 
-    def quick_poll(self, stored: Stored, max_wait: float, *, even_if_scarce: bool = False) -> Stored | None:
+    def quick_poll(
+        self, stored: Stored, copy: Copy, max_wait: float, *, even_if_scarce: bool = False
+    ) -> Stored | None:
         """An extra poll, off the ladder and on a short deadline. Only a verdict is recorded.
 
         It waits `max_wait` seconds at most for the rate limit, and returns None if it did not even try.
         """
-        provider = self._provider_of(stored.message)
+        provider = self.providers().by_name.get(copy.provider)
         if provider is None or (provider.abilities.scarce_reads and not even_if_scarce):
             return None
         seconds = min(QUICK_POLL_SECONDS, self.settings.read_timeout_seconds)
         with suppress(OutOfTime):
             with self.calls.reading(provider, seconds, max_wait) as http:
-                [result] = provider.poll(http, [poll_query(stored.message)])
-            return self.record(stored, result, http.now) if poll_rules.verdict(result.events) else stored
+                [result] = provider.poll(http, [poll_query(stored.message, copy)])
+            if any(event.kind != "pending" for event in result.events):
+                return self.record(stored, copy, result, http.now)
         return stored
 
     def record(
-        self,
-        stored: Stored,
-        result: PollResult,
-        began: float,
-        then: Callable[[Message], Message] | None = None,
+        self, stored: Stored, copy: Copy, result: PollResult, began: float, *, park: bool = False
     ) -> Stored:
-        """`then` makes a further change in the same write."""
-        provider = self._provider_of(stored.message)
-        ladder, result = ladder_for(provider, self.settings), self._before_verdict(stored, result)
-        delivered_email = stored.message.request.channel == "email" and any(
-            event.kind == "delivered" for event in result.events
+        return self.outcomes.record_read(
+            stored, copy, self.scrubbed(stored.message, result), began, park=park
         )
-        # A feed's row may not say which of several recipients it is about.
-        feed_works = delivered_email and not stored.message.recipients and self.cover.covers(provider)
-
-        def rule(message: Message, now: float) -> Message | None:
-            def after_poll(seen: Message, events: Sequence[ProviderEvent]) -> Message | None:
-                own = replace(result, events=tuple(events))
-                return poll_rules.after_poll(seen, own, ladder, self.settings, began, now, feed_works)
-
-            polled = recipient_news.for_each(message, result.events, after_poll, now)
-            return then(polled) if polled and then else polled
-
-        return self.records.change(stored, rule)
-
-    def record_news(self, stored: Stored, event: ProviderEvent) -> Stored:
-        """For a final verdict from a feed, whether or not a poll is still to come."""
-        events = self._before_verdict(stored, PollResult("found", (event,))).events
-        return self.records.change(stored, lambda m, now: recipient_news.after_news(m, events, now))
-
-    def _before_verdict(self, stored: Stored, result: PollResult) -> PollResult:
-        """Stores what must not be lost, and gives the result scrubbed."""
-        result = self.scrubbed(stored.message, result)
-        if any(event.account_fault for event in result.events):
-            self.health.note_undeliverable(stored.message)
-        return replace(result, events=self.news.take(stored.message, result.events))
 
     def scrubbed(self, message: Message, result: PollResult) -> PollResult:
         """Bad news comes with the provider's words, which may quote the message."""
@@ -121,6 +86,3 @@ class Poller:
         return scrub_poll(
             result, self.providers().secrets, content, blind=blind, several=bool(message.recipients)
         )
-
-    def _provider_of(self, message: Message) -> Provider | None:
-        return self.providers().by_name.get(message.sending.provider or "")

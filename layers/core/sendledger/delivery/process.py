@@ -3,19 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sendledger.delivery.blocked import drop_refused_fallback
 from sendledger.delivery.clean_up import clean_up
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.resolve import Resolver
 from sendledger.delivery.send import Sender
 from sendledger.delivery.wake_ups import WakeUps
-from sendledger.domain import resolve_rules, send_rules
-from sendledger.domain.fallback import start_fallback
+from sendledger.domain import resolve_rules
+from sendledger.domain.fallback import start_fallback, without_fallback
 from sendledger.domain.message import Message
 from sendledger.domain.next_action import Action, due_action
 from sendledger.domain.stops import end_unsent
+from sendledger.domain.suppression import blocking, refuses_the_topic
 from sendledger.infra.clock import Clock
+from sendledger.outcome.verdicts import lead, pending_copy
+from sendledger.send.lease import recover
 from sendledger.store.contents import Contents
 from sendledger.store.records import Stored
 from sendledger.store.suppressions import Suppressions
@@ -72,18 +74,26 @@ class Processor:
             case "poll":
                 return self.poller.poll([stored])[0]
             case "recover":
-                return self.records.change(stored, send_rules.recover)
+                return self.records.change(stored, recover)
             case "end_unsent":
                 return self.records.change(stored, end_unsent)
             case "give_up":
                 return self.records.change(stored, resolve_rules.give_up)
             case "fallback":
-                if stored.message.state == "accepted":
-                    stored = self.poller.quick_poll(stored, _LAST_POLL_WAIT, even_if_scarce=True) or stored
-                stored = drop_refused_fallback(self.records, self.suppressions, stored)
-                return self.records.change(stored, start_fallback)
+                return self._start_fallback(stored)
             case "clean_up":
                 return clean_up(self.contents, self.records, stored)
+
+    def _start_fallback(self, stored: Stored) -> Stored:
+        message, request = stored.message, stored.message.request
+        if message.copies and (copy := pending_copy(message, lead(message))):
+            stored = self.poller.quick_poll(stored, copy, _LAST_POLL_WAIT, even_if_scarce=True) or stored
+        # The first message may have made no call, and so no read of the list, since the refusal.
+        if request.topic and refuses_the_topic(
+            blocking(self.suppressions.get(request.recipient_key), request)
+        ):
+            return self.records.change(stored, lambda m, _: without_fallback(m))
+        return self.records.change(stored, start_fallback)
 
 
 def _step_name(action: Action, before: Message, after: Message) -> str:

@@ -51,7 +51,6 @@ class Pace:
 class Turn(NamedTuple):
     """Permission to make one send call now."""
 
-    limit: Limit
     booked: bool  # It may have been waited for.
 
 
@@ -84,10 +83,8 @@ class ProviderCalls:
             raise OutOfTime
         return turn
 
-    def confirm_turn(self, turn: Turn | None, limit: Limit, rank: Rank, seconds: float) -> Turn | None:
-        """Under the lease: `turn` if it is good for this limit, else a new one, or None if none is near."""
-        if turn and turn.limit == limit:
-            return turn
+    def turn_under_lease(self, limit: Limit, rank: Rank, seconds: float) -> Turn | None:
+        """None if none is near."""
         # Giving a lease back costs writes, so even a batch's send now books as a single message does.
         rank = rank._replace(priority=min(rank.priority, Priority.SINGLE))
         return self._send_turn(limit, rank, _SEND_AHEAD[rank.priority], seconds)
@@ -134,7 +131,7 @@ class ProviderCalls:
     def _send_turn(self, limit: Limit, rank: Rank, patience: float, seconds: float) -> Turn | None:
         self.limiter.refresh(limit)  # A request has just read it, unless it failed over.
         if self.limiter.go_if_quiet(limit):
-            return Turn(limit, booked=False)
+            return Turn(booked=False)
         # A single message tries even while the provider asks us to wait, so that a refusal can fail it over.
         ask = Ask(
             _SEND_AHEAD[rank.priority],
@@ -142,7 +139,7 @@ class ProviderCalls:
             obeys_hold=rank.priority == Priority.BATCH,
             rank=rank,
         )
-        return Turn(limit, booked=True) if self.limiter.wait_for_turn(limit, ask) else None
+        return Turn(booked=True) if self.limiter.wait_for_turn(limit, ask) else None
 
     def _read_turn(
         self,

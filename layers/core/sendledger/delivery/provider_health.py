@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from functools import partial
 
-from sendledger.domain import failover, health
-from sendledger.domain.failover import Go, Offer, Wait
+from sendledger.domain import health
+from sendledger.domain.failover import Go
 from sendledger.domain.health import Failure
 from sendledger.domain.message import Message, Send
 from sendledger.domain.outcomes import Outcome
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.store.controls import Controls, ControlsView
+from sendledger_contract.states import Channel
 
 
 @dataclass(frozen=True)
@@ -19,18 +20,11 @@ class ProviderHealth:
     clock: Clock
     telemetry: Telemetry
 
-    def choose(
-        self, view: ControlsView, message: Message, offers: list[Offer], may_be_trial: bool
-    ) -> Go | Wait:
-        """As `failover.choose`, but a trial is given only if this worker wins it."""
-        channel, now = message.request.channel, self.clock.now()
-        health_of = partial(view.health, channel=channel)
-        choice = failover.choose(message, offers, health_of, now, trial=may_be_trial)
-        if isinstance(choice, Go) and choice.is_trial:
-            take = partial(health.take_trial, now=now, messages_wait=choice.messages_wait)
-            if not self.controls.change_health(view, choice.offer.provider, channel, take, now):
-                return failover.choose(message, offers, health_of, now, trial=False)
-        return choice
+    def win_trial(self, choice: Go, channel: Channel) -> bool:
+        """Only one worker does, however many found it due."""
+        now = self.clock.now()
+        take = partial(health.take_trial, now=now, messages_wait=choice.messages_wait)
+        return self.controls.change_health(self.controls.last_seen, choice.offer.provider, channel, take, now)
 
     def note(self, view: ControlsView, message: Message, send: Send, outcome: Outcome) -> None:
         """A rate limit, or a fault of the one message, says nothing about the provider."""
@@ -51,10 +45,10 @@ class ProviderHealth:
                 )
                 self.controls.change_health(view, send.provider, channel, fail, now)
 
-    def note_undeliverable(self, message: Message) -> None:
-        """The provider accepted it, and then failed it for a fault of the account."""
-        provider, now = message.sending.provider or "", self.clock.now()
+    def note_undeliverable(self, provider: str, channel: Channel) -> None:
+        """It accepted a message, and then failed it for a fault of the account."""
+        now = self.clock.now()
         self.telemetry.count("ProviderAccount")
         with self.telemetry.best_effort("noting a provider's health"):
             avoid = partial(health.avoided, now=now)
-            self.controls.change_health(self.controls.get(), provider, message.request.channel, avoid, now)
+            self.controls.change_health(self.controls.get(), provider, channel, avoid, now)

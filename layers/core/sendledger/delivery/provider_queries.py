@@ -4,10 +4,10 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 
+from sendledger.domain.copies import Copy
 from sendledger.domain.matching import GREY_ZONE, LATE_ARRIVAL
-from sendledger.domain.message import Message, Send, polling_of
-from sendledger.domain.poll_rules import final_kind
-from sendledger.domain.recipients import all_but, as_sent, first_to, left_out
+from sendledger.domain.message import Message, Send
+from sendledger.domain.recipients import all_but, as_sent, first_to
 from sendledger.providers.base import Envelope, PollQuery, SearchQuery
 from sendledger_contract.addresses import Addressee
 from sendledger_contract.content import Content
@@ -39,19 +39,17 @@ def envelope(message: Message, send: Send, content: Content) -> Envelope:
     )
 
 
-def poll_query(message: Message) -> PollQuery:
-    polling = polling_of(message)
-    first, *others = map(as_sent, all_but(message, left_out(message)))
+def poll_query(message: Message, copy: Copy) -> PollQuery:
+    first, *others = map(as_sent, all_but(message, copy.left_out))
     return PollQuery(
         message.request.channel,
-        polling.ids,
+        copy.ids,
         first,
         message.reference,
-        polling.sent_at,
-        polling.handle,
-        polling.accepted_at,
+        copy.sent_at,
+        copy.reads.handle,
+        copy.accepted_at,
         tuple(others),
-        tuple(kind for one in message.recipients if (kind := final_kind(one.reason))),
     )
 
 

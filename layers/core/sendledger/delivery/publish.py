@@ -105,7 +105,8 @@ def _is_news(change: Change) -> bool:
 def _event(message: Message) -> Event:
     detail = {
         "event_id": f"{message.reference}-{message.version}",
-        "sequence": message.version,
+        # From the clock, so that it still rises when a key is used again and makes a new message.
+        "sequence": round(message.created_at * 1000) + message.version,
         "message_id": message.id,
         "channel": message.request.channel,
         "state": message.state,
@@ -136,6 +137,8 @@ def _metrics(change: Change) -> dict[str, float]:
     new = change.new
     code = new.reason and new.reason.code
     match new.state:
+        case "accepted" if change.old and change.old.copies:  # It has been counted.
+            return {}
         case "accepted" if new.request.channel == "email":
             return {
                 "Accepted": 1,
@@ -154,5 +157,5 @@ def _metrics(change: Change) -> dict[str, float]:
                 "Unresolved": new.sending.doubt_count - (change.old.sending.doubt_count if change.old else 0)
             }
         case "unknown":
-            return {"NoVerdict" if new.polling else "NeverResolved": 1}
+            return {"NoVerdict" if new.copy else "NeverResolved": 1}
     return {_STATE_METRICS[new.state]: 1} if new.state in _STATE_METRICS else {}

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from sendledger.delivery.evidence import Evidence
 from sendledger.delivery.records import RecordWriter
-from sendledger.delivery.routing import ladder_for
 from sendledger.delivery.search import Searcher
 from sendledger.delivery.send import Sender
-from sendledger.domain import doubt_schedule, matching, resolve_rules, send_rules
+from sendledger.domain import doubt_schedule, matching, resolve_rules
 from sendledger.domain.doubt_schedule import MISS_AFTER_EVENT, MISS_WITHOUT_WITNESS, PACE
 from sendledger.domain.failover import free_at
 from sendledger.domain.message import Doubt, Message
@@ -20,8 +19,11 @@ from sendledger.domain.settings import Settings
 from sendledger.domain.times import MINUTE, after, elapsed
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
+from sendledger.outcome.record import Outcomes
 from sendledger.providers.document import Providers
 from sendledger.providers.provider import Provider
+from sendledger.send.lease import why_refused
+from sendledger.send.replies import accept
 from sendledger.store.controls import Controls
 from sendledger.store.records import Stored
 
@@ -35,6 +37,7 @@ class Resolver:
     evidence: Evidence
     providers: Callable[[], Providers]
     records: RecordWriter
+    outcomes: Outcomes
     controls: Controls
     settings: Settings
     clock: Clock
@@ -63,7 +66,7 @@ class Resolver:
         allowed = (
             provider.abilities.idempotency_window
             and doubt_schedule.may_replay(message, doubt, now)
-            and not send_rules.why_refused(message, self.settings, now)
+            and not why_refused(message, self.settings, now)
         )
         content = self.sender.load_content(message) if allowed else None
         if content is None:
@@ -99,9 +102,9 @@ class Resolver:
         witness = None
         if self.evidence.same_account(provider, message, doubt.send):
             witness = self.evidence.witness_with_event(provider, message, doubt)
-        if not (witness and witness.polling and witness.polling.first_event_at):
+        if not (witness and witness.copy and witness.copy.first_pushed_at):
             return self._look_again(stored, doubt, after(now, PACE))
-        if (miss_at := after(witness.polling.first_event_at, MISS_AFTER_EVENT)) > now:
+        if (miss_at := after(witness.copy.first_pushed_at, MISS_AFTER_EVENT)) > now:
             return self.records.change(
                 stored, lambda m, _: resolve_rules.reschedule(m, doubt, miss_at, witness.id)
             )
@@ -110,11 +113,11 @@ class Resolver:
     def _record(self, stored: Stored, doubt: Doubt, provider: Provider, found: Candidate | Search) -> Stored:
         if isinstance(found, Search):
             return self.records.change(stored, lambda m, now: resolve_rules.searched(m, doubt, found, now))
-        ladder = ladder_for(provider, self.settings)
+        plan = self.outcomes.plan(provider.name)
 
         def adopt(message: Message, now: float) -> Message | None:
             send = matching.send_behind_row(message, doubt, found)
-            return send_rules.accept(message, send, found.ids, ladder, now)
+            return accept(message, send, found.ids, plan, now)
 
         return self.records.change(stored, adopt)
 

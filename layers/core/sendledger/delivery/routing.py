@@ -8,8 +8,6 @@ from sendledger.domain.hashing import Hasher
 from sendledger.domain.message import Message
 from sendledger.domain.reasons import Reason
 from sendledger.domain.recipients import left_out
-from sendledger.domain.schedule import Ladder
-from sendledger.domain.settings import Settings
 from sendledger.domain.unsubscribe_links import VARIABLE, without_our_headers
 from sendledger.providers.document import Providers
 from sendledger.providers.limits import USUAL_CAUSES
@@ -94,7 +92,3 @@ def check_way_to_unsubscribe(route: Sequence[Provider], content: Content) -> Non
             f"the {'HTML' if content.html else 'text'} must hold the link. Put {{{{ {VARIABLE} }}}} in it."
         )
         raise Problem("missing_unsubscribe_url", detail, "topic")
-
-
-def ladder_for(provider: Provider | None, settings: Settings) -> Ladder:
-    return (provider and provider.abilities.ladder) or settings.poll_ladder

@@ -1,6 +1,6 @@
 """Claiming a message for a send call. A first send, a retry, a repeat and a replay all start here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,8 +8,8 @@ from sendledger.delivery.attempt import Attempts, Claim
 from sendledger.delivery.provider_calls import ProviderCalls, Turn
 from sendledger.delivery.records import RecordWriter
 from sendledger.delivery.routing import offers_for, why_no_offer
-from sendledger.domain import failover, send_rules
-from sendledger.domain.failover import Wait
+from sendledger.domain import failover
+from sendledger.domain.failover import Offer, Wait
 from sendledger.domain.hashing import Hasher, new_token
 from sendledger.domain.message import Doubt, Message
 from sendledger.domain.priority import rank
@@ -20,6 +20,7 @@ from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
 from sendledger.providers.provider import Provider
+from sendledger.send import lease
 from sendledger.store import Store
 from sendledger.store.controls import ControlsView
 from sendledger.store.records import Stored
@@ -57,49 +58,51 @@ class Sender:
     def claim(self, message: Message, content: Content | None) -> Claim | Message:
         """A claim if the message can go now; else the message, waiting or refused. Nothing is stored yet."""
         providers, now = self.providers(), self.clock.now()
-        refusal = send_rules.why_refused(message, self.settings, now)
+        refusal = lease.why_refused(message, self.settings, now)
         content = None if refusal else content or self.load_content(message)
         if content is None:
-            return send_rules.refuse(message, refusal or _CONTENT_GONE, now)
+            return lease.refuse(message, refusal or _CONTENT_GONE, now)
 
         offers = offers_for(providers, self.hasher, message, content)
         if not offers:
             soonest, latest = _UNCONFIGURED_PACE
             until = after(now, min(max(soonest, (now - message.first_due_at) / 10), latest))
-            return send_rules.wait(message, why_no_offer(providers, message), until, now)
+            return lease.wait(message, Wait(until, why_no_offer(providers, message)), now)
         offers = [offer for offer in offers if offer.provider not in message.sending.declined]
         if not offers:
-            return send_rules.refuse(message, _ALL_DECLINED, now)
-        # The attempt reads the providers' health anyway. Reading it now spares a waiting message a lease,
-        # and spares one that will fail over a wait for the wrong provider's rate limit.
-        needs_health = message.sending.down or (len(offers) > 1 and not self.calls.pace.caller_waits)
-        controls = self.store.controls.get() if needs_health else ControlsView(None)
+            return lease.refuse(message, _ALL_DECLINED, now)
+        controls = self._health_if_it_matters(message, offers)
         health_of = partial(controls.health, channel=message.request.channel)
-        may_be_trial = failover.may_be_trial(message)
-        choice = failover.choose(message, offers, health_of, now, trial=may_be_trial)
+        choice = failover.choose(message, offers, health_of, now, trial=failover.may_be_trial(message))
         if isinstance(choice, Wait):
-            return send_rules.wait_for_provider(message, choice, now)
+            return lease.wait(message, choice, now)
 
         turn = self._wait_for_turn(providers.by_name[choice.offer.provider], message)
         until = self.calls.deadline.lease_until
-        leased = send_rules.lease_send(message, choice.offer, new_token(), until, self.clock.now())
-        return Claim(leased, content, providers, offers, turn, may_be_trial)
+        leased = lease.lease_send(message, choice, new_token(), until, self.clock.now())
+        return Claim(leased, content, providers, turn, offers, choice if choice.is_trial else None)
 
     def replay(self, stored: Stored, doubt: Doubt, content: Content) -> Stored:
         providers = self.providers()
         turn = self._wait_for_turn(providers.by_name[doubt.send.provider], stored.message)
         until = self.calls.deadline.lease_until
-        leased = send_rules.lease_replay(stored.message, doubt, new_token(), until, self.clock.now())
-        return self._attempt(stored, Claim(leased, content, providers, [], turn))
+        leased = lease.lease_replay(stored.message, doubt, new_token(), until, self.clock.now())
+        return self._attempt(stored, Claim(leased, content, providers, turn))
 
     def load_content(self, message: Message) -> Content | None:
         ref = message.retention.content
         return self.store.contents.get(ref, with_files=True) if ref else None
 
+    def _health_if_it_matters(self, message: Message, offers: Sequence[Offer]) -> ControlsView:
+        """The last read has it anyway. This one spares a lease, and a turn, at the wrong provider."""
+        controls, may_fail_over = self.store.controls, len(offers) > 1 and not self.calls.pace.caller_waits
+        matters = message.sending.down or may_fail_over or controls.last_seen.shows_trouble(self.clock.now())
+        return controls.get() if matters else ControlsView(None)
+
     def _wait_for_turn(self, provider: Provider, message: Message) -> Turn | None:
         return self.calls.wait_to_send(provider, rank(message), self.settings.send_timeout_seconds)
 
     def _attempt(self, stored: Stored, claim: Claim) -> Stored:
-        with self.attempts.put_back_on_error(claim):
+        with self.attempts.put_back_on_error(claim.message.id, claim.lease):
             stored = self.records.replace(stored, claim.message)
         return self.attempts.make(claim, stored)

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sendledger.delivery.deadline import Deadline
-from sendledger.delivery.news import News
-from sendledger.delivery.provider_queries import addressees
 from sendledger.delivery.records import RecordWriter
-from sendledger.delivery.routing import ladder_for
-from sendledger.domain import recipient_news, send_rules
 from sendledger.domain.failover import Offer
 from sendledger.domain.message import Lease, Message
 from sendledger.domain.outcomes import ProviderEvent, SendResult
 from sendledger.domain.reasons import Reason
+from sendledger.domain.recipients import everyone
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
+from sendledger.outcome.record import Outcomes
 from sendledger.providers.provider import Provider
+from sendledger.send import replies
+from sendledger.send.lease import holds
 from sendledger.store import Store
 from sendledger.store.records import Stored
 
@@ -26,7 +26,7 @@ _WRITE_TRIES = 3
 class SendOutcomes:
     store: Store
     records: RecordWriter
-    news: News
+    outcomes: Outcomes
     deadline: Deadline
     settings: Settings
     clock: Clock
@@ -50,45 +50,49 @@ class SendOutcomes:
         return write()
 
     def _accepted(self, stored: Stored, lease: Lease, result: SendResult, provider: Provider) -> Stored:
-        ladder, ids = ladder_for(provider, self.settings), result.ids
+        plan, ids = self.outcomes.plan(provider.name), result.ids
 
         def accept(message: Message, now: float) -> Message | None:
-            return send_rules.accept(message, lease.send, ids, ladder, now)
+            return replies.accept(message, lease.send, ids, plan, now)
 
-        stored = self.records.change(
-            stored, lambda m, now: accept(m, now) if send_rules.holds(m, lease) else None
-        )
-        is_ours = stored.message.polling and stored.message.polling.ids == ids
+        stored = self.records.change(stored, lambda m, now: accept(m, now) if holds(m, lease) else None)
         # If our lease has lapsed, an identical text may have taken this copy for its own.
-        if not is_ours and self.store.messages.claim_provider_ids(
+        if not stored.message.holds_id(ids[0]) and self.store.messages.claim_provider_ids(
             provider.type, ids, stored.message.id, self.clock.now()
         ):
             stored = self.records.change(stored, accept)
-        if blocks := self._blocks(stored.message, result.blocked):
-            return self.records.change(stored, lambda m, now: recipient_news.after_news(m, blocks, now))
+        if result.blocked and stored.message.holds_id(ids[0]):
+            blocks = [ProviderEvent("blocked", "blocked", recipient=one) for one in result.blocked]
+            return self.outcomes.record_events(stored, stored.message.copy_with(ids[0]), blocks)
         return stored
 
     def _not_accepted(
         self, stored: Stored, lease: Lease, result: SendResult, offers: Sequence[Offer]
     ) -> Stored:
-        if result.outcome == "suppressed" and stored.message.recipients:
-            sent_to = [one.address for one in addressees(stored.message, lease.send.left_out)]
-            blocks = self._blocks(stored.message, sent_to if len(sent_to) == 1 else result.blocked)
-            places = {one.place for one in blocks if one.place is not None}
-            reason = Reason("provider_suppressed", result.detail)
-            if reasons := dict.fromkeys(places - {*lease.send.left_out}, reason):
+        message, send = stored.message, lease.send
+        if result.outcome == "suppressed":
+            places, cause = (
+                self._blocked(message, lease, result),
+                "opt_out" if result.opted_out else "provider_list",
+            )
+            for place in places:
+                self.store.suppressions.add_for(message, place, cause, self.clock.now(), send.at, send.sender)
+            if message.recipients and places:
+                reasons = dict.fromkeys(places, Reason("provider_suppressed", result.detail))
                 return self.records.change(
-                    stored, lambda m, now: send_rules.partly_refused(m, lease, reasons, now)
+                    stored, lambda m, now: replies.partly_refused(m, lease, reasons, now)
                 )
-            result = replace(result, outcome="declined")  # It does not say whom it blocks.
-        elif result.outcome == "suppressed":
-            cause = "opt_out" if result.opted_out else "provider_list"
-            self.store.suppressions.add_for(stored.message, cause, self.clock.now())
+            if not places:  # It does not say whom it blocks.
+                result = replace(result, outcome="declined")
         cap = self.settings.max_attempts
         return self.records.change(
-            stored, lambda m, now: send_rules.not_accepted(m, lease, result, offers, cap, now)
+            stored, lambda m, now: replies.not_accepted(m, lease, result, offers, cap, now)
         )
 
-    def _blocks(self, message: Message, named: Sequence[str]) -> Sequence[ProviderEvent]:
-        """Suppresses those of several recipients whom the provider blocks."""
-        return self.news.take(message, [ProviderEvent("blocked", "blocked", recipient=one) for one in named])
+    def _blocked(self, message: Message, lease: Lease, result: SendResult) -> list[int]:
+        """The places of those for whom the provider refused the call."""
+        sent_to = {
+            place: one.key for place, one in enumerate(everyone(message)) if place not in lease.send.left_out
+        }
+        named = {self.outcomes.key_of(address) for address in result.blocked}
+        return [place for place, key in sent_to.items() if key in named or len(sent_to) == 1]

@@ -26,8 +26,7 @@ def senders_used(messages: list[Message], provider: Provider) -> dict[str, str]:
         senders = [
             doubt.send.sender for doubt in message.sending.doubts if doubt.send.provider == provider.name
         ]
-        if message.polling and message.sending.provider == provider.name:
-            senders.append(message.polling.sender)
+        senders += [copy.sender for copy in message.copies if copy.provider == provider.name]
         for sender in filter(None, senders):
             used.setdefault(sender, message.id)
     return used

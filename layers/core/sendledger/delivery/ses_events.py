@@ -1,40 +1,43 @@
 """Recording the events that SES pushes: each proves a send, and may give its verdict."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from sendledger.delivery.news import News
 from sendledger.delivery.records import RecordGone, RecordWriter
-from sendledger.delivery.routing import ladder_for
-from sendledger.domain import event_rules
-from sendledger.domain.event_rules import PushedEvent
 from sendledger.domain.hashing import MESSAGE_ID
 from sendledger.domain.message import Message, Send
 from sendledger.domain.outcomes import ProviderEvent
-from sendledger.domain.settings import Settings
+from sendledger.domain.times import after
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
+from sendledger.outcome.learn import ask_for_read
+from sendledger.outcome.record import Outcomes
 from sendledger.providers.document import Providers
-from sendledger.providers.ses_events import EVENTS_OPTION, from_detail, from_queue
+from sendledger.providers.ses_events import EVENTS_OPTION, PushedEvent, from_detail, from_queue
+from sendledger.send.replies import accept
 from sendledger.store import Store
 from sendledger.store.records import Stored
+
+_CLOCK_SKEW = 2  # Seconds, between SES's clock and ours.
+_NAMED_WITHIN = 30  # Seconds in which SES's own list shows who bounced or complained.
 
 
 @dataclass(frozen=True)
 class SesEvents:
+    """Events come singly, in any order, and twice."""
+
     providers: Callable[[], Providers]
     records: RecordWriter
-    news: News
+    outcomes: Outcomes
     store: Store
-    settings: Settings
     clock: Clock
     telemetry: Telemetry
 
     def handle(self, body: dict[str, Any]) -> None:
-        """Safe to repeat. Raises to have the queue deliver it again."""
+        """Raises to have the queue deliver it again."""
         pushed = from_queue(body)
         self._record(pushed, [pushed.event])
 
@@ -48,26 +51,18 @@ class SesEvents:
         if stored is None:
             self.telemetry.info("event for no known message")
             return
-
-        def proven(message: Message, now: float) -> Message | None:
-            changed = self._with_proof(message, pushed, now)
-            return None if changed == message else changed
-
-        def told(events: Sequence[ProviderEvent], message: Message, now: float) -> Message | None:
-            changed = event_rules.with_news(
-                self._with_proof(message, pushed, now), pushed.provider_id, events, now
-            )
-            return None if changed == message else changed
-
         with suppress(RecordGone):
             # Becoming `accepted` takes a write of its own, since outcome events and metrics follow writes.
-            if stored.message.polling is None:
-                stored = self.records.change(stored, proven)
-            message = stored.message
-            if message.recipients and not (message.polling and pushed.provider_id in message.polling.ids):
-                # That copy may have had other recipients.
-                said = [event for event in said if event.recipient]
-            self.records.change(stored, partial(told, self.news.take(message, said)))
+            stored = self.records.change(stored, partial(self._with_its_copy, pushed))
+            if not stored.message.holds_id(pushed.provider_id):
+                return
+            copy = stored.message.copy_with(pushed.provider_id)
+            # Of several recipients, an event that names nobody is about some of them, not all.
+            several = len(stored.message.recipients) - len(copy.left_out) > 1
+            vague = [one for one in said if several and not one.recipient and one.kind != "failed"]
+            said = [replace(one, kind="pending") if one in vague else one for one in said]
+            needs_name = any(one.kind not in ("pending", "delivered") for one in vague)
+            self.outcomes.record_events(stored, copy, said, partial(_heard, pushed, needs_name))
 
     def _find(self, reference: str) -> Stored | None:
         id = reference.rpartition("-")[0]
@@ -75,13 +70,31 @@ class SesEvents:
         # An idempotency key that is used again after its record lapsed gives a new message the old id.
         return stored if stored and stored.message.reference == reference else None
 
-    def _with_proof(self, message: Message, pushed: PushedEvent, now: float) -> Message:
-        by_name = self.providers().by_name
+    def _with_its_copy(self, pushed: PushedEvent, message: Message, now: float) -> Message | None:
+        """Any event shows that a copy went out, by the last open send that began before SES took it."""
+        sending, taken_at = message.sending, pushed.sent_at or now
+        sends = [*(doubt.send for doubt in sending.doubts), *([sending.lease.send] if sending.lease else [])]
+        sends = [send for send in sends if self._is_ses(send)]
+        if not sends and message.copy:  # Such as one that had missed, and was then dropped from the record.
+            sends = [Send("", name, taken_at) for name in sending.tried if self._is_ses(Send("", name, 0))]
+        earlier = [send for send in sends if send.at <= taken_at + _CLOCK_SKEW]
+        send = earlier[-1] if earlier else next(iter(sends), None)
+        if send is None:
+            return None
+        accepted = accept(message, send, (pushed.provider_id,), self.outcomes.plan(send.provider), now)
+        return accepted and _heard(pushed, False, accepted, now)
 
-        def by_ses(send: Send) -> bool:
-            entry = by_name.get(send.provider)  # It may have left the document since.
-            return EVENTS_OPTION in send.options or (entry is not None and entry.type == "ses")
+    def _is_ses(self, send: Send) -> bool:
+        entry = self.providers().by_name.get(send.provider)  # It may have left the document since.
+        return EVENTS_OPTION in send.options or (entry is not None and entry.type == "ses")
 
-        send = event_rules.send_behind(pushed, [*filter(by_ses, event_rules.open_sends(message))])
-        ladder = ladder_for(by_name.get(send.provider) if send else None, self.settings)
-        return event_rules.with_proof(message, pushed, send, ladder, now)
+
+def _heard(pushed: PushedEvent, needs_name: bool, message: Message, now: float) -> Message:
+    copy = message.copy_with(pushed.provider_id)
+    if copy.first_pushed_at is None:
+        # SES's own time shows whether this copy can be a witness for another message's send.
+        sent_at = max(copy.sent_at, min(round(pushed.sent_at or 0, 3), now))
+        copy = replace(copy, first_pushed_at=now, sent_at=sent_at)
+    return (
+        ask_for_read(message, copy, after(now, _NAMED_WITHIN), now) if needs_name else message.with_copy(copy)
+    )

@@ -101,7 +101,7 @@ class Submitter:
         send_now = send_now and message.first_due_at <= self.clock.now()
         claim = self._claim(message, draft.content) if send_now else None
         # One write is the intent, the idempotency check and the first lease.
-        with self.attempts.put_back_on_error(claim) if claim else nullcontext():
+        with self.attempts.put_back_on_error(id, claim.lease) if claim else nullcontext():
             stored = self.store.messages.create(claim.message if claim else message, self.clock.now())
         if stored.message.token != message.token:
             self.unstage(staged)

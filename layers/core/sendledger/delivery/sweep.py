@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sendledger.delivery.due_work import Counts
 from sendledger.delivery.list_walk import ListWalker, Walk
 from sendledger.delivery.poll import Poller
-from sendledger.delivery.records import RecordWriter
-from sendledger.delivery.routing import ladder_for
-from sendledger.domain import poll_rules, sweep_rules
-from sendledger.domain.message import Message, polling_of
+from sendledger.domain import sweep_rules
+from sendledger.domain.message import Message
 from sendledger.domain.next_action import due_action
 from sendledger.domain.outcomes import PollResult
 from sendledger.domain.settings import Settings
@@ -17,6 +16,7 @@ from sendledger.domain.sweep_rules import Rest, SweepCursor
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
 from sendledger.infra.telemetry import Telemetry
+from sendledger.outcome.record import Outcomes
 from sendledger.providers.provider import Provider
 from sendledger.store import Store
 from sendledger.store.due import DueRow
@@ -34,11 +34,11 @@ class _Open:
 
     @property
     def sent_at(self) -> float:
-        return polling_of(self.stored.message).sent_at
+        return self.stored.message.copies[0].sent_at
 
     @property
     def provider_id(self) -> str:
-        return polling_of(self.stored.message).ids[0]
+        return self.stored.message.copies[0].ids[0]
 
 
 _Result = tuple[_Open, PollResult | None]
@@ -48,7 +48,7 @@ _Result = tuple[_Open, PollResult | None]
 class Sweeper:
     walker: ListWalker
     poller: Poller
-    records: RecordWriter
+    outcomes: Outcomes
     store: Store
     stop_at: float  # No work starts after this, on the monotonic clock.
     counts: Counts
@@ -58,52 +58,59 @@ class Sweeper:
 
     def has_work(self, provider: Provider, cursor: SweepCursor, due: int) -> bool:
         look_is_due = cursor.due_at is not None and cursor.due_at <= self.clock.now()
-        return look_is_due or (self._may_start(provider, cursor) and due >= _fewest(provider))
+        return look_is_due or (self._may_start(provider, cursor) and due >= sweep_rules.FEWEST_DUE)
 
     def sweep(
         self, provider: Provider, cursor: SweepCursor, due: Sequence[DueRow], *, main_run: bool
     ) -> list[DueRow]:
         """Gives the rows that need a single read. Only the main run looks for parked messages, or parks."""
         now, cutoff = self.clock.now(), self.settings.poll_cutoff_seconds
-        ladder = ladder_for(provider, self.settings)
-        age = sweep_rules.oldest_age_to_look_at(cursor, ladder, cutoff, now) if main_run else 0
-        parked = self._parked(provider, age)
+        ladder, cursor = (
+            self.outcomes.plan(provider.name).ladder,
+            sweep_rules.under_cutoff(cursor, cutoff, now),
+        )
+        age = sweep_rules.oldest_age_to_look_at(cursor, ladder, now) if main_run else 0
+        parked = self._parked(provider, cursor, age)
         fresh = self._fresh(provider, due) if self._may_start(provider, cursor) else []
-        wanted = [*parked, *fresh] if parked or len(fresh) >= _fewest(provider) else []
+        wanted = [*parked, *fresh] if parked or len(fresh) >= sweep_rules.FEWEST_DUE else []
         walk, rest = self._walk(provider, cursor, wanted, None), cursor.rest if main_run else None
         if walk.rest and parked and not rest:  # With two left over, sweeps are not keeping up.
             wanted, cursor = _met(wanted, walk), replace(cursor, rest=walk.rest)
         elif rest:
             in_hand = {one.row.id for one in wanted}
-            older = [one for one in self._parked(provider, cutoff) if one.row.id not in in_hand]
+            older = [
+                one
+                for one in self._parked(provider, cursor, max(cursor.cutoffs))
+                if one.row.id not in in_hand
+            ]
             older = [one for one in older if one.sent_at <= rest.reached]
             further = self._walk(provider, cursor, older, rest)
             walk = Walk(walk.rows | further.rows, pause=walk.pause or further.pause)
             wanted, cursor = [*wanted, *_met(older, further)], replace(cursor, rest=further.rest)
         results = [(one, self._result(one, walk, now)) for one in wanted]
-        may_park = main_run and not provider.abilities.bills_rows
         if main_run and (wanted or cursor.due_at):
             # Before any message is parked, so that a crash cannot leave one with no look to come.
-            pending = [one for one, result in results if may_park and result and _is_pending(result)]
-            accepted = [polling_of(one.stored.message).accepted_at for one in pending]
-            self._save(provider, sweep_rules.after_look(cursor, accepted, ladder, cutoff, now), walk)
-        settled = self._settle_all(results, now, may_park)
+            pending = [one for one, result in results if result and _is_pending(result)]
+            accepted = [one.stored.message.copies[0].accepted_at for one in pending]
+            self._save(provider, sweep_rules.after_look(cursor, accepted, ladder, now), walk)
+        settled = self._settle_all(results, now, may_park=main_run)
         rows = {row.id: row for row in (*(one.row._replace(at=now) for one in wanted), *due)}
         return [row for id, row in rows.items() if id not in settled]
 
     def _may_start(self, provider: Provider, cursor: SweepCursor) -> bool:
         return bool(provider.abilities.sweeps) and self.clock.now() >= cursor.paused_until
 
-    def _parked(self, provider: Provider, age: int) -> list[_Open]:
-        """A parked message is due at the cutoff, so its due time tells its age."""
-        if not age:
-            return []
-        now, cutoff = self.clock.now(), self.settings.poll_cutoff_seconds
-        since, horizon = now + cutoff - age, now + cutoff
-        shards = in_parallel(lambda n: self.store.due.until("poll", n, horizon, since), range(DUE_SHARDS), 4)
-        rows = [row for shard in shards for row in shard if row.hint == provider.name]
-        found = self._read(rows, parked=True)
-        return [one for one in found if sweep_rules.is_parked(one.stored.message, cutoff)]
+    def _parked(self, provider: Provider, cursor: SweepCursor, age: int) -> list[_Open]:
+        """A parked message is due at the cutoff under which it was parked, so its due time tells its age."""
+        now, rows = self.clock.now(), dict[str, DueRow]()
+        for cutoff in cursor.cutoffs if age else ():
+            read = partial(
+                self.store.due.until, "poll", horizon=now + cutoff, since=now + cutoff - min(age, cutoff)
+            )
+            found = in_parallel(read, range(DUE_SHARDS), 4)
+            rows |= {row.id: row for shard in found for row in shard if row.hint == provider.name}
+        records = self._read([*rows.values()], parked=True)
+        return [one for one in records if sweep_rules.is_parked(one.stored.message, cursor)]
 
     def _fresh(self, provider: Provider, due: Sequence[DueRow]) -> list[_Open]:
         def listed(rows: Sequence[DueRow]) -> list[_Open]:
@@ -124,8 +131,6 @@ class Sweeper:
             and message.sending.provider == provider.name
             and message.request.channel in abilities.sweeps
             and sweep_rules.may_sweep(message, self.settings.poll_cutoff_seconds, now)
-            # Only first polls lie so close together that their stretch of the list holds no settled rows.
-            and not (abilities.bills_rows and polling_of(message).polls)
         )
 
     def _read(self, rows: Sequence[DueRow], *, parked: bool) -> list[_Open]:
@@ -139,7 +144,7 @@ class Sweeper:
         if not wanted or not self._may_start(provider, cursor):
             return Walk()
         halfway = (self.clock.monotonic() + self.stop_at) / 2  # The rest is for writes and single reads.
-        return self.walker.walk(provider, [polling_of(one.stored.message) for one in wanted], halfway, rest)
+        return self.walker.walk(provider, [one.stored.message.copies[0] for one in wanted], halfway, rest)
 
     def _result(self, one: _Open, walk: Walk, now: float) -> PollResult | None:
         message = one.stored.message
@@ -165,22 +170,16 @@ class Sweeper:
 
     def _settle(self, one: _Open, result: PollResult | None, began: float, may_park: bool) -> bool:
         """Says whether the message needs no single read."""
-        cutoff = self.settings.poll_cutoff_seconds
         if result and one.parked and _is_pending(result):
             return True
         if self.clock.monotonic() >= self.stop_at:
             return False
-        if result is None:
-            if one.parked:
-                self.records.change(one.stored, lambda m, now: sweep_rules.unpark(m, cutoff, now))
-            return False
-        then = (lambda message: sweep_rules.park(message, cutoff)) if may_park else None
-        self.poller.record(one.stored, result, began, then)
-        return True
-
-
-def _fewest(provider: Provider) -> int:
-    return sweep_rules.FEWEST_DUE_IF_BILLED if provider.abilities.bills_rows else sweep_rules.FEWEST_DUE
+        copy = one.stored.message.copies[0]
+        if result:
+            self.poller.record(one.stored, copy, result, began, park=may_park)
+        elif one.parked:  # Back to the ladder, on which it is overdue.
+            self.outcomes.record_events(one.stored, copy, ())
+        return result is not None
 
 
 def _met(wanted: Sequence[_Open], walk: Walk) -> list[_Open]:
@@ -190,4 +189,4 @@ def _met(wanted: Sequence[_Open], walk: Walk) -> list[_Open]:
 
 
 def _is_pending(result: PollResult) -> bool:
-    return poll_rules.verdict(result.events) is None
+    return all(event.kind == "pending" for event in result.events)

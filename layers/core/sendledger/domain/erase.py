@@ -1,8 +1,10 @@
 """Taking a person out of a message."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from sendledger.domain import leave_out
+from sendledger.domain.copies import Copy
 from sendledger.domain.fallback import without_fallback
 from sendledger.domain.message import Message, Recipient
 from sendledger.domain.reasons import Reason
@@ -47,6 +49,7 @@ def without_erased(message: Message) -> Message:
         recipients=tuple(one if one.address else _anonymous(one) for one in message.recipients),
         reason=_code_only(message.reason),
         timeline=message.timeline.without_personal_data(kept),
+        copies=tuple(_without_details(copy, kept) for copy in message.copies),
     )
 
 
@@ -60,12 +63,17 @@ def _without_anyone(message: Message) -> Message:
         recipients=tuple(map(_anonymous, message.recipients)),
         reason=_code_only(message.reason),
         timeline=message.timeline.without_personal_data(),
-        polling=message.polling and replace(message.polling, sender=None),
+        copies=tuple(_without_details(replace(copy, sender=None)) for copy in message.copies),
     )
 
 
 def _anonymous(recipient: Recipient) -> Recipient:
-    return replace(recipient, address=None, spelling=None, name="", reason=_code_only(recipient.reason))
+    return replace(recipient, address=None, spelling=None, name="", left_out=_code_only(recipient.left_out))
+
+
+def _without_details(copy: Copy, keep: Collection[int] = ()) -> Copy:
+    facts = (fact if fact.place in keep else replace(fact, detail="") for fact in copy.facts)
+    return replace(copy, facts=tuple(facts))
 
 
 def _code_only(reason: Reason | None) -> Reason | None:

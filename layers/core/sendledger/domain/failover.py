@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from sendledger.domain.health import Health, take_trial
 from sendledger.domain.message import Message
+from sendledger.domain.reasons import Reason
 from sendledger.domain.times import HOUR, MINUTE, after
 
 # A paused or waiting message is looked at this often, in case nothing else ends its wait.
@@ -30,12 +31,14 @@ class Go:
     offer: Offer
     is_trial: bool = False  # The provider is down. Only the worker that wins the trial may call it.
     messages_wait: bool = False  # No other provider is doing its work.
+    passed_over: str | None = None  # The provider that would come first, were it healthy.
 
 
 @dataclass(frozen=True)
 class Wait:
     until: float
-    down: tuple[str, ...]  # The return of any of these ends the wait early.
+    reason: Reason | None = None
+    down: tuple[str, ...] = ()  # The return of any of these providers ends the wait early.
 
 
 def free_at(message: Message, provider: str) -> float:
@@ -71,18 +74,18 @@ def choose(
     last_chance_at = after(request.expires_at, -LAST_CHANCE)
     # A failed trial can cost a message half an hour, or under `hold` its only send.
     can_afford_trial = request.expires_at - now >= HOUR and request.on_unknown != "hold"
-    for offer in sorted(_in_turn(message, offers), key=lambda one: now < health_of(one.provider).avoid_until):
-        if free_at(message, offer.provider) > now:
-            continue
+    free = [offer for offer in _in_turn(message, offers) if free_at(message, offer.provider) <= now]
+    for offer in sorted(free, key=lambda one: now < health_of(one.provider).avoid_until):
         if offer.provider not in down or (all_down and now >= last_chance_at):
-            return Go(offer)
+            return Go(offer, passed_over=None if offer is free[0] else free[0].provider)
         trial_is_due = take_trial(health_of(offer.provider), now, messages_wait=all_down)
         if trial and trial_is_due and (all_down or can_afford_trial):
             return Go(offer, is_trial=True, messages_wait=all_down)
     times = [free_at(message, offer.provider) for offer in offers]
     if down:
         times += [after(now, RECHECK), last_chance_at]
-    return Wait(min(at for at in times if at > now), down)
+    reason = Reason("provider_down", f"Waiting for {' or '.join(down)} to work again.") if down else None
+    return Wait(min(at for at in times if at > now), reason, down)
 
 
 def _in_turn(message: Message, offers: Sequence[Offer]) -> Sequence[Offer]:

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+from sendledger.domain.copies import BOUNCES
 from sendledger.domain.message import Fallback, Message
 from sendledger.domain.retention import deleting
 from sendledger.domain.stops import end_unsent
 from sendledger.domain.times import after
 
 _NEEDS_NO_FALLBACK = frozenset({"delivered", "complained", "cancelled", "expired"})
+_REFUSALS = BOUNCES | {"complained"}
 
 
 def fallback_at(message: Message) -> float | None:
@@ -43,8 +45,7 @@ def _is_needless(message: Message) -> bool:
     # An opt-out from an email with a topic is an unsubscribe that the provider knew of first.
     unsubscribed = code == "opt_out" and request.channel == "email" and request.topic is not None
     # Of several recipients, the one who bounced or complained may have been anybody.
-    polling = message.polling
-    unnamed = polling is not None and (polling.unnamed_bounce or polling.unnamed_complaint)
+    unnamed = bool(message.recipients) and any(one.unexplained & _REFUSALS for one in message.copies)
     return message.state in _NEEDS_NO_FALLBACK or unsubscribed or (unnamed and message.state == "unknown")
 
 

@@ -11,7 +11,7 @@ FEED_EVERY = 2 * MINUTE
 # A row can show later than its own time. Each read overlaps the last, and an hourly one goes further back.
 _OVERLAP = 15 * MINUTE
 _RECHECK_EVERY = HOUR
-_RECHECK_OVERLAP = 2 * HOUR
+RECHECK_OVERLAP = 2 * HOUR
 _FAILURES_ON_ONE_PAGE = 3  # Then its token may have gone bad, so the span is begun again.
 _FAILURES_TO_GIVE_UP = DAY // FEED_EVERY
 
@@ -63,7 +63,7 @@ def next_span(cursor: FeedCursor, timing: FeedTiming, now: float) -> Span:
         return cursor.span if cursor.span.page else replace(cursor.span, until=now)
     since = cursor.read_to - timing.overlap
     if now >= cursor.rechecked_to + _RECHECK_EVERY:
-        since = min(since, cursor.rechecked_to - _RECHECK_OVERLAP)
+        since = min(since, cursor.rechecked_to - RECHECK_OVERLAP)
     return Span(since, now)
 
 
@@ -73,7 +73,7 @@ def after_page(
     cursor = replace(cursor, worked_at=now, failures=0)
     if next_page:
         return replace(cursor, span=replace(span, page=next_page), due_at=now)
-    if span.since <= cursor.rechecked_to - _RECHECK_OVERLAP:
+    if span.since <= cursor.rechecked_to - RECHECK_OVERLAP:
         cursor = replace(cursor, rechecked_to=span.until)
     return replace(cursor, span=None, read_to=span.until, due_at=after(span.until, timing.every))
 

@@ -1,16 +1,24 @@
-"""One message: what was asked for, how sending and polling stand, and how long it is kept."""
+"""One message: what was asked for, how sending stands, its copies, and how long it is kept.
+
+These classes are also the stored format: see `The stored format` in docs/architecture.md.
+"""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from pydantic import Field
+
+from sendledger.domain.copies import Copy
 from sendledger.domain.reasons import Reason
 from sendledger.domain.timeline import Timeline
+from sendledger.domain.times import Time
 from sendledger_contract.states import END_STATES, Channel, OnUnknown, RecipientRole, State, may_move
 
 # Why a message may not be sent again. `refused` still allows a replay, which makes no new copy.
 Stop = Literal[
     "erased", "fallback_started", "expired", "suppressed", "recipient_not_allowed", "cancelled", "refused"
 ]
+_InKey = Annotated[str, Field(max_length=200)]  # A tag is part of its usage counter's key.
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +35,7 @@ class Request:
     text_hash: str | None = None
     segments: int | None = None
     template: tuple[str, int] | None = None
-    tags: dict[str, str] = field(default_factory=dict)
+    tags: dict[_InKey, _InKey] = field(default_factory=dict)
     metadata: str = "{}"  # JSON text, so that it comes back as given.
     send_at: float | None = None
     on_unknown: OnUnknown = "verify"
@@ -50,11 +58,8 @@ class Recipient:
     address: str | None  # None once erased.
     spelling: str | None = None
     name: str = ""
-    left_out: bool = False  # Of every further send or, once there is one, of the accepted copy.
-    state: State | None = None  # None while it is the message's.
-    reason: Reason | None = None
-    presumed: bool = False  # It is delivered by a receipt that named nobody.
-    receipt_at: float | None = None  # As in `Polling`.
+    left_out: Reason | None = None  # Why every further send goes without them.
+    maybe_reached: bool = False  # By a send that was in doubt when they were left out.
 
 
 @dataclass(frozen=True)
@@ -132,27 +137,6 @@ class Sending:
 
 
 @dataclass(frozen=True)
-class Polling:
-    """The copy that a provider accepted, and our reads of its status."""
-
-    ids: tuple[str, ...]
-    accepted_at: float
-    sent_at: float
-    sender: str | None = None
-    account: str | None = None  # As in its `Send`; None if that is not known.
-    handle: str | None = None  # From the adapter, and passed back to it with the next poll.
-    extra_ids: tuple[str, ...] = ()  # Of further copies, which are not polled.
-    due_at: float | None = None
-    polls: int = 0
-    failures: int = 0  # In a row.
-    prompted_at: float | None = None  # When a row of a feed last called for reads of it.
-    first_event_at: float | None = None  # When we first handled an event that the provider pushed.
-    receipt_at: float | None = None  # The provider's time for the latest delivery or soft bounce it pushed.
-    unnamed_bounce: bool = False  # One of several recipients bounced, and we have not learned which.
-    unnamed_complaint: bool = False  # The same for a complaint.
-
-
-@dataclass(frozen=True)
 class ContentRef:
     key: str
     lapses_at: float  # Its time to live in the table.
@@ -163,10 +147,10 @@ class ContentRef:
 
 @dataclass(frozen=True)
 class Retention:
-    days: int
+    days: Annotated[int, Field(ge=0, le=36500)]
     content: ContentRef | None = None
     to_delete: tuple[ContentRef, ...] = ()  # Content that must go now.
-    ended_at: float | None = None
+    ended_at: Time | None = None
 
 
 @dataclass(frozen=True)
@@ -182,14 +166,14 @@ class Message:
     id: str
     token: str  # Random, so that two stacks on one provider account never share a key.
     state: State
-    created_at: float
+    created_at: Time
     serial: int  # Orders messages of the same millisecond.
-    updated_at: float
+    updated_at: Time
     request: Request
     retention: Retention
     recipients: tuple[Recipient, ...] = ()  # `to` and then the others; empty where `to` is the only one.
     sending: Sending = field(default_factory=Sending)
-    polling: Polling | None = None  # From when a provider accepts it.
+    copies: tuple[Copy, ...] = ()  # In the order in which we learned of them. Nearly always one at most.
     fallback: Fallback | None = None
     reason: Reason | None = None
     timeline: Timeline = field(default_factory=Timeline)
@@ -202,6 +186,16 @@ class Message:
     def reference(self) -> str:
         """Our name for it at the provider."""
         return f"{self.id}-{self.token}"
+
+    @property
+    def copy(self) -> Copy | None:
+        """The first that a provider is known to have accepted."""
+        return self.copies[0] if self.copies else None
+
+    @property
+    def due_copy(self) -> Copy | None:
+        """The one whose next read comes first."""
+        return min((one for one in self.copies if one.reads.due_at), key=_due_at, default=None)
 
     @property
     def ended(self) -> bool:
@@ -228,8 +222,7 @@ class Message:
     def cost(self) -> int:
         """What its copies may have cost, counting each one in doubt."""
         left_out = [len(doubt.send.left_out) for doubt in self.sending.doubts if doubt.missed_at is None]
-        if self.polling:
-            left_out.append(sum(one.left_out for one in self.recipients))
+        left_out += [len(copy.left_out) for copy in self.copies]
         return self.sending.price * sum((len(self.recipients) or 1) - count for count in left_out)
 
     def with_request(self, **changes: Any) -> "Message":
@@ -238,8 +231,15 @@ class Message:
     def with_sending(self, **changes: Any) -> "Message":
         return replace(self, sending=replace(self.sending, **changes))
 
-    def with_polling(self, **changes: Any) -> "Message":
-        return replace(self, polling=replace(polling_of(self), **changes))
+    def with_copy(self, copy: Copy) -> "Message":
+        """Adds it, or replaces the one with the same ids."""
+        return replace(self, copies=tuple({one.ids: one for one in (*self.copies, copy)}.values()))
+
+    def copy_with(self, id: str) -> Copy:
+        return next(copy for copy in self.copies if id in copy.ids)
+
+    def holds_id(self, id: str) -> bool:
+        return any(id in copy.ids for copy in self.copies)
 
     def with_retention(self, **changes: Any) -> "Message":
         return replace(self, retention=replace(self.retention, **changes))
@@ -280,7 +280,5 @@ def serial_from(monotonic: float) -> int:
     return int(monotonic * 1_000_000) % 16**10
 
 
-def polling_of(message: Message) -> Polling:
-    """For a message that a provider is known to have accepted."""
-    assert message.polling is not None
-    return message.polling
+def _due_at(copy: Copy) -> float:
+    return copy.reads.due_at or 0

@@ -53,7 +53,7 @@ def lapses_at(message: Message) -> float | None:
 
 
 def _delivery_actions(message: Message) -> list[Action]:
-    sending, polling = message.sending, message.polling
+    sending = message.sending
     if sending.lease:
         return [Action("recover", sending.lease.until)]
     if message.state == "queued":
@@ -64,8 +64,8 @@ def _delivery_actions(message: Message) -> list[Action]:
         ]
     if message.state == "unresolved":
         return _doubt_actions(message) or [Action("give_up", doubt_schedule.give_up_at(message), "poll")]
-    if polling and polling.due_at is not None:
-        return [Action("poll", polling.due_at, _poll_lane(message, polling.due_at))]
+    if (copy := message.due_copy) and (at := copy.reads.due_at):
+        return [Action("poll", at, _poll_lane(message, at))]
     return []
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
+from sendledger.domain.copies import FactKind
 from sendledger_contract.suppression_kinds import LiftStatus
 
 Row = TypeVar("Row")
@@ -19,17 +20,8 @@ Outcome = Literal[
     "unknown",  # It may have gone out.
 ]
 
-EventKind = Literal[
-    "pending",  # Includes a delay, an auto-reply, and every word that we do not know.
-    "delivered",  # Includes opens and clicks.
-    "soft_bounce",  # The provider calls it soft, or cannot classify it.
-    "bounce_or_auto_reply",  # A soft bounce, unless the message is known to be delivered.
-    "hard_bounce",  # The provider says that the address is dead: by the type, or by listing it.
-    "complained",
-    "failed",
-    "blocked",  # Dropped because of the provider's own suppression list.
-    "opted_out",
-]
+# `pending` includes a delay, an auto-reply, and every word that we do not know.
+EventKind = FactKind | Literal["pending"]
 
 
 @dataclass(frozen=True)
@@ -62,7 +54,6 @@ class PollResult:
     events: tuple[ProviderEvent, ...] = ()
     handle: str | None = None  # Stored, and passed back with the next read.
     detail: str = ""
-    asked: bool = True  # False where the adapter knew that the account has nothing to read.
 
 
 @dataclass(frozen=True)

@@ -31,5 +31,5 @@ def rank(message: Message) -> Rank:
 
 
 def poll_rank(message: Message) -> Rank:
-    due_at = message.polling and message.polling.due_at
+    due_at = message.due_copy and message.due_copy.reads.due_at
     return Rank(max(rank(message).priority, Priority.SINGLE), int(due_at or 0))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from sendledger.domain.copies import Copy
 from sendledger.domain.message import Message, Recipient
 from sendledger_contract.content import Content
 
@@ -37,6 +38,11 @@ def left_out(message: Message) -> tuple[int, ...]:
     return tuple(place for place, one in enumerate(message.recipients) if one.left_out)
 
 
+def places_in(message: Message, copy: Copy) -> list[int]:
+    """Of those to whom the copy was sent."""
+    return [place for place in range(len(message.recipients) or 1) if place not in copy.left_out]
+
+
 def all_but(message: Message, places: Collection[int]) -> list[Recipient]:
     return [one for place, one in enumerate(everyone(message)) if place not in places]
 
@@ -48,18 +54,3 @@ def first_to(message: Message, without: Collection[int] = ()) -> Recipient | Non
 
 def as_sent(recipient: Recipient) -> str | None:
     return recipient.spelling or recipient.address
-
-
-def seen_by(message: Message, recipient: Recipient) -> Message:
-    """The message as if this were its only recipient, so that the rules for one serve for each of several."""
-    if not message.recipients:
-        return message
-    own = (recipient.state, recipient.reason) if recipient.state else (message.state, message.reason)
-    alone = replace(message, recipients=(), state=own[0], reason=own[1]).with_request(
-        recipient_key=recipient.key, to=recipient.address, to_spelling=recipient.spelling
-    )
-    return alone.with_polling(receipt_at=recipient.receipt_at) if message.polling else alone
-
-
-def seen_by_each(message: Message) -> list[Message]:
-    return [seen_by(message, one) for one in everyone(message)]

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from sendledger.domain import doubt_schedule
+from sendledger.domain.copies import Copy
 from sendledger.domain.doubt_schedule import (
     MISS_WITH_WITNESS,
     MISS_WITHOUT_WITNESS,
     SECOND_SEARCH_AFTER,
     over_at,
 )
-from sendledger.domain.message import Doubt, Message, Polling
+from sendledger.domain.message import Doubt, Message
 from sendledger.domain.next_action import due_action
 from sendledger.domain.reasons import Reason
 from sendledger.domain.times import after, elapsed
@@ -49,13 +50,13 @@ def could_miss(message: Message, doubt: Doubt, now: float) -> bool:
 
 def is_witness(other: Message, message: Message, doubt: Doubt) -> bool:
     """Whether the call by which the same provider accepted `other` ended after the doubtful one."""
-    polling = other.polling
-    if polling is None or elapsed(polling.sent_at, doubt.last_at) > _LONGEST_CALL:
+    copy = other.copy
+    if copy is None or elapsed(copy.sent_at, doubt.last_at) > _LONGEST_CALL:
         return False
-    return (polling.accepted_at, other.position) > (doubt.last_at, message.position)
+    return (copy.accepted_at, other.position) > (doubt.last_at, message.position)
 
 
-def listed_witness(other: Polling, doubt: Doubt) -> Witness:
+def listed_witness(other: Copy, doubt: Doubt) -> Witness:
     """One that the provider may have taken just before the doubtful send does not shorten the wait."""
     return "listed" if other.sent_at >= over_at(doubt) else "none"
 
@@ -80,8 +81,8 @@ def searched(message: Message, doubt: Doubt, search: Search, now: float) -> Mess
     due_at = doubt_schedule.next_check(message, doubt, search.began, failed=finding in ("failed", "account"))
     if needs_another:
         due_at = after(now, SECOND_SEARCH_AFTER)
-    elif finding == "lagging" and search.witness and search.witness.polling:
-        due_at = doubt_schedule.next_check_while_lagging(search.witness.polling.accepted_at, now)
+    elif finding == "lagging" and search.witness and search.witness.copy:
+        due_at = doubt_schedule.next_check_while_lagging(search.witness.copy.accepted_at, now)
     empty = 0 if finding == "ambiguous" else doubt.empty_searches + (result in ("not_listed", "lagging"))
     due_at = due_at and max(due_at, search.not_before)
     witness_id = search.witness.id if search.witness else doubt.witness_id

@@ -135,6 +135,11 @@ def blocking(entries: Iterable[Suppression], request: Request) -> list[Suppressi
     return widest_first(entry for entry in entries if blocks(entry, request))
 
 
+def refuses_the_topic(entries: Iterable[Suppression]) -> bool:
+    """Such a person does not want the message by the other channel either."""
+    return any(entry.kind in TOPIC_KINDS for entry in entries)
+
+
 def why_blocked(entries: Iterable[Suppression]) -> Reason:
     causes = "; ".join(f"{_CAUSES[one.kind].format(topic=one.topic)} ({one.kind})" for one in entries)
     return Reason("suppressed", f"The recipient is on the suppression list: {causes}.")

@@ -13,13 +13,16 @@ from sendledger.domain.times import DAY
 PROVIDER_EVENT = "provider_event"
 _MAX_OWN_ENTRIES = 50
 _OLDEST_KEPT = 10
-_MAX_EVENTS = 50
-_ROOM_FOR_VERDICTS = 10
+_MAX_EVENTS = 50  # Past this, only the first of each kind of verdict is added.
 _MAX_RAW_BYTES = 1024
 _PLAUSIBLE_SPAN = 3650 * DAY
 _IMPERSONAL_DETAILS = frozenset(
     {"provider", "code", "event", "kind", "result", "replay", "passed_over", "id", "recipient"}
 )
+
+
+def is_plausible(at: float, now: float) -> bool:
+    return abs(at - now) < _PLAUSIBLE_SPAN
 
 
 @dataclass(frozen=True)
@@ -49,21 +52,22 @@ class Timeline:
             return self
         return self.add(state, now, code=reason.code, detail=reason.detail)
 
-    def add_events(
-        self, events: Sequence[ProviderEvent], verdict: ProviderEvent | None, now: float
-    ) -> "Timeline":
+    def add_events(self, events: Sequence[ProviderEvent], now: float) -> "Timeline":
         seen = {entry.key for entry in self.entries if entry.type == PROVIDER_EVENT}
+        kinds = {entry.detail.get("kind") for entry in self.entries}
         added = []
         for event in sorted(events, key=lambda event: event.at or now):
             place = "" if event.place is None else f"|{event.place}"
             key = f"{zlib.crc32(f'{event.word}|{event.at}{place}'.encode()):08x}"
-            if key in seen or len(seen) >= _MAX_EVENTS + (_ROOM_FOR_VERDICTS if event is verdict else 0):
+            is_first = event.kind != "pending" and event.kind not in kinds
+            if key in seen or (len(seen) >= _MAX_EVENTS and not is_first):
                 continue
             seen.add(key)
+            kinds.add(event.kind)
             text = json.dumps(event.raw)
             raw = event.raw if len(text) <= _MAX_RAW_BYTES else {"truncated": text[: _MAX_RAW_BYTES // 2]}
             # A time that makes no sense stays in the raw event only.
-            at = event.at if event.at and abs(event.at - now) < _PLAUSIBLE_SPAN else now
+            at = event.at if event.at and is_plausible(event.at, now) else now
             kind = {} if event.kind == "pending" else {"kind": event.kind}
             whose = {} if event.place is None else {"recipient": event.place}
             detail = {"event": event.word[:100], **kind, **whose, "raw": raw}

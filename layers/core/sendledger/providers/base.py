@@ -12,7 +12,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, fi
 from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
     BadNews,
-    EventKind,
     KeywordText,
     LiftResult,
     Listed,
@@ -92,7 +91,6 @@ class Abilities:
     searchable: frozenset[Channel] = frozenset()
     poll_batch: int = 1  # Ids in one read.
     sweeps: frozenset[Channel] = frozenset()  # Those that `Adapter.sweep` lists.
-    bills_rows: bool = False  # Each row that a read returns is charged for.
     feed_is_whole_list: bool = False  # It has no list of bad news alone, so its feed walks all that was sent.
     scarce_reads: bool = False  # No read is spent on anything but the ladder.
     pushes_events: bool = False  # Its events reach this stack, so polls are only a backstop.
@@ -144,7 +142,6 @@ class PollQuery:
     handle: str | None = None
     accepted_at: float | None = None  # No earlier than that send. A held-up call leaves long after `sent_at`.
     others: tuple[str | None, ...] = ()  # Each further recipient that it was sent to, in the same form.
-    known: tuple[EventKind, ...] = ()  # The final verdict of each of several recipients who has one already.
 
     @property
     def addresses(self) -> list[str]:

@@ -30,6 +30,7 @@ from sendledger.providers.base import (
     KeyConfig,
     LiftQuery,
     PollQuery,
+    ProviderError,
     SearchQuery,
 )
 from sendledger.providers.http import Session
@@ -60,11 +61,18 @@ from sendledger_contract.media_types import type_by_name
 _PAGE = 100
 _MAX_PAGES = 10
 _MAX_LOOKUPS = 10  # For more addresses than this, the newest pages of the suppression list are read instead.
-_BOUNCED_AT_ONCE = 120  # Seconds.
 _MAX_CONTENT_ID = 127
 _HARD_BOUNCES = "bounced_permanent"
-_SOFT_BOUNCES = ("bounced_transient", "bounced_undetermined")
-_METRICS = ("delivered", "complained", "suppressed", _HARD_BOUNCES, *_SOFT_BOUNCES)
+# What a count above zero reports, of nobody in particular.
+_COUNTED: dict[str, tuple[EventKind, str]] = {
+    "delivered": ("delivered", "delivered"),
+    "complained": ("complained", "complained"),
+    "suppressed": ("blocked", "suppressed"),
+    _HARD_BOUNCES: ("hard_bounce", "bounced"),
+    "bounced_transient": ("soft_bounce", "bounced"),
+    "bounced_undetermined": ("soft_bounce", "bounced"),
+}
+_HAS_METRICS = "metrics"  # The handle of an email whose metrics we have been given.
 # In the options of a send that leaves out a file's type where its name implies another.
 _TYPES_OPTION = "types"
 _ABOUT_SENDER = re.compile(
@@ -134,60 +142,53 @@ class Resend(Adapter[KeyConfig]):
         word = reply.need("last_event")
         last = ProviderEvent(_KINDS.get(word, "pending"), word, raw=without_content(reply.body))
         if query.others and word not in ("queued", "scheduled", "sent", "failed", "canceled"):
-            return [PollResult("found", tuple(self._events_of_several(http, query, last)))]
-        # Its list finds an address only as it was spelled. Once that is erased, the email still shows it.
-        if word == "bounced" and self._was_hard(http, query, query.to or parseaddr(reply.need("to")[0])[1]):
+            return [self._poll_several(http, query, last)]
+        listed = self._listed_for(http, query, reply) if word in ("bounced", "complained") else set()
+        if word == "bounced" and "hard_bounce" in listed:
             last = replace(last, kind="hard_bounce")
-        return [PollResult("found", (last,))]
+        hidden = [replace(last, kind=kind, word=name) for kind, name in _ORIGINS.values() if kind in listed]
+        return [PollResult("found", (*(one for one in hidden if one.kind != last.kind), last))]
 
-    def _was_hard(self, http: Session, query: PollQuery, address: str) -> bool:
-        """A full mailbox is `bounced` too, but only a hard bounce puts the address on Resend's list."""
-        entry = next(filter(None, (self._entry(http, each) for each in spellings(address))), None)
+    def _listed_for(self, http: Session, query: PollQuery, email: Reply) -> set[EventKind]:
+        """Why this email put its recipient on Resend's list. A full mailbox is `bounced`, and does not."""
+        # The list finds an address only as it was spelled. Once that is erased, the email still shows it.
+        spelled = spellings(query.to or parseaddr(email.need("to")[0])[1])
+        entry = next(filter(None, (self._entry(http, each) for each in spelled)), None)
         if entry is None:
-            return False
-        listed_as_dead = bool(entry["origin"] == "bounce")
-        if listed_as_dead and entry.get("source_id") in (None, query.ids[0]):
-            return True
-        # An address has one entry, and this one is about another email. The metrics are for each email.
-        totals = self._totals(http, query, [_HARD_BOUNCES])
-        return listed_as_dead if totals is None else bool(totals[_HARD_BOUNCES])
+            return set()
+        # An address has one entry, which may be about another email. The metrics are for each email.
+        counts = self._totals(http, query, [_HARD_BOUNCES, "complained"])
+        kinds = {_COUNTED[name][0] for name in +(counts or Counter[str]())}
+        is_ours = entry.get("source_id") in (None, query.ids[0])
+        if entry["origin"] == "bounce" and (
+            is_ours or (counts is None and email.body["last_event"] == "bounced")
+        ):
+            kinds.add("hard_bounce")
+        return kinds
 
-    def _events_of_several(self, http: Session, query: PollQuery, last: ProviderEvent) -> list[ProviderEvent]:
-        """The last event names nobody, and hides the others. The metrics count, and the list names."""
-        totals = self._totals(http, query, _METRICS)
-        counts = totals or Counter[str]()
-        all_arrived = counts["delivered"] > len(query.others) and counts.total() == counts["delivered"]
-        if all_arrived and last.kind == "delivered":
-            return [last]
-        some_blocked = last.kind == "blocked" or counts["suppressed"] > 0
-        events = [
-            about(event, entry["email"])
-            for entry in self._entries(http, query)
-            if (event := _shown_by(entry, query, some_blocked))
-        ]
-        # The counts stay after an entry is lifted, or its address erased, so those named earlier count too.
-        named = Counter(event.kind for event in events) | Counter(query.known)
-        bounces = sum(counts[name] for name in (_HARD_BOUNCES, *_SOFT_BOUNCES))
-        counted: dict[EventKind, tuple[str, int]] = {
-            "soft_bounce": ("bounced", max(bounces, last.kind == "soft_bounce") - named["hard_bounce"]),
-            "blocked": ("suppressed", max(counts["suppressed"], some_blocked) - named["blocked"]),
-            "complained": (
-                "complained",
-                max(counts["complained"], last.kind == "complained") - named["complained"],
-            ),
-        }
-        unnamed = [replace(last, kind=kind, word=word) for kind, (word, left) in counted.items() if left > 0]
-        if totals is None:
-            rest_arrived = last.kind in ("delivered", "complained") and not unnamed
-        else:
-            # A later bounce may have been counted as delivered first, and would then stand in for another.
-            by = (parse_time(last.raw.get("created_at")) or query.sent_at) + _BOUNCED_AT_ONCE
-            at_once = sum(event.kind == "hard_bounce" and (event.at or by) <= by for event in events)
-            rest = 1 + len(query.others) - at_once - named["blocked"]
-            rest_arrived = 0 < rest <= counts["delivered"]
-        if rest_arrived and all(event.kind == "complained" for event in unnamed):
-            events.insert(0, replace(last, kind="delivered", word="delivered"))
-        return events + unnamed or [replace(last, kind="pending")]
+    def _poll_several(self, http: Session, query: PollQuery, last: ProviderEvent) -> PollResult:
+        """The last event names nobody, and hides the others. The metrics show those, and the list names."""
+        counts = self._totals(http, query, list(_COUNTED))
+        if counts is None and query.handle == _HAS_METRICS:
+            raise ProviderError("Resend withheld the email's metrics")
+        said = {_COUNTED[name] for name in +(counts or Counter[str]())}
+        if last.kind != "soft_bounce":
+            said.add((last.kind, last.word))
+        elif (
+            "soft_bounce",
+            "bounced",
+        ) not in said:  # A hard bounce, for all we know, which the list may name.
+            said.add(_COUNTED[_HARD_BOUNCES])
+        # A delivery that names nobody will count for everyone, so it waits while somebody has no receipt.
+        if counts is not None and counts.total() - counts["complained"] <= len(query.others):
+            said = {(kind, word) for kind, word in said if kind != "delivered"}
+        events = [replace(last, kind=kind, word=word) for kind, word in sorted(said)]
+        if any(event.kind not in ("pending", "delivered") for event in events) or counts is None:
+            some_blocked = any(event.kind == "blocked" for event in events)
+            shown = ((_shown_by(entry, query, some_blocked), entry) for entry in self._entries(http, query))
+            events += [about(event, entry["email"]) for event, entry in shown if event]
+        handle = None if counts is None else _HAS_METRICS
+        return PollResult("found", tuple(events) or (replace(last, kind="pending"),), handle)
 
     def _entries(self, http: Session, query: PollQuery) -> list[Json]:
         """The recipients' entries on Resend's list. Of many, or of one who is erased, only recent ones."""

@@ -56,6 +56,7 @@ from sendledger_contract.content import Attachment, Content
 
 _MAX_ROWS = 1000  # There is no paging.
 _MAX_DETAIL_READS = 10  # For one email with several recipients.
+_LISTED_WITHIN = 30 * 60  # Email Logs can lag, so until then an empty list is no answer.
 _SAME_SEND = 5  # Seconds by which the times of one send's rows may differ.
 _FEED_PAGE = 500
 _FEEDS: dict[str, EventKind] = {"bounces": "hard_bounce", "spam_reports": "complained"}
@@ -119,6 +120,8 @@ class SendGrid(Adapter[KeyConfig]):
         full_id, created_at = _from_handle(query.handle)
         if full_id is None:
             full_id, created_at, whole = self._find(http, query)
+            if full_id is None and whole and http.now - (query.accepted_at or query.sent_at) < _LISTED_WITHIN:
+                return [PollResult("found")]
             if full_id is None:
                 status: Literal["not_found", "failed"] = "not_found" if whole and query.to else "failed"
                 return [PollResult(status, detail="Email Logs does not list it")]

@@ -16,7 +16,16 @@ from botocore.config import Config
 from botocore.exceptions import ClientError, NoCredentialsError, NoRegionError, ParamValidationError
 from pydantic import Field, model_validator
 
-from sendledger.domain.outcomes import LiftResult, Outcome, PollResult, ProviderEvent, SendResult
+from sendledger.domain.feed_cursor import Span
+from sendledger.domain.outcomes import (
+    BadNews,
+    LiftResult,
+    Outcome,
+    Page,
+    PollResult,
+    ProviderEvent,
+    SendResult,
+)
 from sendledger.domain.schedule import Ladder
 from sendledger.domain.times import HOUR, MINUTE
 from sendledger.providers.base import (
@@ -34,7 +43,12 @@ from sendledger.providers.base import (
 )
 from sendledger.providers.http import Session
 from sendledger.providers.search import CLOCK_SLACK
-from sendledger.providers.ses_events import EVENTS_OPTION, from_insights, from_suppression_list
+from sendledger.providers.ses_events import (
+    EVENTS_OPTION,
+    from_insights,
+    from_suppression_list,
+    from_suppression_row,
+)
 from sendledger.providers.ses_request import field_past_limits, send_request
 from sendledger.providers.wire import (
     Json,
@@ -43,6 +57,7 @@ from sendledger.providers.wire import (
     format_time,
     joined,
     named_in,
+    present,
     sender_fault,
     spellings,
 )
@@ -126,16 +141,15 @@ class Ses(Adapter[SesConfig]):
 
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         (query,) = queries
-        if query.others:  # Insights show no verdicts of such an email.
-            return [PollResult("found", tuple(self._listed_recipients(http, query)))]
         backstop = self.abilities.pushes_events
-        if backstop and not _insights_are_on(self._account(http)):
-            return [PollResult("found", asked=False)]
+        # Insights show no verdicts of an email with several recipients.
+        if query.others or (backstop and not _insights_are_on(self._account(http))):
+            return [PollResult("found", tuple(self._listed_recipients(http, query)))]
         reply = self._call(http, "get_message_insights", {"MessageId": query.ids[0]})
         turned_off = "Virtual Deliverability Manager" in reply.words  # It is then NotFound for every id.
         not_found = reply.status == 404 and reply.words.startswith("NotFoundException")
         if backstop and (turned_off or not_found):  # Insights do not cover what was sent while they were off.
-            return [PollResult("found")]
+            return [PollResult("found", tuple(self._listed_recipients(http, query)))]
         if turned_off:
             raise reply.error(account=True)
         if not_found:
@@ -149,22 +163,45 @@ class Ses(Adapter[SesConfig]):
 
     def _listed_recipients(self, http: Session, query: PollQuery) -> list[ProviderEvent]:
         """An entry on the account's suppression list gives an address, and the email that put it there."""
+        if not self._account(http).get("ProductionAccessEnabled"):  # The sandbox has no such list.
+            return []
         addresses = spellings(*query.addresses)
-        if len(addresses) > _MAX_LOOKUPS:
-            since = {"StartDate": format_time(query.sent_at - CLOCK_SLACK), "PageSize": 1000}
-            rows = self._call(http, "list_suppressed_destinations", since).need(
-                "SuppressedDestinationSummaries"
+        if len(addresses) > _MAX_LOOKUPS or len(query.addresses) <= len(query.others):
+            # Too many to look up, or one is erased and can be told only by the email that an entry names.
+            rows, _ = self._suppressed(http, Span(query.sent_at - CLOCK_SLACK, http.now + CLOCK_SLACK))
+            listed = sorted(
+                (row["EmailAddress"] for row in rows), key=lambda one: one.lower() not in addresses
             )
-            addresses = [row["EmailAddress"] for row in rows if row["EmailAddress"].lower() in addresses]
+            known = all((query.to, *query.others))
+            addresses = [one for one in listed if one.lower() in addresses or not known]
         events = []
         for address in addresses[:_MAX_LOOKUPS]:
             reply = self._call(http, "get_suppressed_destination", {"EmailAddress": address})
             if not reply.words.startswith("NotFoundException"):
-                enforced = (self._account(http).get("SuppressionAttributes") or {}).get("SuppressedReasons")
-                events.append(
-                    from_suppression_list(reply.need("SuppressedDestination"), query, enforced or ())
-                )
+                entry = reply.need("SuppressedDestination")
+                ours = address.lower() in spellings(*query.addresses)
+                events.append(from_suppression_list(entry, query, self._listed_for(http) if ours else ()))
         return [event for event in events if event]
+
+    def feed_names(self) -> tuple[str, ...]:
+        return ("suppressions",)
+
+    def feed(self, http: Session, name: str, span: Span) -> Page[BadNews]:
+        """It brings what a lost event would have."""
+        if not {"BOUNCE", "COMPLAINT"} <= set(self._listed_for(http)):
+            raise ProviderError("The account's suppression list does not take both bounces and complaints")
+        rows, following = self._suppressed(http, span)
+        return Page([from_suppression_row(row, http.now) for row in rows], following)
+
+    def _suppressed(self, http: Session, span: Span) -> tuple[list[Json], str | None]:
+        times = {"StartDate": format_time(span.since), "EndDate": format_time(span.until + 1)}
+        page = present({"PageSize": 1000, "NextToken": span.page})
+        reply = self._call(http, "list_suppressed_destinations", times | page)
+        return reply.need("SuppressedDestinationSummaries"), reply.body.get("NextToken")
+
+    def _listed_for(self, http: Session) -> Sequence[str]:
+        """The reasons for which SES adds an address to the list, and then blocks it."""
+        return (self._account(http).get("SuppressionAttributes") or {}).get("SuppressedReasons") or ()
 
     def _account(self, http: Session) -> Json:
         if http.now >= self._known_account[1] + _ACCOUNT_FRESH_SECONDS:

@@ -1,10 +1,9 @@
 """What SES says became of a message: in pushed events, message insights and its suppression list."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from sendledger.domain.event_rules import PushedEvent
-from sendledger.domain.outcomes import EventKind, ProviderEvent
+from sendledger.domain.outcomes import BadNews, EventKind, ProviderEvent
 from sendledger.providers.base import PollQuery
 from sendledger.providers.wire import REFERENCE_FIELD, Json, about, parse_time
 
@@ -21,6 +20,14 @@ _KINDS: dict[str, EventKind] = {
 # Pushed events spell these otherwise than message insights do.
 _WORDS = {"DeliveryDelay": "DELIVERY_DELAY", "Rendering Failure": "RENDERING_FAILURE"}
 _TIMES = ("complained_at", "bounced_at", "delayed_at", "delivered_at")
+
+
+@dataclass(frozen=True)
+class PushedEvent:
+    reference: str
+    provider_id: str  # Of the copy that it is about.
+    sent_at: float | None  # When SES took that copy.
+    event: ProviderEvent
 
 
 def is_pushed(body: Json) -> bool:
@@ -93,6 +100,13 @@ def from_suppression_list(entry: Json, query: PollQuery, enforced: Sequence[str]
     else:
         return None
     return about(event, entry["EmailAddress"])
+
+
+def from_suppression_row(row: Json, now: float) -> BadNews:
+    """A row of the list names an address, and no message."""
+    word = row["Reason"]
+    event = ProviderEvent("complained" if word == "COMPLAINT" else "hard_bounce", word)
+    return BadNews(_time(row["LastUpdateTime"]) or now, event, to=row["EmailAddress"], by_address=True)
 
 
 def _time(value: object) -> float | None:

@@ -1,16 +1,12 @@
 """Vonage: SMS, read back from Reports. Errors come as 200, and each part of a text has its own id."""
 
-import math
 import re
 from collections.abc import Sequence
 
-from sendledger.domain.feed_cursor import Span
 from sendledger.domain.outcomes import (
     Candidate,
     EventKind,
-    Listed,
     Outcome,
-    Page,
     PollResult,
     ProviderEvent,
     SearchResult,
@@ -86,8 +82,6 @@ class Vonage(Adapter[VonageConfig]):
         read_rate=5,
         searchable=frozenset({"sms"}),
         poll_batch=_IDS_A_READ,
-        sweeps=frozenset({"sms"}),
-        bills_rows=True,
         scarce_reads=True,
         # Each record read is billed: 1, 5 and 30 min, then every 2 h.
         ladder=((MINUTE, MINUTE), (5 * MINUTE, 4 * MINUTE), (30 * MINUTE, 25 * MINUTE), (6 * HOUR, 2 * HOUR)),
@@ -134,13 +128,6 @@ class Vonage(Adapter[VonageConfig]):
             records |= {record["message_id"]: record for record in reply.body.get("records") or ()}
             absent |= {each.strip() for each in (reply.body.get("ids_not_found") or "").split(",")}
         return [_result(query, records, absent, http.now) for query in queries]
-
-    def sweep(self, http: Session, span: Span) -> Page[Listed]:
-        end = math.ceil(span.until)
-        first = {"date_start": format_time(max(span.since, end - DAY)), "date_end": format_time(end)}
-        reply = self._records(http, link_params(span.page) if span.page else first)
-        records = [] if reply.ok and reply.body.get("items_count") == 0 else reply.need("records")
-        return Page([_listed(record, http.now) for record in records], _next_link(reply))
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         to = query.to.removeprefix("+")
@@ -192,11 +179,6 @@ def _explain(body: Json) -> str:
 def _next_link(reply: Reply) -> str | None:
     link: str | None = ((reply.body.get("_links") or {}).get("next") or {}).get("href")
     return link
-
-
-def _listed(record: Json, now: float) -> Listed:
-    part_id, received_at = record["message_id"], parse_time(record.get("date_received"))
-    return Listed(part_id, received_at, _part(part_id, record, received_at or now, now))
 
 
 def _refusal(part: Json, envelope: Envelope) -> Outcome:

@@ -15,7 +15,6 @@ from sendledger.delivery.evidence import Evidence
 from sendledger.delivery.feed_cover import FeedCover
 from sendledger.delivery.feeds import Feed, FeedReader
 from sendledger.delivery.list_walk import ListWalker
-from sendledger.delivery.news import News
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.prepare import Preparer
 from sendledger.delivery.process import Processor
@@ -27,6 +26,7 @@ from sendledger.delivery.search import Searcher
 from sendledger.delivery.send import Sender
 from sendledger.delivery.send_outcomes import SendOutcomes
 from sendledger.delivery.ses_events import SesEvents
+from sendledger.delivery.sms_guards import SmsGuards
 from sendledger.delivery.stop_and_start import StopAndStart
 from sendledger.delivery.submit import Submitter
 from sendledger.delivery.sweep import Sweeper
@@ -34,6 +34,8 @@ from sendledger.delivery.trials import Trials
 from sendledger.delivery.wake_ups import WakeUps
 from sendledger.domain.unsubscribe_links import UnsubscribeLinks
 from sendledger.infra.clock import Clock, MillisecondClock
+from sendledger.outcome.late_checks import LateChecks
+from sendledger.outcome.record import Outcomes
 from sendledger.runtime.environment import Runtime
 
 
@@ -103,27 +105,25 @@ def wire_drain(runtime: Runtime, seconds_left: float, hop: int = 0) -> Drain:
 
 def _wire_bulk_reads(runtime: Runtime, delivery: Delivery, pace: Pace, counts: Counts) -> BulkReads:
     store, common = runtime.store, (runtime.settings, delivery.clock, runtime.telemetry)
-    poller, records, cover = delivery.poller, delivery.records, delivery.poller.cover
+    poller, records, outcomes = delivery.poller, delivery.records, delivery.poller.outcomes
+    cover = outcomes.cover
     feeds: list[Feed[Any]] = [
-        BadNewsFeed(cover, poller, records, store, runtime.hasher, runtime.settings, delivery.clock),
+        BadNewsFeed(cover, poller, outcomes, records, store, runtime.settings, delivery.clock),
         StopAndStart(runtime.providers, store, runtime.hasher, delivery.clock),
     ]
     reader = FeedReader(feeds, runtime.providers, delivery.calls, store.cursors, pace.stop_at, *common)
     walker = ListWalker(delivery.calls, *common)
-    sweeper = Sweeper(walker, poller, records, store, pace.stop_at, counts, *common)
-    return BulkReads(sweeper, reader, cover, runtime.providers, runtime.telemetry)
+    sweeper = Sweeper(walker, poller, outcomes, store, pace.stop_at, counts, *common)
+    late_checks = LateChecks(runtime.providers, records, store, runtime.hasher, pace.stop_at, *common)
+    return BulkReads(sweeper, reader, cover, late_checks, runtime.providers, runtime.telemetry)
 
 
-def wire_ses_events(runtime: Runtime) -> SesEvents:
-    clock, settings, telemetry = MillisecondClock(runtime.clock), runtime.settings, runtime.telemetry
-    records = RecordWriter(
-        runtime.store.messages,
-        WakeUps(runtime.send_queue, runtime.run_queue, clock, telemetry),
-        settings,
-        clock,
+def wire_ses_events(runtime: Runtime, seconds_left: float) -> SesEvents:
+    delivery = wire_request(runtime, seconds_left)
+    outcomes = delivery.poller.outcomes
+    return SesEvents(
+        runtime.providers, delivery.records, outcomes, runtime.store, delivery.clock, runtime.telemetry
     )
-    news = News(runtime.store.suppressions, runtime.hasher, clock)
-    return SesEvents(runtime.providers, records, news, runtime.store, settings, clock, telemetry)
 
 
 def _wire(
@@ -134,15 +134,18 @@ def _wire(
     records = RecordWriter(store.messages, wake_ups, runtime.settings, clock)
     calls = ProviderCalls(runtime.http, runtime.limiter, hasher, pace, deadline, clock)
     health = ProviderHealth(store.controls, clock, runtime.telemetry)
-    news = News(store.suppressions, hasher, clock)
-    poller = Poller(providers, calls, records, health, cover, news, store, *common)
+    outcomes = Outcomes(
+        providers, records, store.suppressions, health, cover, hasher, runtime.settings, clock
+    )
+    poller = Poller(providers, calls, outcomes, store, *common)
     bounce_check = BounceCheck(store.recipients, poller, deadline, *common)
-    outcomes = SendOutcomes(store, records, news, deadline, runtime.settings, clock)
-    attempts = Attempts(store, records, calls, health, bounce_check, outcomes, wake_ups, *common)
+    replies = SendOutcomes(store, records, outcomes, deadline, runtime.settings, clock)
+    guards = SmsGuards(store.spend, *common)
+    attempts = Attempts(store, records, calls, health, guards, bounce_check, replies, wake_ups, *common)
     sender = Sender(attempts, providers, calls, records, store, hasher, *common)
     evidence = Evidence(calls, store, hasher, runtime.settings, clock)
     searcher = Searcher(evidence, providers, calls, store, hasher, *common)
-    resolver = Resolver(sender, searcher, evidence, providers, records, store.controls, *common)
+    resolver = Resolver(sender, searcher, evidence, providers, records, outcomes, store.controls, *common)
     processor = Processor(
         sender, resolver, poller, records, store.contents, store.suppressions, wake_ups, clock
     )

@@ -106,7 +106,7 @@ class Store:
             current = stored if items[own]["rev"]["S"] == stored.writes[0] else from_item(items[own])
         return PreSendRead(
             blocking((entry for key in slots for entry in slot_in(items.get(key)).entries), request),
-            ControlsView(items.get(CONTROLS_KEY)),
+            self.controls.view_of(items.get(CONTROLS_KEY)),
             current,
             [from_item(items[key]) for key in others if key in items],
             items.get(limits[0]) if limits else None,

@@ -33,10 +33,17 @@ class ControlsView:
     def health(self, provider: str, channel: Channel) -> Health:
         return _health(text(self.item, _attribute(provider, channel)))
 
+    def shows_trouble(self, now: float) -> bool:
+        """Whether a message might not go by the first provider that can carry it."""
+        return any(one.down or now < one.avoid_until for one in self._healths())
+
+    def _healths(self) -> list[Health]:
+        return [_health(text(self.item, name)) for name in self.item if name.startswith(_HEALTH)]
+
     def messages_may_be_waiting(self, now: float) -> bool:
         """Whether any row could be waiting for a pause or an outage that may end before the row is due."""
         recently = now < number(self.item, "switched_at") + RECHECK + MINUTE
-        return recently or any(_health(text(self.item, n)).down for n in self.item if n.startswith(_HEALTH))
+        return recently or any(one.down for one in self._healths())
 
     def wait_is_over(self, hint: str) -> bool:
         """Whether a due row with this hint waits for a pause or an outage that has ended."""
@@ -49,9 +56,14 @@ class ControlsView:
 class Controls:
     def __init__(self, table: Table) -> None:
         self._table = table
+        self.last_seen = ControlsView(None)  # By this instance. It may be of any age.
 
     def get(self) -> ControlsView:
-        return ControlsView(self._table.get(CONTROLS_KEY))
+        return self.view_of(self._table.get(CONTROLS_KEY))
+
+    def view_of(self, item: Item | None) -> ControlsView:
+        self.last_seen = view = ControlsView(item)
+        return view
 
     def set_paused(self, channels: Iterable[Channel], paused: bool, now: float) -> ControlsView:
         names = {str(channel): f"paused:{channel}" for channel in channels}

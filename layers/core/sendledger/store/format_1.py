@@ -1,7 +1,7 @@
-"""Turns what format 1 stored into format 2, as it is read. The next write then stores it as format 2."""
+"""Turns what format 1 stored into format 2, as it is read."""
 
 from sendledger.domain.suppression import kind_of
-from sendledger.store.message_row import Row
+from sendledger.store.format_2 import Row
 
 _MOVED = ("halt", "cancel_requested", "repeats_barred", "parked", "litter", "read_at", "polls")
 _RENAMED_CODES = {"not_allowed": "recipient_not_allowed"}

@@ -8,7 +8,6 @@ from sendledger.domain.hashing import new_token
 from sendledger.domain.message import Message
 from sendledger.domain.next_action import lapses_at
 from sendledger.domain.times import DAY
-from sendledger.store.checked import checked_message
 from sendledger.store.listing import newest, oldest_since, position_at
 from sendledger.store.records import MESSAGES, Stored, from_item, id_of, record_key, state_group, to_item
 from sendledger.store.table import ConditionFailed, Table, key_of, new_item
@@ -53,7 +52,7 @@ class Messages:
         messages = []
         for item in self._table.get_many([record_key(id) for id in ids]).values():
             with suppress(Exception):
-                messages.append(checked_message(item))
+                messages.append(from_item(item).message)
         return [message for message in messages if is_live(message, now)]
 
     def get_live(self, ids: Iterable[str], now: float) -> dict[str, Stored]:

@@ -1,24 +1,26 @@
-"""A message as a table item: the record as JSON, beside the attributes that the indexes need."""
+"""A message as a table item: the record as compressed JSON, beside the attributes that the indexes need."""
 
+import json
 import math
+import zlib
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
-from pydantic_core import from_json, to_json
+from pydantic import TypeAdapter
 
 from sendledger.domain.message import Message
 from sendledger.domain.next_action import SEND_LANES, Action, lapses_at, next_action
 from sendledger.domain.priority import Priority, Rank, rank
-from sendledger.store import format_1
+from sendledger.store import format_1, format_2
 from sendledger.store.listing import list_partition, shard_of
-from sendledger.store.message_row import from_row, to_row
-from sendledger.store.table import Item, Key, new_item, number, readable
+from sendledger.store.table import FORMAT, Item, Key, new_item, number, readable
 from sendledger_contract.states import Channel, State
 
 DUE_SHARDS = 8
 MESSAGES = "MSG"
 PAUSED, _DOWN = "paused:", "down:"  # How the due hints of waiting rows begin.
 _RANKED = "|"  # Between a due hint and its rank.
+_RECORD = TypeAdapter(Message)
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ def _due_hint(message: Message, action: Action) -> str:
         return f"{_DOWN}{channel}:{','.join(sending.down)}"
     if action.doubt:
         return action.doubt.send.provider
-    return (sending.provider if action.kind == "poll" else message.request.pinned_provider) or channel
+    if action.kind == "poll" and (copy := message.due_copy):
+        return copy.provider
+    return message.request.pinned_provider or channel
 
 
 def ranked_hint(hint: str, rank: Rank) -> str:
@@ -92,7 +96,8 @@ def to_item(stored: Stored, notable: bool) -> Item:
     action, lapse, group = next_action(message), lapses_at(message), state_group(message.state)
     return new_item(
         record_key(message.id),
-        record=to_json(to_row(message)).decode(),
+        # Compressed, an ordinary record stays within the 1 KB of one write unit.
+        record=zlib.compress(_RECORD.dump_json(message, exclude_defaults=True)),
         rev=stored.writes[0],
         earlier_revs=" ".join(stored.writes[1:]) or None,
         notable=notable or None,
@@ -102,14 +107,20 @@ def to_item(stored: Stored, notable: bool) -> Item:
         list_pk=list_partition(MESSAGES, message.id),
         list_at=message.position,
         state_pk=group and list_partition(group, message.id),
-        provider_id=message.polling and message.polling.ids[0],
+        provider_id=message.copy and message.copy.ids[0],
         ttl=lapse and math.floor(lapse),
     )
 
 
 def from_item(item: Item) -> Stored:
     earlier = item.get("earlier_revs", {}).get("S", "").split()
-    row = from_json(readable(item)["record"]["S"])
+    return Stored(_RECORD.validate_json(_record_in(readable(item))), (item["rev"]["S"], *earlier))
+
+
+def _record_in(item: Item) -> str | bytes:
+    if number(item, "format") == FORMAT:
+        return zlib.decompress(item["record"]["B"])
+    row = json.loads(item["record"]["S"])
     if number(item, "format") == 1:
         row = format_1.upgrade_message(row)
-    return Stored(from_row(row), (item["rev"]["S"], *earlier))
+    return json.dumps(format_2.upgrade_message(row))

@@ -47,8 +47,19 @@ class Spend:
             self._drop(key, old[:_DROPPED_AT_ONCE])
         raise StoreBusy
 
-    def return_turn(self, recipient_key: str, budget: str | None, copy: str) -> None:
-        self._drop(_recent_key(recipient_key, budget), [copy])
+    def has_turn(self, recipient_key: str, budget: str | None, copy: str, since: float) -> bool:
+        return number(self._table.get(_recent_key(recipient_key, budget)) or {}, f"at:{copy}") >= since
+
+    def return_turn(self, recipient_key: str, budget: str | None, copy: str, taken_at: float) -> None:
+        """Unless a later send of the same copy has taken it again."""
+        with suppress(ConditionFailed):
+            self._table.update(
+                _recent_key(recipient_key, budget),
+                "REMOVE #at DELETE copies :copies",
+                {"copies": {copy}, "at": taken_at},
+                {"at": f"at:{copy}"},
+                "#at = :at",
+            )
 
     def _drop(self, key: Key, copies: list[str]) -> None:
         names = {f"at{index}": f"at:{copy}" for index, copy in enumerate(copies)}
@@ -59,7 +70,10 @@ class Spend:
     def reserve(
         self, budget: str | None, region: str, amount: int, cap: int, region_cap: int, token: str, now: float
     ) -> int | None:
-        """Adds millionths of a dollar to the UTC day's spend. Returns the total, or None if over a cap."""
+        """Adds millionths of a dollar to the UTC day's spend. Returns the total, or None if over a cap.
+
+        A negative amount gives a reservation back.
+        """
         if amount > min(cap, region_cap):
             return None
         day = datetime.fromtimestamp(now, UTC).date().isoformat()

@@ -1,14 +1,19 @@
 """The table's stream, as changes to messages and to the suppression list."""
 
+import base64
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from sendledger.domain.message import Message
 from sendledger.domain.suppression import Suppression
-from sendledger.store.checked import checked_message, checked_time
-from sendledger.store.records import id_of
+from sendledger.domain.times import Time
+from sendledger.store.records import from_item, id_of
 from sendledger.store.suppression_slots import slot_in
 from sendledger.store.table import Item, key_of, number, text
+
+_TIME = TypeAdapter[float](Time)
 
 
 @dataclass(frozen=True)
@@ -43,8 +48,8 @@ def read_batch(event: dict[str, Any]) -> Batch:
             if "slot" in images["NewImage"]:
                 batch.changes.extend(_entry_changes(images.get("OldImage") or None, images["NewImage"]))
                 continue
-            new = checked_message(images["NewImage"])
-            old = checked_message(images["OldImage"]) if images.get("OldImage") else None
+            new = message_in(images["NewImage"])
+            old = message_in(images["OldImage"]) if images.get("OldImage") else None
         except Exception:  # It would fail again at every try, for a day.
             batch.unreadable.append(id_of(key_of(images["NewImage"])))
             continue
@@ -53,10 +58,16 @@ def read_batch(event: dict[str, Any]) -> Batch:
     return batch
 
 
+def message_in(image: Item) -> Message:
+    if "B" in image["record"]:  # Lambda hands bytes over as base64.
+        image = image | {"record": {"B": base64.b64decode(image["record"]["B"])}}
+    return from_item(image).message
+
+
 def _entry_changes(old_item: Item | None, item: Item) -> list[EntryChange]:
     old, new = slot_in(old_item), slot_in(item)
     changed = [(entry, False) for entry in old.entries if not new.entry(entry.kind)]
     changed += [(entry, True) for entry in new.entries if not old.entry(entry.kind)]
     sequence, by = int(number(item, "sequence")), text(item, "changed_by")
-    at = checked_time(number(item, "changed_at"))
+    at = _TIME.validate_python(number(item, "changed_at"))
     return [EntryChange(entry, added, by or entry.message_id, sequence, at) for entry, added in changed]

@@ -15,7 +15,7 @@ from sendledger.domain.hashing import new_token
 from sendledger.domain.message import list_position
 from sendledger.domain.suppression import Suppression, widest_first
 from sendledger.domain.times import DAY
-from sendledger.store import format_1
+from sendledger.store import format_1, format_2
 from sendledger.store.listing import list_partition
 from sendledger.store.recipients import recipient_partition
 from sendledger.store.table import (
@@ -40,7 +40,8 @@ _MEMORY = 45 * DAY  # Of a removal: longer than any message is read for. An eras
 class Slot:
     entries: tuple[Suppression, ...] = ()  # The widest first.
     # What has been acted on. It outlives a removal, so that hearing it again puts nothing back.
-    causes: tuple[str, ...] = ()  # Ids of messages, each with the reason that it gave.
+    # By a message's id and the reason that it gave, when that message was made: an id can be used again.
+    causes: dict[str, float] = field(default_factory=dict)
     reported_at: dict[str, float] = field(default_factory=dict)  # By kind, a provider's latest report.
     opted_in_at: float = 0  # The latest START.
     erased_at: float | None = None
@@ -77,6 +78,8 @@ def slot_in(item: Item | None) -> Slot:
     row = from_json(readable(item)["slot"]["S"])
     if "entry" in row:
         row = format_1.upgrade_slot(row, key_of(item)[0].partition("#")[2])
+    if number(item, "format") < 3:
+        row = format_2.upgrade_slot(row, number(item, "changed_at"))
     return _SLOT.validate_python(row)
 
 

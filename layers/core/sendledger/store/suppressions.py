@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from sendledger.domain.message import Message
+from sendledger.domain.recipients import everyone
 from sendledger.domain.suppression import KINDS, Suppression, default_reason, new_entry, widest_first
 from sendledger.infra.parallel import in_parallel
 from sendledger.store.listing import newest
@@ -60,19 +61,20 @@ class Suppressions:
 
     # Adding
 
-    def add_for(self, message: Message, reason: str, now: float) -> None:
-        """What a provider said about a message. Each message counts once for each reason."""
-        request, cause = message.request, f"{message.id} {reason}"
-        called_at, sender = _last_call(message, now)
+    def add_for(
+        self, message: Message, place: int, reason: str, now: float, called_at: float, sender: str | None
+    ) -> None:
+        """What a provider said of one recipient of a send. Each message counts once for each reason."""
+        recipient, cause = everyone(message)[place], f"{message.id} {reason}"
         entry = new_entry(
-            request.recipient_key,
-            request.channel,
+            recipient.key,
+            message.request.channel,
             reason,
             now,
             serial=message.serial,
-            address=request.to,
+            address=recipient.address,
             message_id=message.id,
-            topic=request.topic,
+            topic=message.request.topic,
             sender=sender,
         )
         if message.rebuilt and self._stands_with_a_topic(entry):
@@ -81,9 +83,11 @@ class Suppressions:
         refused_at = called_at - 1
 
         def added(slot: Slot, erased_at: float | None) -> Slot:
-            if cause in slot.causes or message.id in slot.causes:  # Format 1 kept no reason.
+            if slot.causes.get(cause, 0) >= message.created_at:
                 return slot
-            slot = replace(slot, causes=(*slot.causes, cause)[-_MAX_CAUSES:])
+            slot = replace(
+                slot, causes=dict([*slot.causes.items(), (cause, message.created_at)][-_MAX_CAUSES:])
+            )
             if entry.kind == "opt_out":
                 slot = _reported(slot, entry.kind, refused_at)
             if slot.entry(entry.kind) or (entry.kind == "opt_out" and refused_at < slot.opted_in_at):
@@ -222,11 +226,3 @@ class Suppressions:
 
 def _reported(slot: Slot, kind: Kind, at: float) -> Slot:
     return replace(slot, reported_at=slot.reported_at | {kind: max(at, slot.reported_at.get(kind, at))})
-
-
-def _last_call(message: Message, now: float) -> tuple[float, str | None]:
-    """When it was made, and from which sender."""
-    if message.polling:
-        return message.polling.sent_at, message.polling.sender
-    lease = message.sending.lease
-    return (lease.send.at, lease.send.sender) if lease else (now, None)

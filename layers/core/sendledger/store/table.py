@@ -13,7 +13,7 @@ from sendledger.infra.aws import Aws
 Item = dict[str, dict[str, Any]]
 Key = tuple[str, str]
 
-FORMAT = 2  # Of every item. A new stored field needs a new format, with a tested upgrade from the old.
+FORMAT = 3  # Of every item. A new stored field needs a new format, with a tested upgrade from the old.
 _TRIES = 8
 
 
@@ -27,7 +27,7 @@ class StoreBusy(Exception):
 
 
 class NewerFormat(Exception):
-    """A later release wrote this item. PollResult it as ours could lose what that release added."""
+    """A later release wrote this item. Reading it as ours could lose what that release added."""
 
 
 def typed(values: Mapping[str, Any]) -> Item:

@@ -63,6 +63,6 @@ def email_view(message: Message, content: Content | None, now: float) -> dict[st
 def _last_event(message: Message, now: float) -> str:
     if message.state == "queued" and message.first_due_at > now:
         return "scheduled"
-    if message.state == "unknown" and message.polling is None:  # No provider is known to have taken it.
+    if message.state == "unknown" and message.copy is None:  # No provider is known to have taken it.
         return _LAST_EVENTS["unresolved"]
     return _LAST_EVENTS[message.state]

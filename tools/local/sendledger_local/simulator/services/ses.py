@@ -49,6 +49,7 @@ class Ses(Service):
     refuses_suppressed = False
     keeps_case = True
     fails_as_a_whole = True
+    in_feed = ("hard_bounce", "complained")
 
     def understand(self, request: httpx.Request, path: str) -> Draft | Query | None:
         match request.method, path.split("/")[1:]:
@@ -60,7 +61,7 @@ class Ses(Service):
                 return Query("account", _account)
             case "GET", ["v2", "email", "suppression", "addresses"]:
                 since = parse_time(request.url.params.get("StartDate")) or 0
-                return Query("read", lambda view: _entries(view, since))
+                return Query("feed", lambda view: _entries(view, since))
             case "GET", ["v2", "email", "suppression", "addresses", *parts]:
                 address = "/".join(parts)
                 return Query("read", lambda view: _entry(view, address), to=address.lower())
@@ -129,6 +130,9 @@ def _entry(view: View, address: str) -> httpx.Response:
     if not (listings := view.listings(address)):
         return _not_listed(address)
     entry, cause = _summary(address, listings[-1]), listings[-1].copy
+    if not view.lists_block:  # An entry from before a send would say that it had stopped that send.
+        sends = (copy.accepted_at + 1 for copy in view.archive.by_recipient.get(address.lower(), ()))
+        entry["LastUpdateTime"] = max([listings[-1].at, *sends])
     if cause and listings[-1].kind != "blocked":
         entry["Attributes"] = {"MessageId": cause.ids[0]}
     return httpx.Response(200, json={"SuppressedDestination": entry})
@@ -145,7 +149,7 @@ def _account(view: View) -> httpx.Response:
         "SendingEnabled": True,
         "ProductionAccessEnabled": True,
         "VdmAttributes": {"VdmEnabled": "ENABLED" if view.ses_insights else "DISABLED"},
-        "SuppressionAttributes": {"SuppressedReasons": ["BOUNCE", "COMPLAINT"] if view.lists_block else []},
+        "SuppressionAttributes": {"SuppressedReasons": ["BOUNCE", "COMPLAINT"]},
     }
     return httpx.Response(200, json=account)
 

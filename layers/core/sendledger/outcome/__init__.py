@@ -1,0 +1,1 @@
+"""What became of a message that a provider accepted."""

@@ -1,0 +1,49 @@
+"""A working feed stands in for late checks. When it dies or leaves the account, they come back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sendledger.domain.feed_cursor import RECHECK_OVERLAP, FeedCursor
+from sendledger.domain.message import Message
+from sendledger.domain.schedule import next_step
+from sendledger.domain.times import HOUR, MINUTE, after
+from sendledger.outcome.learn import ask_for_read
+from sendledger.outcome.verdicts import kinds_in
+
+_DEAD_AFTER = HOUR  # Of failed reads. A shorter gap is caught up from the cursor.
+TRUSTED_FOR = 2 * MINUTE  # How long after reading the cursors an invocation may leave a copy to a feed.
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A walk over the records, newest first, for the copies that were left to a feed."""
+
+    heard_to: float  # The feed brought all that happened before this.
+    due_at: float
+    before: str = "~"  # The list position that the walk has come to.
+
+
+@dataclass(frozen=True)
+class Cover:
+    account: str | None = None  # The one on which the provider's feeds stand in for late checks.
+    gap: Gap | None = None
+
+
+def cover_now(cover: Cover, feeds: Sequence[FeedCursor], account: str, now: float) -> Cover:
+    """`account` is that of the provider's present credentials. Any new ones may be another account's."""
+    dead = any(one.failures and now >= (one.worked_at or 0) + _DEAD_AFTER for one in feeds)
+    standing = None if dead or not feeds else account
+    if cover.account in (None, standing):
+        return Cover(standing, cover.gap)
+    heard_to = min((one.read_to for one in feeds), default=now) - RECHECK_OVERLAP
+    heard_to = min(heard_to, cover.gap.heard_to) if cover.gap else heard_to
+    return Cover(standing, Gap(heard_to, after(now, TRUSTED_FOR)))
+
+
+def restore_late_checks(id: str, late_checks: Sequence[int], message: Message, now: float) -> Message | None:
+    """For a copy that its feed may tell us no more of."""
+    copy = message.copy_with(id)
+    if copy.reads.prompted_at is not None or not kinds_in(message, copy) & {None, "delivered"}:
+        return None
+    at = next_step(late_checks, copy.accepted_at, copy.reads.last_at or copy.accepted_at)
+    return ask_for_read(message, copy, at, now) if at else None

@@ -1,0 +1,92 @@
+"""The changes that a provider's word makes to a record. Each adds what was seen, and derives the rest again.
+
+A function that returns None has nothing to change, so it is safe to apply again to a newer record.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sendledger.domain.copies import BOUNCES, Copy, Fact
+from sendledger.domain.message import Message
+from sendledger.domain.outcomes import PollResult, ProviderEvent
+from sendledger.domain.reasons import Reason
+from sendledger.domain.schedule import LAST_TRY
+from sendledger.domain.times import MINUTE, elapsed
+from sendledger.outcome.facts import facts_in, merged
+from sendledger.outcome.next_read import ReadPlan, next_read
+from sendledger.outcome.verdicts import kinds_in, lead, verdict_for
+
+ORPHAN_AFTER = 15 * MINUTE
+
+
+def with_copy(message: Message, copy: Copy, plan: ReadPlan, now: float) -> Message:
+    """Adds the copy, or replaces the one with its ids. The only place that derives a state or a next read."""
+    message = message.with_copy(copy)
+    message = message.with_copy(copy.with_reads(planned_at=next_read(message, copy, plan)))
+    state, reason, _ = verdict_for(message, lead(message))
+    if state != message.state:
+        return message.moved(state, now, reason, provider=copy.provider if state == "accepted" else None)
+    if reason and message.reason and reason.code != message.reason.code:
+        return replace(message, reason=reason).noted(state, now, code=reason.code, detail=reason.detail)
+    return message
+
+
+def from_events(
+    message: Message, id: str, events: Sequence[ProviderEvent], plan: ReadPlan, now: float
+) -> Message | None:
+    """For what came with no read of the copy: from a feed, an event or a send's reply."""
+    changed = with_copy(*_told(message, message.copy_with(id), events, now), plan, now)
+    return None if changed == message else changed
+
+
+def from_read(
+    message: Message, id: str, result: PollResult, began: float, plan: ReadPlan, now: float
+) -> Message | None:
+    """`began` is when the read was made: an answer from before the cutoff must not count as the last one."""
+    copy = message.copy_with(id)
+    reads, failed = copy.reads, result.status in ("failed", "account")
+    if failed and (reads.due_at is None or reads.due_at > began):
+        return None  # Another worker has made this read since, so our failure needs no retry.
+    if failed and not reads.failures:
+        message = message.noted("read_failed", now, detail=result.detail)
+    copy = copy.with_reads(
+        count=reads.count + 1,
+        last_at=max(began, reads.last_at or 0),
+        failures=reads.failures + 1 if failed else 0,
+        handle=result.handle or reads.handle,
+        wanted_at=reads.wanted_at if began < (reads.wanted_at or 0) else None,
+    )
+    message, copy = _told(message, copy, result.events, now)
+    if ending := _ending(message, copy, result, began, plan.cutoff):
+        copy = replace(copy, facts=merged(copy.facts, [ending]))
+    message = with_copy(message, copy, plan, now)
+    if message.state != "accepted" or result.status == "failed":
+        return message
+    return replace(message, reason=Reason("provider_account", result.detail) if failed else None)
+
+
+def ask_for_read(message: Message, copy: Copy, at: float, now: float) -> Message:
+    """The due index then carries it like any other read."""
+    return message.with_copy(copy.with_reads(wanted_at=min(at, copy.reads.wanted_at or at), prompted_at=now))
+
+
+def _told(message: Message, copy: Copy, events: Sequence[ProviderEvent], now: float) -> tuple[Message, Copy]:
+    told = replace(copy, facts=merged(copy.facts, facts_in(events, now)))
+    return replace(message, timeline=message.timeline.add_events(events, now)), told
+
+
+def _ending(message: Message, copy: Copy, result: PollResult, began: float, cutoff: int) -> Fact | None:
+    """What a read says by leaving somebody with no verdict."""
+    age = elapsed(copy.accepted_at, began)
+    kinds = kinds_in(message, copy)
+    if None not in kinds and not ("not_found" in kinds and result.status == "found"):
+        return None
+    if result.status == "not_found" and age >= ORPHAN_AFTER:
+        return Fact("not_found", began, detail="The provider says that it has no such id.")
+    if result.status in ("failed", "account"):
+        detail = f"Its status could not be read. {result.detail}"
+        return Fact("no_receipt", began, detail=detail) if age >= max(LAST_TRY, cutoff) else None
+    detail = "The provider took it, but gave no receipt."
+    if message.recipients and copy.unexplained & BOUNCES:
+        detail = "One recipient bounced, and the provider does not say which."
+    return Fact("no_receipt", began, detail=detail) if age >= cutoff else None

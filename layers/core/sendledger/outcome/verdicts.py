@@ -1,0 +1,148 @@
+"""What a message's facts add up to: each recipient's state, the message's, and whom they suppress."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from sendledger.domain.copies import BOUNCES, Copy, Fact, FactKind
+from sendledger.domain.message import Message
+from sendledger.domain.reasons import Reason, ReasonCode
+from sendledger.domain.recipients import everyone, places_in
+from sendledger_contract.states import VERDICTS, State
+
+_MEANINGS: dict[FactKind, tuple[State, ReasonCode | None]] = {
+    "complained": ("complained", "complaint"),
+    "hard_bounce": ("bounced", "hard_bounce"),
+    "opted_out": ("failed", "opt_out"),
+    "blocked": ("failed", "provider_list"),
+    "failed": ("failed", "undelivered"),
+    "delivered": ("delivered", None),
+    "soft_bounce": ("bounced", "soft_bounce"),
+    "bounce_or_auto_reply": ("bounced", "soft_bounce"),
+    "no_receipt": ("unknown", "no_receipt"),
+    "not_found": ("orphaned", "not_found"),
+}
+# Within a copy, the first row with a fact decides, and within a row the latest fact.
+_PRECEDENCE: tuple[tuple[FactKind, ...], ...] = (
+    ("complained",),
+    ("hard_bounce",),
+    ("opted_out",),
+    ("blocked",),
+    ("failed",),
+    ("delivered", "soft_bounce"),
+    ("bounce_or_auto_reply",),
+    ("no_receipt",),
+    ("not_found",),
+)
+# None is a copy with no fact yet: it may still arrive, so another copy's failure does not end the message.
+_ACROSS_COPIES: tuple[FactKind | None, ...] = ("complained", "delivered", None, *_MEANINGS)
+_SUPPRESSING: frozenset[FactKind] = frozenset({"complained", "hard_bounce", "opted_out", "blocked"})
+_UNSENT_STATES: dict[ReasonCode, State] = {
+    "suppressed": "suppressed",
+    "provider_suppressed": "suppressed",
+    "recipient_not_allowed": "rejected",
+    "erased": "cancelled",
+}
+_MAYBE_SENT = Reason("send_unresolved", "They were left out after a send that may have reached them.")
+
+
+class Verdict(NamedTuple):
+    state: State
+    reason: Reason | None = None
+    at: float | None = None  # Of the fact behind it, if that is their own.
+
+
+def deciding(facts: Sequence[Fact]) -> Fact | None:
+    """Of one person's facts about one copy."""
+    for kinds in _PRECEDENCE:
+        if latest := [max(same, key=_time) for kind in kinds if (same := _of_kind(facts, kind))]:
+            return max(latest, key=lambda fact: (fact.at, fact.kind == "delivered"))
+    return None
+
+
+def deciding_for(message: Message, copy: Copy, place: int) -> Fact | None:
+    """Of several recipients, a fact that names nobody counts for those with no verdict of their own.
+
+    A bounce or a complaint never does, since it may be anyone's. Nor, beside such a bounce, does a delivery.
+    """
+    own = _own(message, copy, place)
+    if (fact := deciding(own)) and _MEANINGS[fact.kind][0] in VERDICTS:
+        return fact
+    shared = {"failed", "no_receipt", "not_found"} | (set() if copy.unexplained & BOUNCES else {"delivered"})
+    return deciding([*own, *(one for one in copy.facts if one.place is None and one.kind in shared)])
+
+
+def verdict_for(message: Message, place: int) -> Verdict:
+    recipient = everyone(message)[place]
+    if recipient.left_out and not recipient.maybe_reached:
+        return Verdict(_UNSENT_STATES[recipient.left_out.code], recipient.left_out)
+    if not message.copies:
+        return Verdict(message.state, message.reason)
+    copies = [one for one in message.copies if place not in one.left_out or _own(message, one, place)]
+    if not copies:
+        return Verdict("unknown", _MAYBE_SENT if recipient.address else Reason(_MAYBE_SENT.code))
+    each = [(deciding_for(message, copy, place), copy) for copy in copies]
+    fact, copy = min(each, key=lambda pair: _ACROSS_COPIES.index(pair[0].kind if pair[0] else None))
+    if fact is None:
+        return Verdict("accepted", message.reason if message.state == "accepted" else None)
+    state, code = _MEANINGS[fact.kind]
+    detail = f"{fact.word} {fact.detail}".strip() if recipient.address else ""
+    # The first, since an open or a click also counts as a delivery.
+    times = _of_kind(_own(message, copy, place), fact.kind) if state in VERDICTS else []
+    first = min(times, key=lambda one: (one.undated, one.at), default=None)
+    return Verdict(state, Reason(code, detail) if code else None, first.at if first else None)
+
+
+def lead(message: Message) -> int:
+    """The place of the recipient whom the message's own state follows: the first that it was sent to."""
+    return places_in(message, message.copies[0])[0]
+
+
+def pending_copy(message: Message, place: int) -> Copy | None:
+    """One that went to this recipient, and has no verdict for them yet."""
+    sent = (copy for copy in message.copies if place not in copy.left_out)
+    return next((copy for copy in sent if deciding_for(message, copy, place) is None), None)
+
+
+def kinds_in(message: Message, copy: Copy) -> set[FactKind | None]:
+    """Of the facts that decide for its recipients. None is for one who has no such fact yet."""
+    facts = (deciding_for(message, copy, place) for place in places_in(message, copy))
+    return {fact.kind if fact else None for fact in facts}
+
+
+def verdict_at(message: Message) -> float | None:
+    """The provider's time where it gave one, and else when we learned of the verdict."""
+    if message.state not in VERDICTS:
+        return None
+    learned = (entry.at for entry in message.timeline.entries if entry.type == message.state)
+    return verdict_for(message, lead(message)).at or max(learned, default=message.retention.ended_at)
+
+
+def suppressions(message: Message, facts: Iterable[Fact]) -> set[tuple[int, ReasonCode]]:
+    """Each place that these facts suppress, with the reason. It does not matter which of them decides."""
+    return {
+        (fact.place or 0, code)
+        for fact in facts
+        if fact.kind in _SUPPRESSING and (fact.place is not None or not message.recipients)
+        if (code := _MEANINGS[fact.kind][1])
+    }
+
+
+def could_add(message: Message, copy: Copy, place: int, kind: FactKind) -> bool:
+    """Whether a later fact of this kind would change what the copy says of this recipient, or suppress."""
+    if kind in _SUPPRESSING:
+        return not _of_kind(_own(message, copy, place), kind)
+    known, later = deciding_for(message, copy, place), Fact(kind, float("inf"))
+    return known is None or (known.kind != kind and deciding([known, later]) is later)
+
+
+def _own(message: Message, copy: Copy, place: int) -> list[Fact]:
+    return [fact for fact in copy.facts if fact.place == place or not message.recipients]
+
+
+def _of_kind(facts: Sequence[Fact], kind: FactKind) -> list[Fact]:
+    return [fact for fact in facts if fact.kind == kind]
+
+
+def _time(fact: Fact) -> tuple[bool, float]:
+    """When we first saw a fact says little where the provider has dated another of its kind."""
+    return not fact.undated, fact.at

@@ -1,0 +1,213 @@
+"""Taking the lease for one provider send call, and the ways in which it ends.
+
+A function that returns None has nothing to change, so it is safe to apply again to a newer record.
+"""
+
+from dataclasses import replace
+
+from sendledger.domain import doubt_schedule, leave_out
+from sendledger.domain.failover import Go, Offer, Wait
+from sendledger.domain.message import Doubt, Lease, Message, Send, Stop
+from sendledger.domain.outcomes import SendResult
+from sendledger.domain.reasons import Reason, ReasonCode
+from sendledger.domain.recipients import left_out
+from sendledger.domain.settings import Settings
+from sendledger.domain.times import HOUR, after
+from sendledger_contract.states import State
+
+MAX_KEY_AGE = 23 * HOUR
+_KEY_RENEWED_AFTER = 12 * HOUR
+_MISSED_DOUBTS_KEPT = 3
+_ONE_LEFT_OUT = Reason("send_unresolved", "A recipient has since been left out, so it cannot be replayed.")
+# These forbid replays too. Any other refusal forbids only the kind of call that was refused.
+_STOPS: dict[ReasonCode, Stop] = {
+    "suppressed": "suppressed",
+    "provider_suppressed": "suppressed",
+    "recipient_not_allowed": "recipient_not_allowed",
+    "send_unresolved": "expired",
+}
+
+
+# With no lease
+
+
+def why_refused(message: Message, settings: Settings, now: float) -> Reason | None:
+    """Why our own settings allow this message no send call."""
+    if message.recipients:  # Each of these is checked along with the suppression list, and left out.
+        if nobody := leave_out.why_no_to(message):
+            return nobody
+    elif not settings.allows(message.request.to or ""):
+        return leave_out.NOT_ALLOWED
+    if capped := out_of_attempts(message, settings.max_attempts):
+        return capped
+    if message.sending.doubts and now >= message.request.expires_at:
+        return Reason("send_unresolved", "It expired while in doubt.")
+    return None
+
+
+def out_of_attempts(message: Message, max_attempts: int) -> Reason | None:
+    if 0 < max_attempts <= message.sending.attempts:
+        return Reason("max_attempts", f"SENDLEDGER_MAX_ATTEMPTS allows {max_attempts}.")
+    return None
+
+
+def wait(message: Message, why: Wait, now: float) -> Message:
+    if why.reason is None:
+        return message.with_sending(wait_until=why.until, down=())
+    waiting = message.with_sending(wait_until=why.until, paused=why.reason.code == "paused", down=why.down)
+    return replace(
+        waiting, reason=why.reason, timeline=message.timeline.add_wait(message.state, why.reason, now)
+    )
+
+
+def resume(message: Message, now: float) -> Message | None:
+    """Ends a wait for a pause or a provider."""
+    if not (message.sending.paused or message.sending.down):
+        return None
+    return message.with_sending(paused=False, wait_until=None)
+
+
+def refuse(message: Message, reason: Reason, now: float) -> Message:
+    """For good."""
+    if message.state == "queued":
+        return message.moved(_refused_state(reason), now, reason)
+    return replace(message.with_stop(_STOPS.get(reason.code, "refused")), reason=reason)
+
+
+# Taking it
+
+
+def lease_send(message: Message, choice: Go, token: str, until: float, now: float) -> Message:
+    lease = Lease(token, until, _new_send(message, choice.offer, token, now))
+    doubts = message.sending.doubts
+    dropped = [doubt for doubt in doubts if doubt.missed_at is not None][:-_MISSED_DOUBTS_KEPT]
+    return _leased(message, lease, now, choice.passed_over).with_sending(
+        prepaid=False,
+        price=choice.offer.price,
+        doubts=tuple(doubt for doubt in doubts if doubt not in dropped),
+        dropped_doubts=message.sending.dropped_doubts + len(dropped),
+    )
+
+
+def lease_replay(message: Message, doubt: Doubt, token: str, until: float, now: float) -> Message:
+    return _leased(message, Lease(token, until, doubt.send), now)
+
+
+def _leased(message: Message, lease: Lease, now: float, passed_over: str | None = None) -> Message:
+    provider = lease.send.provider
+    detail = {"provider": provider, "replay": lease.is_replay or None, "passed_over": passed_over}
+    return message.moved("sending", now, None, **detail).with_sending(
+        lease=lease,
+        provider=provider,
+        attempts=message.sending.attempts + 1,
+        wait_until=None,
+        paused=False,
+        down=(),
+    )
+
+
+def _new_send(message: Message, offer: Offer, token: str, now: float) -> Send:
+    doubts, refusals = message.sending.doubts, message.sending.refusals.get(offer.provider)
+    # `resend` wants a new copy, so it needs a new key. `verify` keeps the key, as one more guard.
+    suffix = f"-{message.sending.doubt_count}" if doubts and message.request.on_unknown == "resend" else ""
+    suffix += leave_out.key_suffix(message)
+    # A key ages from its first use, even a refused one. After 12 h a new one leaves time for replays.
+    renewals = int((now - refusals.first_at) // _KEY_RENEWED_AFTER) if refusals else 0
+    suffix += f"-r{renewals}" if renewals else ""
+    uses = [d.send.at for d in doubts if (d.send.provider, d.send.key_suffix) == (offer.provider, suffix)]
+    if refusals:
+        uses.append(refusals.first_at + renewals * _KEY_RENEWED_AFTER)
+    key_life = min(MAX_KEY_AGE, offer.idempotency_window - HOUR)
+    replay_until = after(min(uses, default=now), key_life) if key_life > 0 else None
+    return Send(
+        token,
+        offer.provider,
+        now,
+        offer.sender,
+        offer.options,
+        suffix,
+        replay_until,
+        message.sending.prepaid,
+        offer.account,
+        left_out(message),
+    )
+
+
+def holds(message: Message, lease: Lease) -> bool:
+    return message.sending.lease is not None and message.sending.lease.token == lease.token
+
+
+# Ending it
+
+
+def recover(message: Message, now: float) -> Message | None:
+    """The worker died or stalled with the lease, so its call may or may not have been made."""
+    lease = message.sending.lease
+    if lease is None or lease.until > now:
+        return None
+    reason = Reason("lease_lapsed", "The worker did not report what came of its provider call.")
+    return doubted(message, lease, None, now).moved("unresolved", now, reason)
+
+
+def doubted(message: Message, lease: Lease, result: SendResult | None, now: float) -> Message:
+    """With no result, the call is taken to have lasted as long as its lease."""
+    at, retry_after = (now, result.retry_after) if result else (lease.until, None)
+    doubt = doubt_schedule.new_doubt(lease.send, at, retry_after)
+    if lease.is_replay and (known := message.doubt_about(lease.send)):
+        doubt = doubt_schedule.after_replay(replace(doubt, since=known.since), at, retry_after)
+    doubt = replace(doubt, lease_lapsed=result is None)
+    return tried(message, lease.send).with_sending(lease=None).with_doubt(doubt)
+
+
+def refused_for_good(message: Message, lease: Lease, reason: Reason, now: float) -> Message:
+    stop = _STOPS.get(reason.code)
+    if not message.sending.doubts:
+        return message.moved(_refused_state(reason), now, reason)
+    if stop:
+        message = message.with_stop(stop)
+    if lease.is_replay and (doubt := message.doubt_about(lease.send)):
+        message = message.with_doubt(doubt_schedule.without_key(doubt))
+    else:
+        message = message.with_stop("refused")
+    return message.moved("unresolved", now, reason)
+
+
+def _refused_state(reason: Reason) -> State:
+    return "suppressed" if _STOPS.get(reason.code) == "suppressed" else "rejected"
+
+
+def without_replays(message: Message, lease: Lease) -> Message:
+    """A replay must be the same bytes, so it cannot leave anybody out."""
+    doubt = message.doubt_about(lease.send)
+    message = message.with_doubt(doubt_schedule.without_key(doubt)) if doubt else message
+    return replace(message, reason=_ONE_LEFT_OUT) if message.sending.doubts else message
+
+
+def tried(message: Message, send: Send) -> Message:
+    return message.with_sending(tried=tuple(dict.fromkeys((*message.sending.tried, send.provider))))
+
+
+def without_lease(message: Message, lease: Lease) -> Message:
+    """Drops a lease whose call certainly sent nothing, keeping what was paid for it."""
+    if lease.is_replay and (doubt := message.doubt_about(lease.send)):
+        return message.with_sending(lease=None).with_doubt(replace(doubt, send=lease.send))
+    return message.with_sending(lease=None, prepaid=lease.send.paid)
+
+
+def without_attempt(message: Message) -> Message:
+    """Takes back an attempt that made no call."""
+    attempts = message.sending.attempts - 1
+    return replace(message, timeline=message.timeline.without_last("sending")).with_sending(
+        attempts=attempts, provider=message.sending.provider if attempts else None
+    )
+
+
+def as_before_lease(message: Message, lease: Lease, now: float) -> Message:
+    """As it was before a lease that made no call."""
+    released = without_attempt(without_lease(message, lease))
+    return replace(to_waiting_state(released, now, None), timeline=released.timeline)
+
+
+def to_waiting_state(message: Message, now: float, reason: Reason | None) -> Message:
+    """A message with any send in doubt goes back to `unresolved`, since `queued` means certainly not sent."""
+    return message.moved("unresolved" if message.sending.doubts else "queued", now, reason)
