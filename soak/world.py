@@ -14,11 +14,11 @@ import sendledger_drain.handler
 import sendledger_publish.handler
 import sendledger_send.handler
 import sendledger_unsubscribe.handler
+from sendledger.admin.whole_store import WholeStore
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.http import new_client
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.invocation import Handler
-from sendledger.store import Store
 from sendledger.templating.renderer import Renderer
 from sendledger_local import template
 from sendledger_local.gateway import IAM_API_ID, Gateway
@@ -96,7 +96,7 @@ def _deploy(steps: Steps, name: str, log: io.StringIO) -> None:
     loop, scenario = steps.loop, steps.journal.scenario
     simulator, providers = new_simulator(scenario, loop), documents(scenario, loop)
     store, telemetry, bus = (
-        Store(hookable_aws(), name, name),
+        WholeStore(hookable_aws(), name, name),
         Telemetry("soak", log),
         UnreliableBus(steps),
     )
@@ -109,7 +109,7 @@ def _deploy(steps: Steps, name: str, log: io.StringIO) -> None:
             store.unsubscribes, runtime.hasher, loop, telemetry
         ),
         "PublishFunction": lambda: sendledger_publish.handler.build(
-            Store(hookable_aws(), name, name), bus, bus, wrong_clock(steps), telemetry
+            WholeStore(hookable_aws(), name, name), bus, bus, wrong_clock(steps), telemetry
         ),
     }
     functions = {

@@ -11,10 +11,10 @@ from benchmarks.performance.cloud import PROVIDER_SECONDS, Cloud, running_cloud
 from benchmarks.performance.functions import Build, Instance, Invocation
 from benchmarks.performance.meter import Tally
 from benchmarks.performance.report import Row
+from sendledger.admin.whole_store import WholeStore
 from sendledger.domain.hashing import Hasher, new_token
 from sendledger.domain.message import Message
 from sendledger.domain.times import DAY, MINUTE
-from sendledger.store import Store
 from sendledger.store.due import DueIndex
 from sendledger.store.records import DUE_SHARDS, Stored, record_key, to_item
 from sendledger.store.table import Item, Table
@@ -34,7 +34,7 @@ class Seeder:
         self._table = Table(aws, cloud.table)
         with build.start("send", cloud.environment(metered=False)) as send:
             id = json.loads(send.send(samples.send_event(samples.sms(0))).result["body"])["id"]
-        stored = Store(aws, cloud.table, "").messages.get(id, time.time())
+        stored = WholeStore(aws, cloud.table, "").messages.get(id, time.time())
         assert stored
         self._accepted = stored.message
         self._table.write_many(deletes=[record_key(id)])

@@ -52,9 +52,11 @@ def _used(cloud: Cloud, invocations: list[Invocation], *stored: str) -> Used:
     items = (item for (partition, _), item in cloud.meter.items.items() if partition.startswith(stored))
     kept = sum(capacity.stored_bytes(item) * (number(item, "ttl") + _TTL_LAG - time.time()) for item in items)
     calls = cloud.other_calls
-    used = Used(invocations, cloud.meter.take(), calls["SendMessageBatch"], calls.total(), cloud.events, kept)
+    used = Used(
+        invocations, cloud.meter.take(), calls["SendMessageBatch"], calls.total(), cloud.reports, kept
+    )
     calls.clear()
-    cloud.events = 0
+    cloud.reports = 0
     return used
 
 

@@ -15,13 +15,13 @@ from botocore.exceptions import ClientError
 
 import sendledger_drain.handler
 import sendledger_send.handler
+from sendledger.admin.whole_store import WholeStore
 from sendledger.domain.settings import Settings
 from sendledger.infra.aws import Aws
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import parse_document
 from sendledger.providers.http import new_client
 from sendledger.runtime.environment import Runtime
-from sendledger.store import Store
 from sendledger.store.table import Item, Key, key_of
 from sendledger_local import template
 from sendledger_local.dynamodb_json import decode, encode
@@ -96,7 +96,7 @@ class VirtualStack:
         self.runtime = runtime = Runtime(
             settings=Settings(),
             clock=loop,
-            store=Store(aws, emulator.name, emulator.name),
+            store=WholeStore(aws, emulator.name, emulator.name),
             providers=lambda: providers,
             hash_key=lambda: "benchmark-hash-key",
             http=new_client(simulator.transport()),

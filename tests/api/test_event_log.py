@@ -5,8 +5,8 @@ import json
 import pytest
 from botocore.exceptions import ClientError
 
+from sendledger.admin.whole_store import WholeStore
 from sendledger.infra.messaging import Event
-from sendledger.store import Store
 from sendledger_local.function import Function
 from tests.support.faults import TableOutage, at_once, lose_write_replies
 from tests.support.service import ADA, BOB, START, at, body, email, sms
@@ -39,7 +39,7 @@ def types(events):
 
 def new_writer(service):
     """As on another instance of the publisher."""
-    return Store(service.stack.aws, service.stack.name, "").events
+    return WholeStore(service.stack.aws, service.stack.name, "").events
 
 
 def made_up(name, seconds=0):
@@ -260,12 +260,12 @@ def test_writers_at_once_spread_out_and_a_reader_among_them_sees_each_event_once
 
 
 def test_a_writer_leaves_a_partition_that_is_throttled(service):
-    def throttle_first_lane(params, **_):
+    def throttle_first_track(params, **_):
         if json.loads(params["body"])["Item"]["pk"]["S"].endswith("#0"):
             raise ClientError({"Error": {"Code": "ProvisionedThroughputExceededException"}}, "PutItem")
 
     service.may_crash = True
     service.send(email())
-    service.on_dynamodb("before-call.dynamodb.PutItem", throttle_first_lane)
+    service.on_dynamodb("before-call.dynamodb.PutItem", throttle_first_track)
     assert types(page(service)["items"]) == ["message.accepted"]
     assert "ProvisionedThroughputExceededException" in service.log.getvalue()

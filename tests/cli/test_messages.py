@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sendledger.domain.uuid_ids import as_uuid
+from sendledger_contract.message_ids import as_uuid
 from sendledger_local.loopback import LoopbackServer
 from tests.cli.command import sendledger
 from tests.support.service import ADA, BOB, PHONE, at, email, sms

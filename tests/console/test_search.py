@@ -2,7 +2,7 @@
 
 import pytest
 
-from sendledger.domain.uuid_ids import as_uuid
+from sendledger_contract.message_ids import as_uuid
 from sendledger_explain import pasted
 from tests.cli.command import sendledger
 from tests.support.service import ADA, BOB, PHONE, email, sms

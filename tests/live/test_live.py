@@ -76,9 +76,9 @@ def test_one_message_is_sent_delivered_and_found_again(session, name, channel):
         (reading,) = provider.poll(
             session(), [PollQuery(channel, sent.ids, to.value, reference, began, handle)]
         )
-        words = [event.word for event in reading.events]
+        words = [event.word for event in reading.reports]
         print(f"{name}: after {time.time() - began:.0f} s: {reading.status} {words} {reading.detail}")
-        handle, verdicts = reading.handle or handle, {event.kind for event in reading.events} - {"pending"}
+        handle, verdicts = reading.handle or handle, {event.kind for event in reading.reports} - {"pending"}
         if verdicts or reading.status == "account":
             break
     assert verdicts == {"delivered"}

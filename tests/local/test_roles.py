@@ -3,7 +3,7 @@
 import pytest
 from botocore.exceptions import ClientError
 
-from sendledger.store import Store
+from sendledger.admin.whole_store import WholeStore
 from sendledger_local.roles import RoleAws
 
 
@@ -27,7 +27,7 @@ from sendledger_local.roles import RoleAws
 def test_a_call_outside_the_role_is_refused_and_reported(service, function, call, lacks):
     denied, stack = [], service.stack
     with pytest.raises(ClientError, match="AccessDenied"):
-        call(Store(RoleAws(stack.aws, function, denied.append), stack.name, stack.name))
+        call(WholeStore(RoleAws(stack.aws, function, denied.append), stack.name, stack.name))
     [words] = denied
     assert function in words
     assert words.endswith(lacks)

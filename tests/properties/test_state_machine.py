@@ -5,17 +5,18 @@ from itertools import count, product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sendledger.delivery.records import before_save
 from sendledger.domain import doubt_schedule, resolve_rules, stops
-from sendledger.domain.before_save import before_save
+from sendledger.domain.copies import Report
 from sendledger.domain.erase import erase
 from sendledger.domain.failover import Go, Offer
 from sendledger.domain.message import Message, Request, Retention
 from sendledger.domain.next_action import due_action, next_action
-from sendledger.domain.outcomes import PollResult, ProviderEvent, SendResult
+from sendledger.domain.outcomes import PollResult, SendResult
 from sendledger.domain.resolve_rules import Search
 from sendledger.domain.settings import DEFAULT_LADDER, Settings
 from sendledger.domain.times import after
-from sendledger.outcome.learn import from_read
+from sendledger.outcome.learn import accept, from_read
 from sendledger.outcome.next_read import ReadPlan
 from sendledger.send import lease as leases
 from sendledger.send import replies
@@ -30,7 +31,7 @@ OUTCOMES = ["unknown", "retry", "throttled", "accepted", "account", "declined", 
 POLLS = [
     *(PollResult(status) for status in ("found", "not_found", "failed", "account")),
     *(
-        PollResult("found", (ProviderEvent(kind, kind),))
+        PollResult("found", (Report(kind, kind),))
         for kind in (
             "delivered",
             "soft_bounce",
@@ -109,7 +110,7 @@ class Life:
         if outcome in ("accepted", "unknown"):
             self.risked.add(lease.send.id)
         if outcome == "accepted":
-            self.store(replies.accept(message, lease.send, (lease.send.id,), PLAN, self.now))
+            self.store(accept(message, lease.send, (lease.send.id,), PLAN, self.now))
         else:
             self.store(replies.not_accepted(message, lease, SendResult(outcome), [self.offer], 0, self.now))
 

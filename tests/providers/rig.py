@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import httpx
 
-from sendledger.domain.feed_cursor import Span
+from sendledger.domain.outcomes import Span
 from sendledger.providers.base import Envelope, PollQuery, SearchQuery
 from sendledger.providers.document import parse_document
 from sendledger.providers.http import Session, new_client
@@ -115,4 +115,4 @@ class Rig:
 
 def verdicts(polled):
     assert polled.status == "found", polled
-    return [event.kind for event in polled.events if event.kind != "pending"]
+    return [event.kind for event in polled.reports if event.kind != "pending"]

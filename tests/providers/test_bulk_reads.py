@@ -29,7 +29,7 @@ def test_a_sweep_pages_to_the_end(route, count):
     rig = Rig(route)
     ids = send_many(rig, count)
     rows = rig.sweep()
-    assert {row.id for row in rows if row.event.kind == "delivered"} == set(ids)
+    assert {row.id for row in rows if row.report.kind == "delivered"} == set(ids)
     assert len([call for call in rig.sim.calls if call.kind == "search"]) == 2
 
 
@@ -45,7 +45,7 @@ def test_a_feed_pages_to_the_end_and_leaves_out_what_is_older(name, count):
     send_many(rig, count)
     rows = rig.feed(since=since)
     assert sorted(row.to for row in rows) == sorted(f"p{number}@example.com" for number in range(count))
-    assert {row.event.kind for row in rows} == {"hard_bounce"}
+    assert {row.report.kind for row in rows} == {"hard_bounce"}
 
 
 def test_resends_feed_stops_at_the_first_page_that_ends_too_old():

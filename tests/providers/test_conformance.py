@@ -192,7 +192,7 @@ def test_each_fate_of_an_email_is_read_back_without_its_content(rig, out_of_orde
         rig.clock.sleep(24 * 3600)
         polled = rig.poll(sent.ids)
         assert (fate, verdicts(polled)[-1:]) == (fate, [verdict] if verdict else [])
-        raw = json.dumps([event.raw for event in polled.events])
+        raw = json.dumps([event.raw for event in polled.reports])
         assert SUBJECT not in raw
         assert TEXT not in raw
 
@@ -207,7 +207,7 @@ def test_each_fate_of_a_long_text_is_read_back_without_its_content(rig):
         rig.clock.sleep(30)
         polled = rig.poll(sent.ids)
         assert verdicts(polled) == verdict
-        assert TEXT not in json.dumps([event.raw for event in polled.events])
+        assert TEXT not in json.dumps([event.raw for event in polled.reports])
 
 
 @on(EVERY)
@@ -235,7 +235,7 @@ def test_only_the_providers_own_answer_is_not_found(rig):
     for fault, status in (expected | {"revoked_key": "account", "no_plan": "account"}).items():
         rig.sim.fail_next(fault, kind="read")
         polled = rig.poll(sent.ids)
-        assert (fault, polled.status, polled.events) == (fault, status, ())
+        assert (fault, polled.status, polled.reports) == (fault, status, ())
 
 
 @on(SEARCHABLE)

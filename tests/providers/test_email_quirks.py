@@ -214,7 +214,7 @@ def test_a_postmark_stream_that_does_not_exist_fails_the_check():
 def test_a_click_shows_delivery_but_not_the_link(name, reply):
     rig = Rig(f"{name}:email")
     rig.answer_with(reply)
-    (event,) = rig.poll(handle="id_1.full").events
+    (event,) = rig.poll(handle="id_1.full").reports
     assert event.kind == "delivered"
     assert "reset" not in json.dumps(event.raw)
 

@@ -88,7 +88,7 @@ def test_an_error_is_sorted_by_what_it_proves_not_by_its_retryable_flag(rig, rep
 def test_an_sms_state_is_read_under_either_name(data, kind):
     rig = Rig("infrai:sms")
     rig.answer_with(ok(**data))
-    assert [event.kind for event in rig.poll().events] == [kind]
+    assert [event.kind for event in rig.poll().reports] == [kind]
 
 
 def test_events_are_paged_sorted_kept_once_and_only_our_own(rig):
@@ -99,7 +99,7 @@ def test_events_are_paged_sorted_kept_once_and_only_our_own(rig):
     requests = rig.answer_with(
         ok(items=[opened, *foreign], next_cursor="c"), ok(items=[sent, opened], next_cursor="c")
     )
-    assert [(event.word, event.kind) for event in rig.poll().events] == [
+    assert [(event.word, event.kind) for event in rig.poll().reports] == [
         ("sent", "pending"),
         ("opened", "delivered"),
     ]

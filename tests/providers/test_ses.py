@@ -79,7 +79,7 @@ def test_a_bounce_is_read_alike_whether_pushed_or_polled(bounce_type, subtype, k
 
 def pushed(event_type, **fields):
     sent = {"references": ["msg_a-1"], "message_id": "id-1", "sent_at": "2031-03-04T09:00:00.000Z"}
-    return from_queue({"ses_event": event_type, **sent, **fields}).event
+    return from_queue({"ses_event": event_type, **sent, **fields}).report
 
 
 @pytest.mark.parametrize(

@@ -41,8 +41,8 @@ def told(rig, sent, others=OTHERS, **changes):
     """The last verdict for each address that is named, and under "" for nobody, if no name explains it."""
     polled = rig.poll(sent.ids, **{"others": tuple(one.address for one in others)} | changes)
     assert polled.status == "found", polled
-    named = {event.kind for event in polled.events if event.recipient} - {"delivered"}
-    events = (event for event in polled.events if event.recipient or event.kind not in named)
+    named = {event.kind for event in polled.reports if event.recipient} - {"delivered"}
+    events = (event for event in polled.reports if event.recipient or event.kind not in named)
     return {event.recipient: event.kind for event in events if event.kind != "pending"}
 
 
@@ -124,7 +124,7 @@ def test_resend_without_metrics_goes_by_its_last_event_and_its_list():
     rig, denied = Rig("resend:email"), httpx.Response(403, json={"name": "invalid_access"})
     entry = {"email": BOB, "origin": "bounce", "source_id": "id_1"}
     rig.answer_with({"last_event": "delivered"}, denied, httpx.Response(404), entry)
-    events = rig.poll(others=(BOB,)).events
+    events = rig.poll(others=(BOB,)).reports
     assert [(event.recipient, event.kind) for event in events] == [("", "delivered"), (BOB, "hard_bounce")]
 
 
@@ -184,7 +184,7 @@ def test_an_address_inside_a_longer_one_is_not_taken_as_blocked():
 def test_infrai_events_that_all_name_the_first_to_may_be_about_anybody(words, named, expected):
     rig, items = Rig("infrai:email"), [{"type": word, "recipient": named} for word in reversed(words)]
     rig.answer_with({"ok": True, "data": {"items": items}})
-    events = rig.poll(others=(BOB,)).events
+    events = rig.poll(others=(BOB,)).reports
     assert [(each.kind, each.recipient) for each in events if each.kind != "pending"] == expected
 
 
@@ -212,7 +212,7 @@ def test_a_search_finds_a_send_that_went_in_lower_case(rig):
 @on(["resend:email", "postmark:email", "sendgrid:email"])
 def test_a_feed_names_the_recipient_that_bounced(rig):
     send(rig, {BOB: "hard_bounce"})
-    assert [(news.to.lower(), news.event.kind) for news in rig.feed()] == [(BOB, "hard_bounce")]
+    assert [(news.to.lower(), news.report.kind) for news in rig.feed()] == [(BOB, "hard_bounce")]
 
 
 @on(HAVE_LISTS)

@@ -313,7 +313,7 @@ def test_an_email_to_several_people_with_an_inline_file_is_as_in_the_vendors_spe
     sent = rig.send(content=content, others=others)
     rig.clock.sleep(10)
     assert any(
-        each.recipient for each in rig.poll(sent.ids, others=tuple(one.address for one in others)).events
+        each.recipient for each in rig.poll(sent.ids, others=tuple(one.address for one in others)).reports
     )
     known = {finding for listed in KNOWN_GAPS[name].values() for finding in listed}
     assert findings(load(name), exchanges) - known == set()

@@ -148,7 +148,7 @@ def rejected(code):
 def test_a_failure_after_acceptance_says_whether_the_account_caused_it(route, reply, account_fault):
     rig = Rig(route)
     rig.answer_with(reply)
-    (event,) = rig.poll(handle="id_1.full").events
+    (event,) = rig.poll(handle="id_1.full").reports
     assert (event.kind, event.account_fault) == ("failed", account_fault)
 
 

@@ -1,6 +1,6 @@
 """Messages for the pure rules, which need no stack."""
 
-from sendledger.domain.before_save import before_save
+from sendledger.delivery.records import before_save
 from sendledger.domain.message import Message, Recipient, Request, Retention
 from sendledger.domain.settings import Settings
 from sendledger.outcome.next_read import ReadPlan

@@ -20,6 +20,7 @@ from sendledger.domain.next_action import actions
 from sendledger.domain.outcomes import SendResult
 from sendledger.domain.suppression import new_entry
 from sendledger.domain.timeline import Timeline
+from sendledger.outcome.learn import accept
 from sendledger.outcome.verdicts import verdict_for
 from sendledger.send import lease, replies
 from sendledger.send.decision import Call, Prepared, Seen, decide, give_up_lease
@@ -103,7 +104,7 @@ def workers(world, people, offer):
     for held in world.calling:
         rest = world._replace(calling=tuple(one for one in world.calling if one is not held))
         gone = rest._replace(reached=world.reached | (set(range(people)) - set(held.send.left_out)))
-        yield gone, replies.accept(message, held.send, (held.send.id,), PLAN, now)
+        yield gone, accept(message, held.send, (held.send.id,), PLAN, now)
         for outcome in ("unknown", "retry", "permanent"):
             changed = replies.not_accepted(message, held, SendResult(outcome), [offer], 0, now)
             yield gone if outcome == "unknown" else rest, changed

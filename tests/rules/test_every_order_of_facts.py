@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 import pytest
 
+from sendledger.domain.copies import Report
 from sendledger.domain.message import Lease, Send
 from sendledger.domain.next_action import next_action
-from sendledger.domain.outcomes import PollResult, ProviderEvent
+from sendledger.domain.outcomes import PollResult
 from sendledger.domain.timeline import Timeline
 from sendledger.outcome import learn
 from sendledger.outcome.facts import facts_in, placed
+from sendledger.outcome.learn import accept
 from sendledger.outcome.verdicts import suppressions, verdict_for
-from sendledger.send.replies import accept
 from sendledger_contract.states import END_STATES, MOVES
 from tests.rules.messages import PLAN, START, address, queued
 
@@ -73,15 +74,14 @@ def tell(message, group, by_read=False):
     message = accepted(message, group[0].copy)
     copy = message.copy_with(group[0].copy)
     said = [
-        ProviderEvent(one.kind, one.kind, one.second and START + one.second, recipient=named(one))
-        for one in group
+        Report(one.kind, one.kind, one.second and START + one.second, recipient=named(one)) for one in group
     ]
     events = tuple(placed(message, copy, said, str))
     entries = suppressions(message, facts_in(events, NOW)) - suppressions(message, copy.facts)
     if by_read:
         changed = learn.from_read(message, copy.ids[0], PollResult("found", events), NOW, PLAN, NOW)
     else:
-        changed = learn.from_events(message, copy.ids[0], events, PLAN, NOW)
+        changed = learn.from_reports(message, copy.ids[0], events, PLAN, NOW)
     return changed or message, entries
 
 
@@ -164,6 +164,6 @@ def test_the_same_facts_give_the_same_states_and_suppressions_by_moves_in_the_ta
 @pytest.mark.parametrize(("first", "second"), [*product([None, 10, 20], repeat=2)])
 def test_a_fact_that_is_met_again_later_keeps_its_time(first, second):
     message, _ = tell(accepted(queued(), "first"), [Told("soft_bounce", first), Told("delivered", second)])
-    events = [ProviderEvent("soft_bounce", "soft_bounce", first and START + first)]
+    events = [Report("soft_bounce", "soft_bounce", first and START + first)]
 
-    assert learn.from_events(message, "first", events, PLAN, NOW + 500) is None
+    assert learn.from_reports(message, "first", events, PLAN, NOW + 500) is None

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from sendledger.delivery.bad_news import BadNewsFeed
+from sendledger.delivery.bad_news import BounceFeed
 from sendledger.domain import feed_cursor
 from sendledger_local.simulator import Fate
 from soak import stories, world
@@ -57,7 +57,7 @@ def test_keeping_another_applications_row_is_noticed(monkeypatch):
         for row in rows:
             self.store.messages.claim_provider_ids(provider.type, [row.id], "", self.clock.now() + DAY)
 
-    monkeypatch.setattr(BadNewsFeed, "apply", apply)
+    monkeypatch.setattr(BounceFeed, "apply", apply)
 
     assert "leak" in rules_broken(complaints("postmark", bulk=Bulk(strangers=9)))
 

@@ -31,7 +31,7 @@ def test_the_reader_follows_writers_that_collide_stall_die_and_cross_a_week():
     }
     assert [str(violation) for one in journals for violation in oracle.judge(one)] == []
     assert len({week for week, _ in chains}) > 1
-    assert len({lane for _, lane in chains}) > 1
+    assert len({track for _, track in chains}) > 1
     assert sum(one.tally["batch_retried"] for one in journals) > 0
     assert all(sum(page.short for page in one.event_pages) > 1 for one in journals)
 

@@ -6,13 +6,12 @@ from itertools import count, islice
 
 import pytest
 
+import sendledger.delivery.records as writer
 from sendledger.delivery import attempt, bounce_check, publish
 from sendledger.delivery.evidence import Evidence
 from sendledger.domain import (
-    before_save,
     doubt_schedule,
     fallback,
-    leave_out,
     matching,
     resolve_rules,
     stops,
@@ -21,8 +20,9 @@ from sendledger.domain import (
 from sendledger.domain.copies import Copy
 from sendledger.outcome import learn, record, verdicts
 from sendledger.providers.provider import Provider
-from sendledger.send import replies
-from sendledger.store import PreSendRead, Store, controls, records, spend
+from sendledger.send import decision, replies
+from sendledger.send.last_read import PreSendRead
+from sendledger.store import controls, records, spend
 from sendledger.store.table import Table
 from soak import stories
 from soak.figures import run_seed
@@ -144,12 +144,12 @@ def test_a_timeout_taken_for_a_reason_to_retry_is_caught(wrap):
 
 
 def test_a_retry_without_a_suppression_read_is_caught(wrap):
-    def read_before_send(read, store, stored, *others, **options):
+    def read_before_send(read, store, pauses, stored, *others, **options):
         if stored.message.sending.attempts > 1:
             return PreSendRead([], controls.ControlsView(None), stored, [], None)
-        return read(store, stored, *others, **options)
+        return read(store, pauses, stored, *others, **options)
 
-    wrap(Store, "read_before_send", read_before_send)
+    wrap(attempt, "read_before_send", read_before_send)
 
     assert caught("suppression", seed=7)
 
@@ -308,7 +308,7 @@ def test_an_email_sent_without_a_look_for_a_bounce_is_caught(monkeypatch):
 
 def test_an_erasure_that_later_reads_undo_is_caught(wrap):
     wrap(
-        before_save,
+        writer,
         "without_erased",
         lambda wipe, one: wipe(one) if one.timeline.entries[-1].type == "erased" else one,
     )
@@ -318,7 +318,7 @@ def test_an_erasure_that_later_reads_undo_is_caught(wrap):
 
 def test_a_send_during_a_pause_is_caught(wrap):
     wrap(
-        Store,
+        attempt,
         "read_before_send",
         lambda read, *given: replace(read(*given), controls=controls.ControlsView(None)),
     )
@@ -368,7 +368,7 @@ def one_of_several(kind):
 
 
 def test_a_cc_that_is_not_checked_is_caught(monkeypatch):
-    monkeypatch.setattr(leave_out, "barred", lambda *_: {})
+    monkeypatch.setattr(decision, "barred", lambda *_: {})
 
     assert caught("suppression: Sent to a suppressed", seed=1, where=one_of_several("suppress"))
 
@@ -378,7 +378,7 @@ def test_a_cc_that_is_dropped_with_another_is_caught(wrap):
         found = original(message, *rest)
         return {place: reason for reason in found.values() for place in range(1, len(message.recipients))}
 
-    wrap(leave_out, "barred", barred)
+    wrap(decision, "barred", barred)
 
     assert caught("stranded: Recipient", seed=1, where=one_of_several("suppress"))
 

@@ -4,13 +4,13 @@ import os
 from functools import cache
 from typing import Any
 
+from sendledger.admin.whole_store import WholeStore
 from sendledger.api.resend.paths import is_for_resend
 from sendledger.infra.aws import Aws
 from sendledger.runtime.invocation import Context, Handler
-from sendledger.store import Store
 
 
-def build(store: Store) -> Handler:
+def build(store: WholeStore) -> Handler:
     def handle(event: dict[str, Any], _: Context) -> dict[str, Any]:
         key = store.keys.holder((event.get("headers") or {}).get("authorization", ""))
         if key:
@@ -24,7 +24,7 @@ def build(store: Store) -> Handler:
 
 @cache
 def _deployed() -> Handler:
-    return build(Store(Aws(), os.environ["SENDLEDGER_TABLE"], ""))
+    return build(WholeStore(Aws(), os.environ["SENDLEDGER_TABLE"], ""))
 
 
 def handler(event: dict[str, Any], context: Context) -> dict[str, Any]:

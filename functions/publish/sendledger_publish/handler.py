@@ -4,18 +4,20 @@ import os
 from functools import cache
 from typing import Any
 
+from sendledger.admin.whole_store import WholeStore
 from sendledger.delivery.publish import Publisher
 from sendledger.infra.aws import Aws, EventBridgeBus, SqsQueue
 from sendledger.infra.clock import Clock, SystemClock
 from sendledger.infra.messaging import EventBus, Queue
 from sendledger.infra.telemetry import InvocationFailed, Telemetry
 from sendledger.runtime.invocation import Context, Handler
-from sendledger.store import Store
 from sendledger.store.stream import read_batch
 
 
-def build(store: Store, bus: EventBus, dead_letters: Queue, clock: Clock, telemetry: Telemetry) -> Handler:
-    publisher = Publisher(store, bus, dead_letters, clock, telemetry)
+def build(
+    store: WholeStore, bus: EventBus, dead_letters: Queue, clock: Clock, telemetry: Telemetry
+) -> Handler:
+    publisher = Publisher(store.suppressions, store.events, store.usage, bus, dead_letters, clock, telemetry)
 
     def handle(event: dict[str, Any], _: Context) -> dict[str, Any]:
         try:
@@ -35,7 +37,7 @@ def build(store: Store, bus: EventBus, dead_letters: Queue, clock: Clock, teleme
 def _deployed() -> Handler:
     aws, environment = Aws(), os.environ
     return build(
-        Store(aws, environment["SENDLEDGER_TABLE"], ""),
+        WholeStore(aws, environment["SENDLEDGER_TABLE"], ""),
         EventBridgeBus(aws, environment["SENDLEDGER_EVENT_BUS"]),
         SqsQueue(aws, environment["SENDLEDGER_EVENTS_DLQ_URL"]),
         SystemClock(),

@@ -16,6 +16,7 @@ import sendledger_post.handler
 import sendledger_publish.handler
 import sendledger_send.handler
 import sendledger_unsubscribe.handler
+from sendledger.admin.whole_store import WholeStore
 from sendledger.delivery.post_events import Poster
 from sendledger.domain.event_posts import Endpoint
 from sendledger.domain.settings import Settings
@@ -26,7 +27,6 @@ from sendledger.providers.document import Providers
 from sendledger.providers.http import new_client
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.invocation import Handler
-from sendledger.store import Store
 from sendledger.templating.renderer import Renderer
 from sendledger_local import template
 from sendledger_local.bookmark import Bookmark
@@ -96,7 +96,7 @@ class Stack:
         self.runtime = Runtime(
             settings=settings or Settings(),
             clock=clock,
-            store=Store(self.aws, self.name, self.name),
+            store=WholeStore(self.aws, self.name, self.name),
             providers=providers,
             hash_key=lambda: HASH_KEY,
             http=self._open.enter_context(new_client(transport)),
@@ -138,8 +138,8 @@ class Stack:
     def _build_functions(self) -> dict[str, Function]:
         runtime = self.runtime
 
-        def store(function: str) -> Store:
-            return Store(RoleAws(self.aws, function, self.denied.add), self.name, self.name)
+        def store(function: str) -> WholeStore:
+            return WholeStore(RoleAws(self.aws, function, self.denied.add), self.name, self.name)
 
         def on_instances(function: str, build: Callable[[Runtime], Handler]) -> Instances:
             return Instances(lambda: build(replace(runtime.for_new_instance(), store=store(function))))

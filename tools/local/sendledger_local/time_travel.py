@@ -4,7 +4,7 @@ import json
 import threading
 from collections import Counter
 
-from sendledger.domain.feed_cursor import FEED_EVERY
+from sendledger.domain.outcomes import FEED_EVERY
 from sendledger.infra.aws import Aws
 from sendledger.store.controls import Controls, ControlsView
 from sendledger.store.cursors import Cursors

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from sendledger.admin.whole_store import WholeStore
 from sendledger.delivery.clean_up import clean_up
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.records import RecordWriter, Rule
@@ -10,7 +11,6 @@ from sendledger.domain.message import Message
 from sendledger.domain.recipients import place_of
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
-from sendledger.store import Store
 from sendledger.store.recipients import Pointer
 from sendledger.store.records import Stored
 from sendledger_contract.errors import Unavailable
@@ -40,7 +40,7 @@ class Erased:
 
 @dataclass(frozen=True)
 class Eraser:
-    store: Store
+    store: WholeStore
     records: RecordWriter
     deadline: Deadline
     clock: Clock

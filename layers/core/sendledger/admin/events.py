@@ -1,11 +1,13 @@
 """Listing events. Their tags come from the records, so that erasure and retention hold for them too."""
 
+from sendledger.admin.whole_store import WholeStore
 from sendledger.domain.event_cursor import EventCursor
 from sendledger.infra.messaging import Event
-from sendledger.store import Store
 
 
-def list_events(store: Store, cursor: EventCursor, limit: int, now: float) -> tuple[list[Event], EventCursor]:
+def list_events(
+    store: WholeStore, cursor: EventCursor, limit: int, now: float
+) -> tuple[list[Event], EventCursor]:
     events, cursor = store.events.page(cursor, limit, now)
     ids = (event.detail["message_id"] for event in events if "tags" in event.detail)
     # By reference, since an idempotency key that is used again makes a new message under the old id.

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from sendledger.admin import status
-from sendledger.delivery.feed_cover import BAD_NEWS
+from sendledger.admin.whole_store import WholeStore
+from sendledger.delivery.feed_cover import BOUNCE_FEED
 from sendledger.domain.scrub import scrub_detail
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
@@ -12,14 +13,13 @@ from sendledger.providers.base import Check
 from sendledger.providers.document import Providers
 from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider
-from sendledger.store import Store
 from sendledger.store.controls import ControlsView
 from sendledger.store.cursors import CursorsView
 from sendledger_contract.states import CHANNELS
 
 
 def check_health(
-    providers: Providers, new_session: Callable[[], Session], store: Store, clock: Clock
+    providers: Providers, new_session: Callable[[], Session], store: WholeStore, clock: Clock
 ) -> list[Check]:
     def check(provider: Provider) -> list[Check]:
         found = provider.check(new_session())
@@ -56,7 +56,7 @@ def _document(providers: Providers) -> Check:
     return Check("providers", True, "; ".join(said))
 
 
-def _drain(store: Store, now: float) -> Check:
+def _drain(store: WholeStore, now: float) -> Check:
     last = status.last_finished_run(store.runs, now)
     if notice := status.stalled_drain(last, now):
         return _failed("drain", notice)
@@ -67,7 +67,7 @@ def _drain(store: Store, now: float) -> Check:
 def _bounce_feeds(providers: Providers, cursors: CursorsView, now: float) -> Iterator[Check]:
     failing = {notice.provider: notice for notice in status.failing_feeds(providers, cursors, now)}
     for provider in providers.by_name:
-        own = [one for key, one in cursors.feeds.items() if key[:2] == (BAD_NEWS, provider)]
+        own = [one for key, one in cursors.feeds.items() if key[:2] == (BOUNCE_FEED, provider)]
         name = f"{provider} bounce feed"
         if provider in failing:
             yield _failed(name, failing[provider])

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from sendledger.admin.whole_store import WholeStore
 from sendledger.delivery.evidence import neighbours
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.prepare import Preparer
@@ -23,7 +24,6 @@ from sendledger.providers.base import ArchivedMessage, ProviderError
 from sendledger.providers.document import Providers
 from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider, describe
-from sendledger.store import Store
 from sendledger_contract.addresses import parse_address
 from sendledger_contract.errors import Conflict, Problem
 
@@ -35,7 +35,7 @@ _IN_FLIGHT = 60  # A send under way at an erasure may be dated a little after it
 class Rebuilder:
     preparer: Preparer
     poller: Poller
-    store: Store
+    store: WholeStore
     hasher: Hasher
     clock: Clock
 

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from sendledger.delivery.feed_cover import BAD_NEWS
-from sendledger.domain.failover import RECHECK
+from sendledger.admin.whole_store import WholeStore
+from sendledger.delivery.feed_cover import BOUNCE_FEED
 from sendledger.domain.health import Health
-from sendledger.domain.times import HOUR, MINUTE
+from sendledger.domain.times import HOUR, MINUTE, RECHECK
 from sendledger.providers.document import Providers
-from sendledger.store import Store
 from sendledger.store.controls import ControlsView
 from sendledger.store.cursors import CursorsView
 from sendledger.store.due import DueRow
@@ -35,7 +34,7 @@ class Notice:
     first_expires_at: float | None = None
 
 
-def notices(providers: Providers, store: Store, last_run: Run | None, now: float) -> list[Notice]:
+def notices(providers: Providers, store: WholeStore, last_run: Run | None, now: float) -> list[Notice]:
     controls = store.controls.get()
     holds = [*_pauses(controls), *outages(providers, controls, now)]
     if holds:
@@ -119,7 +118,7 @@ def _healths(providers: Providers, controls: ControlsView) -> Iterator[tuple[str
 def failing_feeds(providers: Providers, cursors: CursorsView, now: float) -> Iterator[Notice]:
     """Only feeds that once worked: late checks stand in for one that the account lacks."""
     for name in providers.by_name:
-        own = [one for key, one in cursors.feeds.items() if key[:2] == (BAD_NEWS, name)]
+        own = [one for key, one in cursors.feeds.items() if key[:2] == (BOUNCE_FEED, name)]
         since = min((one.worked_at for one in own if one.failures and one.worked_at is not None), default=now)
         if now - since >= _FEED_SILENCE:
             detail = f"The bounce feed of {name} has failed for {_minutes(now - since)}."

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from sendledger.domain.hashing import MESSAGE_ID
+from sendledger_contract.message_ids import MESSAGE_ID
 from sendledger_contract.message_request import NAME_PATTERN, IdempotencyKey, Locale, Name, Time, Topic
 from sendledger_contract.operating import AuditAction
 from sendledger_contract.states import Channel, State

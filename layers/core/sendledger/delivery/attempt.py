@@ -16,8 +16,8 @@ from sendledger.delivery.sms_guards import Reservation, SmsGuards
 from sendledger.delivery.wake_ups import WakeUps
 from sendledger.domain.failover import Go, Offer, Wait
 from sendledger.domain.message import Lease, Message
+from sendledger.domain.next_action import rank
 from sendledger.domain.outcomes import SendResult
-from sendledger.domain.priority import rank
 from sendledger.domain.reasons import Reason
 from sendledger.domain.scrub import scrub_detail
 from sendledger.domain.settings import Settings
@@ -39,9 +39,11 @@ from sendledger.send.decision import (
     decide,
     give_up_lease,
 )
+from sendledger.send.last_read import PreSendRead, read_before_send
 from sendledger.send.lease import holds
-from sendledger.store import PreSendRead, Store
+from sendledger.store import Store
 from sendledger.store.records import Stored
+from sendledger.store.suppressions import Suppressions
 from sendledger_contract.content import Content
 
 
@@ -68,6 +70,7 @@ class Claim(NamedTuple):
 @dataclass(frozen=True)
 class Attempts:
     store: Store
+    suppressions: Suppressions
     records: RecordWriter
     calls: ProviderCalls
     health: ProviderHealth
@@ -127,7 +130,7 @@ class Attempts:
         message, limit = stored.message, self.calls.send_limit(claim.provider)
         is_new_email = message.request.channel == "email" and not claim.lease.is_replay
         earlier = self.bounce_check.earlier_ids(message) if is_new_email else []
-        read = self.store.read_before_send(stored, earlier, limit)
+        read = read_before_send(self.store, self.health.controls, stored, earlier, limit)
         self.calls.limiter.learn_from(limit, read.limit)
         stored, decision = self._decide(read, claim.lease, prepared)
         if not isinstance(decision, Call):
@@ -137,7 +140,7 @@ class Attempts:
         held = None if polled else claim.turn  # It has passed while we polled.
         turn = held or self.calls.turn_under_lease(limit, rank(message), self.settings.send_timeout_seconds)
         if polled or not (held or (turn and not turn.booked)):
-            read = self.store.read_before_send(stored)
+            read = read_before_send(self.store, self.health.controls, stored)
             stored, decision = self._decide(read, claim.lease, prepared._replace(has_turn=turn is not None))
         return stored, read, decision
 
@@ -171,7 +174,7 @@ class Attempts:
             self.guards.count(why.reason)
         with self.telemetry.best_effort("giving an unsubscribe its address", message_id=message.id):
             for entry in read.blocking:
-                self.store.suppressions.learn_address(entry, message, self.clock.now())
+                self.suppressions.learn_address(entry, message, self.clock.now())
         return stored
 
     def _call(self, http: Session, claim: Claim, message: Message) -> SendResult:

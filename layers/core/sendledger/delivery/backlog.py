@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.domain.message import Message
-from sendledger.domain.priority import Priority, rank
+from sendledger.domain.next_action import Priority, rank
 from sendledger.domain.rate_limit import HEADROOM
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
-from sendledger.delivery.feed_cover import BAD_NEWS, FeedCover
+from sendledger.delivery.feed_cover import BOUNCE_FEED, FeedCover
 from sendledger.delivery.poll import Poller
 from sendledger.delivery.records import RecordGone, RecordWriter, Rule
 from sendledger.domain.copies import Copy
-from sendledger.domain.feed_cursor import FeedTiming, Span
-from sendledger.domain.outcomes import BadNews, Page, PollResult
+from sendledger.domain.outcomes import FeedRow, FeedTiming, Page, PollResult, Span
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import DAY
 from sendledger.infra.clock import Clock
@@ -23,7 +22,6 @@ from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider
 from sendledger.providers.search import CLOCK_SLACK
 from sendledger.store import Store
-from sendledger.store.cursors import CursorsView
 from sendledger.store.records import Stored
 
 _RECENT_MESSAGES = 50  # To an address, among which a row that names no message is looked for.
@@ -31,7 +29,7 @@ _THREADS = 8
 
 
 @dataclass(frozen=True)
-class BadNewsFeed:
+class BounceFeed:
     cover: FeedCover
     poller: Poller
     outcomes: Outcomes
@@ -39,10 +37,10 @@ class BadNewsFeed:
     store: Store
     settings: Settings
     clock: Clock
-    kind: str = BAD_NEWS
+    kind: str = BOUNCE_FEED
 
-    def lists(self, provider: Provider, cursors: CursorsView) -> Sequence[str]:
-        return self.cover.lists(provider, cursors)
+    def lists(self, provider: Provider) -> Sequence[str]:
+        return self.cover.lists(provider)
 
     def timing(self, provider: Provider) -> FeedTiming:
         if provider.abilities.feed_is_whole_list:
@@ -51,13 +49,13 @@ class BadNewsFeed:
             return FeedTiming(look_back=last_check + DAY, every=DAY, overlap=last_check)
         return FeedTiming(look_back=self.settings.record_retention_days * DAY)
 
-    def fetch(self, provider: Provider, http: Session, name: str, span: Span) -> Page[BadNews]:
+    def fetch(self, provider: Provider, http: Session, name: str, span: Span) -> Page[FeedRow]:
         return provider.adapter.feed(http, name, span)
 
-    def apply(self, provider: Provider, rows: Sequence[BadNews]) -> None:
+    def apply(self, provider: Provider, rows: Sequence[FeedRow]) -> None:
         in_parallel(lambda news: self._apply(provider, news), rows, _THREADS)
 
-    def _apply(self, provider: Provider, row: BadNews) -> None:
+    def _apply(self, provider: Provider, row: FeedRow) -> None:
         key = self.outcomes.key_of(row.to)
         named = self._copies(provider, self.store.messages.with_provider_id(row.id)) if row.id else []
         named = [(stored, copy) for stored, copy in named if row.id in copy.ids]
@@ -65,10 +63,10 @@ class BadNewsFeed:
             if not row.conclusive:
                 self._change(stored, partial(feed_rows.prompt, copy.ids[0], row, key))
             elif feed_rows.could_change(stored.message, copy, row, key):
-                said = PollResult("found", (replace(row.event, recipient=row.to),))
+                said = PollResult("found", (replace(row.report, recipient=row.to),))
                 with suppress(RecordGone):
-                    self.outcomes.record_events(
-                        stored, copy, self.poller.scrubbed(stored.message, said).events
+                    self.outcomes.record_reports(
+                        stored, copy, self.poller.scrubbed(stored.message, said).reports
                     )
         if not row.by_address:
             return

@@ -7,31 +7,33 @@ from typing import Any
 
 from sendledger.delivery.bulk_reads import BulkReads
 from sendledger.delivery.deadline import Deadline
-from sendledger.delivery.due_work import Counts, DueWork
+from sendledger.delivery.due_work import DueWork
 from sendledger.delivery.newcomers import Newcomers
 from sendledger.delivery.provider_calls import Pace
 from sendledger.delivery.trials import Trials
 from sendledger.delivery.wake_ups import WakeUps
-from sendledger.domain.failover import RECHECK
 from sendledger.domain.hashing import new_token
 from sendledger.domain.message import serial_from
-from sendledger.domain.next_action import LANES, SEND_LANES, Lane
-from sendledger.domain.priority import Priority
+from sendledger.domain.next_action import LANES, SEND_LANES, Lane, Priority
 from sendledger.domain.settings import Settings
+from sendledger.domain.times import RECHECK
 from sendledger.infra.clock import Clock
+from sendledger.infra.counts import Counts
 from sendledger.infra.messaging import Delayed, Queue
 from sendledger.infra.parallel import in_parallel
 from sendledger.infra.telemetry import Telemetry
 from sendledger.store import Store
+from sendledger.store.controls import Controls
 from sendledger.store.due import DueRow
 from sendledger.store.records import DUE_SHARDS, PAUSED, waiting_for
-from sendledger.store.runs import Run
+from sendledger.store.runs import Run, Runs
 
 HALF_TICK = 30  # The schedule ticks once a minute, and each tick queues another run for this much later.
 RUN_SECONDS = 25  # No work starts after this, so a run is over before the next one.
 LOOK_AHEAD = 65  # Sends due before the next tick get a wake-up from this one.
 SPREAD_ABOVE = 2000  # Due reads. One run clears more than this with time to spare.
 _DEADLINES_WOKEN = 100
+_PUBLIC_NAMES = {"poll": "read", "end_unsent": "withdraw", "clean_up": "tidy"}  # In GET /v1/drain/runs.
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Drain:
     bulk_reads: Callable[[Pace, Counts], BulkReads]
     trials: Trials
     store: Store
+    controls: Controls
+    runs: Runs
     run_queue: Queue
     wake_ups: WakeUps
     deadline: Deadline
@@ -71,7 +75,7 @@ class Drain:
         if request.trigger == "schedule":
             with self.telemetry.best_effort("queueing the half tick"):
                 self.run_queue.put([RunRequest("half_tick").delayed(HALF_TICK)])
-        runs, began, counts = self.store.runs, self.clock.monotonic(), Counts()
+        runs, began, counts = self.runs, self.clock.monotonic(), Counts()
         run = Run(
             new_token(), request.trigger, self.clock.now(), serial_from(began), self.deadline.lease_until
         )
@@ -92,7 +96,8 @@ class Drain:
         finally:
             if run.status != "running":
                 duration_ms = round((self.clock.monotonic() - began) * 1000)
-                run = replace(run, duration_ms=duration_ms, counts=dict(counts.totals))
+                totals = {_PUBLIC_NAMES.get(name, name): count for name, count in counts.totals.items()}
+                run = replace(run, duration_ms=duration_ms, counts=totals)
                 with self.telemetry.best_effort("releasing the run lease"):
                     runs.release(scope, run, reads_left)
                 runs.record(run)
@@ -108,7 +113,7 @@ class Drain:
 
     def _work(self, request: RunRequest, left_behind: bool, stop_at: float, counts: Counts) -> int:
         """Returns how many reads it had no time for."""
-        now, controls = self.clock.now(), self.store.controls.get()
+        now, controls = self.clock.now(), self.controls.get()
         # Looking as far ahead as a message waits lets a resume or a recovery take effect at once. At other
         # times it would only read scheduled messages over and over.
         rows = self._rows(request, now, RECHECK if controls.messages_may_be_waiting(now) else LOOK_AHEAD)
@@ -136,7 +141,7 @@ class Drain:
         self.bulk_reads(Pace.for_run(stop_at), counts).run(due, process, main_run=request.is_main)
         # One of those sends may have ended an outage.
         if due and any(waiting_for(row.hint) for row in waiting):
-            controls = self.store.controls.get()
+            controls = self.controls.get()
             freed = [row for row in waiting if row.id not in trials and controls.wait_is_over(row.hint)]
             counts.add("due", len(freed))
             work.process_rows(freed, {row.id for row in freed})

@@ -1,7 +1,6 @@
 """Working through due rows on many threads, so that no slow provider or bad row holds up another."""
 
-import threading
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -12,6 +11,7 @@ from sendledger.delivery.process import Processor
 from sendledger.delivery.records import RecordGone, RecordWriter
 from sendledger.domain.next_action import LANES, SEND_LANES, due_action
 from sendledger.infra.clock import Clock
+from sendledger.infra.counts import Counts
 from sendledger.infra.parallel import in_parallel
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
@@ -21,20 +21,6 @@ from sendledger.store.messages import Messages
 from sendledger.store.records import Stored
 
 Task = TypeVar("Task")
-
-_PUBLIC_NAMES = {"poll": "read", "end_unsent": "withdraw", "clean_up": "tidy"}  # In GET /v1/drain/runs.
-
-
-class Counts:
-    """What a run has done. Safe to share between threads."""
-
-    def __init__(self) -> None:
-        self.totals: Counter[str] = Counter()
-        self._lock = threading.Lock()
-
-    def add(self, name: str, amount: int = 1) -> None:
-        with self._lock:
-            self.totals[_PUBLIC_NAMES.get(name, name)] += amount
 
 
 @dataclass(frozen=True)

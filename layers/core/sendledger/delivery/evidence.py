@@ -1,19 +1,20 @@
 """Our other messages as evidence about a send in doubt: is the archive up to date, and the right one?"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
 from sendledger.delivery.provider_calls import ProviderCalls
-from sendledger.delivery.provider_queries import poll_query, search_query
+from sendledger.delivery.provider_queries import addressees, poll_query
 from sendledger.domain.hashing import Hasher
-from sendledger.domain.matching import LATE_ARRIVAL
+from sendledger.domain.matching import GREY_ZONE, LATE_ARRIVAL
 from sendledger.domain.message import Doubt, Message, Send
 from sendledger.domain.recipients import first_to
 from sendledger.domain.resolve_rules import Witness, is_witness, listed_witness
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import DAY, HOUR
 from sendledger.infra.clock import Clock
+from sendledger.providers.base import SearchQuery
 from sendledger.providers.provider import Provider
 from sendledger.store import Store
 
@@ -47,7 +48,7 @@ class Evidence:
         for other in islice(by_old, _READ_BACKS):
             with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
                 [result] = provider.poll(http, [poll_query(other, other.copies[0])])
-            if result.status == "found" and result.events:
+            if result.status == "found" and result.reports:
                 return True
         return False
 
@@ -140,3 +141,13 @@ def neighbours(
     if any(one.id not in records and one.due_at + one.retain_days * DAY <= clock.now() for one in near):
         return None
     return [stored.message for stored in records.values()]
+
+
+def search_query(
+    message: Message, without: Collection[int], began: float, ended: float, options: dict[str, str]
+) -> SearchQuery:
+    """For a send that has a To address left, and whose calls were made between these times."""
+    assert first_to(message, without)
+    to = addressees(message, without)[0].address
+    since, until = began - GREY_ZONE, ended + LATE_ARRIVAL
+    return SearchQuery(message.request.channel, to, message.reference, since, until, options)

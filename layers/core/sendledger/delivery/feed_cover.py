@@ -12,7 +12,7 @@ from sendledger.outcome.cover_rules import TRUSTED_FOR
 from sendledger.providers.provider import Provider
 from sendledger.store.cursors import Cursors, CursorsView, FeedKey
 
-BAD_NEWS = "bad_news"
+BOUNCE_FEED = "bad_news"
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,9 @@ class FeedCover:
             return self.store.get(self.clock.now())
         return None
 
-    def lists(self, provider: Provider, cursors: CursorsView) -> tuple[str, ...]:
+    def lists(self, provider: Provider) -> tuple[str, ...]:
         if provider.abilities.feed_is_whole_list:
-            busy_at = cursors.sweep(provider.name).busy_at
+            busy_at = self.cursors.sweep(provider.name).busy_at if self.cursors else None
             if busy_at is None or self.clock.now() > busy_at + DAY or not self.settings.late_check_seconds:
                 return ()
         return provider.feed_names
@@ -42,8 +42,7 @@ class FeedCover:
         if not provider.feed_names or (cursors := self.cursors) is None:
             return 0
         found = [
-            cursors.feeds.get(FeedKey(BAD_NEWS, provider.name, name))
-            for name in self.lists(provider, cursors)
+            cursors.feeds.get(FeedKey(BOUNCE_FEED, provider.name, name)) for name in self.lists(provider)
         ]
         working = found and all(cursor and cursor.working for cursor in found)
         on_its_account = copy.account is not None and copy.account == cursors.cover(provider.name).account

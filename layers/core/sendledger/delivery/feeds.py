@@ -8,8 +8,8 @@ from typing import Any, Protocol, TypeVar
 from sendledger.delivery.deadline import OutOfTime
 from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.domain import feed_cursor
-from sendledger.domain.feed_cursor import FeedCursor, FeedTiming, Span
-from sendledger.domain.outcomes import Page
+from sendledger.domain.feed_cursor import FeedCursor
+from sendledger.domain.outcomes import FeedTiming, Page, Span
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
@@ -29,7 +29,7 @@ class Feed(Protocol[Row]):
     def kind(self) -> str:
         """Part of the stored cursor's key."""
 
-    def lists(self, provider: Provider, cursors: CursorsView) -> Sequence[str]:
+    def lists(self, provider: Provider) -> Sequence[str]:
         """The names of this provider's lists of this kind, if it has any. Each gets a cursor."""
 
     def timing(self, provider: Provider) -> FeedTiming: ...
@@ -88,7 +88,7 @@ class FeedReader:
         found = []
         for provider in self.providers().by_name.values():
             for feed in self.feeds:
-                offered = feed.lists(provider, view)
+                offered = feed.lists(provider)
                 stored = (key.name for key in view.feeds if key[:2] == (feed.kind, provider.name))
                 names = dict.fromkeys((*offered, *stored))
                 found += [_List(feed, provider, name, name in offered) for name in names]

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 
 from sendledger.domain import rate_limit
-from sendledger.domain.priority import Rank
+from sendledger.domain.next_action import Rank
 from sendledger.domain.rate_limit import BUSY_SECONDS, HEADROOM, Feedback, Limit, LimitState
 from sendledger.infra.telemetry import Telemetry
 from sendledger.store.limits import Limits, state_in

@@ -7,8 +7,7 @@ from sendledger.delivery.deadline import OutOfTime
 from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.domain import sweep_rules
 from sendledger.domain.copies import Copy
-from sendledger.domain.feed_cursor import Span
-from sendledger.domain.outcomes import Listed
+from sendledger.domain.outcomes import Listed, Span
 from sendledger.domain.settings import Settings
 from sendledger.domain.sweep_rules import Rest
 from sendledger.infra.clock import Clock

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 
 from sendledger.domain.attention import is_unsent, readable_content
-from sendledger.domain.hashing import MESSAGE_ID
 from sendledger.domain.message import Message
-from sendledger.domain.uuid_ids import from_uuid
 from sendledger.store.contents import Contents
 from sendledger.store.messages import Messages
 from sendledger.store.records import Stored
 from sendledger_contract.content import Content
 from sendledger_contract.errors import Forbidden, Gone, NotFound
+from sendledger_contract.message_ids import MESSAGE_ID, from_uuid
 from sendledger_contract.states import IN_DOUBT
 
 

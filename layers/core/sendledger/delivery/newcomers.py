@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable
 
-from sendledger.domain.priority import Priority
+from sendledger.domain.next_action import Priority
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.store.due import DueIndex, DueRow

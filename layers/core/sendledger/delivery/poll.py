@@ -9,8 +9,8 @@ from sendledger.delivery.provider_calls import ProviderCalls
 from sendledger.delivery.provider_queries import poll_query
 from sendledger.domain.copies import Copy
 from sendledger.domain.message import Message
+from sendledger.domain.next_action import poll_rank
 from sendledger.domain.outcomes import PollResult
-from sendledger.domain.priority import poll_rank
 from sendledger.domain.scrub import scrub_poll
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
@@ -62,7 +62,7 @@ class Poller:
         with suppress(OutOfTime):
             with self.calls.reading(provider, seconds, max_wait) as http:
                 [result] = provider.poll(http, [poll_query(stored.message, copy)])
-            if any(event.kind != "pending" for event in result.events):
+            if any(report.kind != "pending" for report in result.reports):
                 return self.record(stored, copy, result, http.now)
         return stored
 
@@ -75,14 +75,14 @@ class Poller:
 
     def scrubbed(self, message: Message, result: PollResult) -> PollResult:
         """Bad news comes with the provider's words, which may quote the message."""
-        bad_news = result.status != "found" or any(
-            one.kind not in ("pending", "delivered") for one in result.events
+        is_bad = result.status != "found" or any(
+            one.kind not in ("pending", "delivered") for one in result.reports
         )
         content = None
-        if bad_news and message.retention.content:
+        if is_bad and message.retention.content:
             with self.telemetry.best_effort("reading content", message_id=message.id):
                 content = self.store.contents.get(message.retention.content, with_files=False)
-        blind = message.request.sensitive or (bad_news and content is None)
+        blind = message.request.sensitive or (is_bad and content is None)
         return scrub_poll(
             result, self.providers().secrets, content, blind=blind, several=bool(message.recipients)
         )

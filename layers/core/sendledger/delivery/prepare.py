@@ -26,6 +26,7 @@ from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.providers.document import Providers
 from sendledger.store import Store
+from sendledger.store.templates import Templates
 from sendledger.templating.renderer import Renderer
 from sendledger_contract.addresses import Address, parse_address, parse_recipient
 from sendledger_contract.addressing import addresses_of
@@ -56,6 +57,7 @@ class Draft:
 class Preparer:
     providers: Callable[[], Providers]
     store: Store
+    templates: Templates
     renderer: Renderer
     hasher: Hasher
     links: UnsubscribeLinks
@@ -176,7 +178,7 @@ class Preparer:
         given = own_parts(request)
         if request.template is None:
             return given, None
-        stored = self.store.templates
+        stored = self.templates
         template = find_template(stored, request.template, request.template_version, request.locale)
         if template.channel != request.channel:
             detail = f"The template {template.name} is for {template.channel}."

@@ -11,8 +11,8 @@ import httpx
 from sendledger.delivery.deadline import Deadline, OutOfTime
 from sendledger.delivery.limiter import Ask, Limiter
 from sendledger.domain.hashing import Hasher
+from sendledger.domain.next_action import Priority, Rank
 from sendledger.domain.outcomes import Outcome
-from sendledger.domain.priority import Priority, Rank
 from sendledger.domain.rate_limit import Limit
 from sendledger.infra.clock import Clock
 from sendledger.providers.http import NotSent, Session

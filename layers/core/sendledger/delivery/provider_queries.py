@@ -5,10 +5,9 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from sendledger.domain.copies import Copy
-from sendledger.domain.matching import GREY_ZONE, LATE_ARRIVAL
 from sendledger.domain.message import Message, Send
-from sendledger.domain.recipients import all_but, as_sent, first_to
-from sendledger.providers.base import Envelope, PollQuery, SearchQuery
+from sendledger.domain.recipients import all_but, as_sent
+from sendledger.providers.base import Envelope, PollQuery
 from sendledger_contract.addresses import Addressee
 from sendledger_contract.content import Content
 
@@ -51,13 +50,3 @@ def poll_query(message: Message, copy: Copy) -> PollQuery:
         copy.accepted_at,
         tuple(others),
     )
-
-
-def search_query(
-    message: Message, without: Collection[int], began: float, ended: float, options: dict[str, str]
-) -> SearchQuery:
-    """For a send that has a To address left, and whose calls were made between these times."""
-    assert first_to(message, without)
-    to = addressees(message, without)[0].address
-    since, until = began - GREY_ZONE, ended + LATE_ARRIVAL
-    return SearchQuery(message.request.channel, to, message.reference, since, until, options)

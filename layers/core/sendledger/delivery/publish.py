@@ -10,8 +10,10 @@ from sendledger.domain.usage import Row, net_changes
 from sendledger.infra.clock import Clock
 from sendledger.infra.messaging import Delayed, Event, EventBus, Queue
 from sendledger.infra.telemetry import Telemetry
-from sendledger.store import Store
+from sendledger.store.event_log import EventLog
 from sendledger.store.stream import Batch, Change, EntryChange
+from sendledger.store.suppressions import Suppressions
+from sendledger.store.usage import Usage
 
 Work = TypeVar("Work")
 
@@ -24,7 +26,9 @@ _STATE_METRICS = {"delivered": "Delivered", "failed": "Failed", "expired": "Expi
 
 @dataclass(frozen=True)
 class Publisher:
-    store: Store
+    suppressions: Suppressions
+    events: EventLog
+    usage: Usage
     bus: EventBus
     dead_letters: Queue
     clock: Clock
@@ -40,7 +44,7 @@ class Publisher:
             elif _is_news(one):
                 events.append(_event(one.new))
         if events:  # Before the bus, so that the log has whatever a rule hears of.
-            self.store.events.append(events, self.clock)
+            self.events.append(events, self.clock)
         self._put(events)
         if batch.unreadable:
             self.dead_letters.put([Delayed({"unreadable_record": id}) for id in batch.unreadable])
@@ -54,7 +58,7 @@ class Publisher:
         """Now, while the message's record is most likely still there."""
         if change.added:
             with self.telemetry.best_effort("giving an unsubscribe its address"):
-                self.store.suppressions.with_address(change.entry, self.clock.now())
+                self.suppressions.with_address(change.entry, self.clock.now())
 
     def _put(self, events: list[Event]) -> None:
         if refused := self._keep_trying(self.bus.put, events):
@@ -70,7 +74,7 @@ class Publisher:
             return
 
         def add(row: Row) -> None:
-            self.store.usage.add(row, net[row], f"{changes[0].id} {changes[-1].id}", self.clock.now())
+            self.usage.add(row, net[row], f"{changes[0].id} {changes[-1].id}", self.clock.now())
 
         def fails(row: Row) -> bool:
             with self.telemetry.best_effort("counting usage"):

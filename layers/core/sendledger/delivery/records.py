@@ -1,11 +1,13 @@
 """The one way to change a stored message: apply a rule, and write only if nobody else wrote first."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sendledger.delivery.wake_ups import WakeUps
-from sendledger.domain.before_save import before_save
+from sendledger.domain.erase import without_erased
+from sendledger.domain.fallback import apply_fallback
 from sendledger.domain.message import Message
+from sendledger.domain.retention import apply_retention
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
 from sendledger.store.messages import Messages, Superseded
@@ -50,3 +52,10 @@ class RecordWriter:
     def replace(self, stored: Stored, message: Message) -> Stored:
         """Stores `message`, unless another worker wrote first. Returns what then stands."""
         return self.change(stored, lambda current, _: message if current.version == message.version else None)
+
+
+def before_save(message: Message, settings: Settings, now: float) -> tuple[Message, Message | None]:
+    """What follows from any change: the record to store, and with it the fallback if that starts now."""
+    message, started = apply_fallback(without_erased(message), now)
+    message = apply_retention(message, settings, now)
+    return replace(message, updated_at=now, version=message.version + 1), started

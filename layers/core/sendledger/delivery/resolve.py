@@ -14,16 +14,15 @@ from sendledger.domain.message import Doubt, Message
 from sendledger.domain.outcomes import Candidate
 from sendledger.domain.recipients import first_to
 from sendledger.domain.resolve_rules import Search
-from sendledger.domain.schedule import LAST_TRY
 from sendledger.domain.settings import Settings
-from sendledger.domain.times import MINUTE, after, elapsed
+from sendledger.domain.times import LAST_TRY, MINUTE, after, elapsed
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
+from sendledger.outcome.learn import accept
 from sendledger.outcome.record import Outcomes
 from sendledger.providers.document import Providers
 from sendledger.providers.provider import Provider
 from sendledger.send.lease import why_refused
-from sendledger.send.replies import accept
 from sendledger.store.controls import Controls
 from sendledger.store.records import Stored
 

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeGuard
 
-from sendledger.delivery.evidence import Evidence, neighbours
+from sendledger.delivery.evidence import Evidence, neighbours, search_query
 from sendledger.delivery.provider_calls import ProviderCalls
-from sendledger.delivery.provider_queries import search_query
 from sendledger.domain import matching, resolve_rules
 from sendledger.domain.doubt_schedule import PACE
 from sendledger.domain.hashing import Hasher

@@ -12,7 +12,7 @@ from sendledger.domain import failover
 from sendledger.domain.failover import Offer, Wait
 from sendledger.domain.hashing import Hasher, new_token
 from sendledger.domain.message import Doubt, Message
-from sendledger.domain.priority import rank
+from sendledger.domain.next_action import rank
 from sendledger.domain.reasons import Reason
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import MINUTE, after
@@ -22,7 +22,7 @@ from sendledger.providers.document import Providers
 from sendledger.providers.provider import Provider
 from sendledger.send import lease
 from sendledger.store import Store
-from sendledger.store.controls import ControlsView
+from sendledger.store.controls import Controls, ControlsView
 from sendledger.store.records import Stored
 from sendledger_contract.content import Content
 
@@ -38,6 +38,7 @@ class Sender:
     calls: ProviderCalls
     records: RecordWriter
     store: Store
+    controls: Controls
     hasher: Hasher
     settings: Settings
     clock: Clock
@@ -95,7 +96,7 @@ class Sender:
 
     def _health_if_it_matters(self, message: Message, offers: Sequence[Offer]) -> ControlsView:
         """The last read has it anyway. This one spares a lease, and a turn, at the wrong provider."""
-        controls, may_fail_over = self.store.controls, len(offers) > 1 and not self.calls.pace.caller_waits
+        controls, may_fail_over = self.controls, len(offers) > 1 and not self.calls.pace.caller_waits
         matters = message.sending.down or may_fail_over or controls.last_seen.shows_trouble(self.clock.now())
         return controls.get() if matters else ControlsView(None)
 

@@ -5,19 +5,22 @@ from dataclasses import dataclass, replace
 
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.records import RecordWriter
+from sendledger.domain.copies import Report
 from sendledger.domain.failover import Offer
 from sendledger.domain.message import Lease, Message
-from sendledger.domain.outcomes import ProviderEvent, SendResult
+from sendledger.domain.outcomes import SendResult
 from sendledger.domain.reasons import Reason
 from sendledger.domain.recipients import everyone
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
+from sendledger.outcome import learn
 from sendledger.outcome.record import Outcomes
 from sendledger.providers.provider import Provider
 from sendledger.send import replies
 from sendledger.send.lease import holds
 from sendledger.store import Store
 from sendledger.store.records import Stored
+from sendledger.store.suppressions import Suppressions
 
 _WRITE_TRIES = 3
 
@@ -25,6 +28,7 @@ _WRITE_TRIES = 3
 @dataclass(frozen=True)
 class SendOutcomes:
     store: Store
+    suppressions: Suppressions
     records: RecordWriter
     outcomes: Outcomes
     deadline: Deadline
@@ -53,7 +57,7 @@ class SendOutcomes:
         plan, ids = self.outcomes.plan(provider.name), result.ids
 
         def accept(message: Message, now: float) -> Message | None:
-            return replies.accept(message, lease.send, ids, plan, now)
+            return learn.accept(message, lease.send, ids, plan, now)
 
         stored = self.records.change(stored, lambda m, now: accept(m, now) if holds(m, lease) else None)
         # If our lease has lapsed, an identical text may have taken this copy for its own.
@@ -62,8 +66,8 @@ class SendOutcomes:
         ):
             stored = self.records.change(stored, accept)
         if result.blocked and stored.message.holds_id(ids[0]):
-            blocks = [ProviderEvent("blocked", "blocked", recipient=one) for one in result.blocked]
-            return self.outcomes.record_events(stored, stored.message.copy_with(ids[0]), blocks)
+            blocks = [Report("blocked", "blocked", recipient=one) for one in result.blocked]
+            return self.outcomes.record_reports(stored, stored.message.copy_with(ids[0]), blocks)
         return stored
 
     def _not_accepted(
@@ -76,7 +80,7 @@ class SendOutcomes:
                 "opt_out" if result.opted_out else "provider_list",
             )
             for place in places:
-                self.store.suppressions.add_for(message, place, cause, self.clock.now(), send.at, send.sender)
+                self.suppressions.add_for(message, place, cause, self.clock.now(), send.at, send.sender)
             if message.recipients and places:
                 reasons = dict.fromkeys(places, Reason("provider_suppressed", result.detail))
                 return self.records.change(

@@ -7,19 +7,18 @@ from functools import partial
 from typing import Any
 
 from sendledger.delivery.records import RecordGone, RecordWriter
-from sendledger.domain.hashing import MESSAGE_ID
+from sendledger.domain.copies import Report
 from sendledger.domain.message import Message, Send
-from sendledger.domain.outcomes import ProviderEvent
 from sendledger.domain.times import after
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
-from sendledger.outcome.learn import ask_for_read
+from sendledger.outcome.learn import accept, ask_for_read
 from sendledger.outcome.record import Outcomes
 from sendledger.providers.document import Providers
-from sendledger.providers.ses_events import EVENTS_OPTION, PushedEvent, from_detail, from_queue
-from sendledger.send.replies import accept
+from sendledger.providers.ses_events import EVENTS_OPTION, SesNotice, from_detail, from_queue
 from sendledger.store import Store
 from sendledger.store.records import Stored
+from sendledger_contract.message_ids import MESSAGE_ID
 
 _CLOCK_SKEW = 2  # Seconds, between SES's clock and ours.
 _NAMED_WITHIN = 30  # Seconds in which SES's own list shows who bounced or complained.
@@ -39,14 +38,14 @@ class SesEvents:
     def handle(self, body: dict[str, Any]) -> None:
         """Raises to have the queue deliver it again."""
         pushed = from_queue(body)
-        self._record(pushed, [pushed.event])
+        self._record(pushed, [pushed.report])
 
     def handle_named(self, detail: dict[str, Any]) -> None:
         """For SES's own event about some of an email's several recipients. It holds their addresses."""
         if named := from_detail(detail):
-            self._record(named[0], [one.event for one in named])
+            self._record(named[0], [one.report for one in named])
 
-    def _record(self, pushed: PushedEvent, said: list[ProviderEvent]) -> None:
+    def _record(self, pushed: SesNotice, said: list[Report]) -> None:
         stored = self._find(pushed.reference)
         if stored is None:
             self.telemetry.info("event for no known message")
@@ -62,7 +61,7 @@ class SesEvents:
             vague = [one for one in said if several and not one.recipient and one.kind != "failed"]
             said = [replace(one, kind="pending") if one in vague else one for one in said]
             needs_name = any(one.kind not in ("pending", "delivered") for one in vague)
-            self.outcomes.record_events(stored, copy, said, partial(_heard, pushed, needs_name))
+            self.outcomes.record_reports(stored, copy, said, partial(_heard, pushed, needs_name))
 
     def _find(self, reference: str) -> Stored | None:
         id = reference.rpartition("-")[0]
@@ -70,7 +69,7 @@ class SesEvents:
         # An idempotency key that is used again after its record lapsed gives a new message the old id.
         return stored if stored and stored.message.reference == reference else None
 
-    def _with_its_copy(self, pushed: PushedEvent, message: Message, now: float) -> Message | None:
+    def _with_its_copy(self, pushed: SesNotice, message: Message, now: float) -> Message | None:
         """Any event shows that a copy went out, by the last open send that began before SES took it."""
         sending, taken_at = message.sending, pushed.sent_at or now
         sends = [*(doubt.send for doubt in sending.doubts), *([sending.lease.send] if sending.lease else [])]
@@ -89,7 +88,7 @@ class SesEvents:
         return EVENTS_OPTION in send.options or (entry is not None and entry.type == "ses")
 
 
-def _heard(pushed: PushedEvent, needs_name: bool, message: Message, now: float) -> Message:
+def _heard(pushed: SesNotice, needs_name: bool, message: Message, now: float) -> Message:
     copy = message.copy_with(pushed.provider_id)
     if copy.first_pushed_at is None:
         # SES's own time shows whether this copy can be a witness for another message's send.

@@ -6,9 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from sendledger.delivery.senders_used import latest_messages, senders_used
-from sendledger.domain.feed_cursor import FeedTiming, Span
 from sendledger.domain.hashing import Hasher
-from sendledger.domain.outcomes import KeywordText, Page
+from sendledger.domain.outcomes import FeedTiming, KeywordText, Page, Span
 from sendledger.domain.suppression import new_entry
 from sendledger.domain.times import DAY, MINUTE
 from sendledger.infra.clock import Clock
@@ -17,7 +16,7 @@ from sendledger.providers.document import Providers
 from sendledger.providers.http import Session
 from sendledger.providers.provider import Provider
 from sendledger.store import Store
-from sendledger.store.cursors import CursorsView
+from sendledger.store.suppressions import Suppressions
 from sendledger_contract.addresses import Address, parse_address
 from sendledger_contract.errors import Problem
 
@@ -30,11 +29,12 @@ _THREADS = 8
 class StopAndStart:
     providers: Callable[[], Providers]
     store: Store
+    suppressions: Suppressions
     hasher: Hasher
     clock: Clock
     kind: str = "inbound"
 
-    def lists(self, provider: Provider, cursors: CursorsView) -> Sequence[str]:
+    def lists(self, provider: Provider) -> Sequence[str]:
         return ("texts",) if provider.abilities.lists_inbound_texts else ()
 
     def timing(self, provider: Provider) -> FeedTiming:
@@ -51,7 +51,7 @@ class StopAndStart:
         in_parallel(lambda person: self._obey(provider, person, by_person[person]), list(by_person), _THREADS)
 
     def _obey(self, provider: Provider, person: Address, texts: list[KeywordText]) -> None:
-        key, suppressions = self.hasher.recipient(person.value), self.store.suppressions
+        key, suppressions = self.hasher.recipient(person.value), self.suppressions
         used = senders_used(latest_messages(self.store, key), provider)
         configured = self.providers().sender(provider, "sms", person.region)
         for text in texts:

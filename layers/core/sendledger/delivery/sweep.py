@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from sendledger.delivery.due_work import Counts
 from sendledger.delivery.list_walk import ListWalker, Walk
 from sendledger.delivery.poll import Poller
 from sendledger.domain import sweep_rules
@@ -14,11 +13,13 @@ from sendledger.domain.outcomes import PollResult
 from sendledger.domain.settings import Settings
 from sendledger.domain.sweep_rules import Rest, SweepCursor
 from sendledger.infra.clock import Clock
+from sendledger.infra.counts import Counts
 from sendledger.infra.parallel import in_parallel
 from sendledger.infra.telemetry import Telemetry
 from sendledger.outcome.record import Outcomes
 from sendledger.providers.provider import Provider
 from sendledger.store import Store
+from sendledger.store.cursors import Cursors
 from sendledger.store.due import DueRow
 from sendledger.store.records import DUE_SHARDS, Stored
 
@@ -50,6 +51,7 @@ class Sweeper:
     poller: Poller
     outcomes: Outcomes
     store: Store
+    cursors: Cursors
     stop_at: float  # No work starts after this, on the monotonic clock.
     counts: Counts
     settings: Settings
@@ -156,7 +158,7 @@ class Sweeper:
             new = replace(new, paused_until=self.clock.now() + walk.pause)
         if len(walk.rows) >= sweep_rules.BUSY:
             new = replace(new, busy_at=new.looked_at)
-        self.store.cursors.put_sweep(provider.name, new)
+        self.cursors.put_sweep(provider.name, new)
 
     def _settle_all(self, results: Sequence[_Result], began: float, may_park: bool) -> set[str]:
         def settle(result: _Result) -> bool:
@@ -178,7 +180,7 @@ class Sweeper:
         if result:
             self.poller.record(one.stored, copy, result, began, park=may_park)
         elif one.parked:  # Back to the ladder, on which it is overdue.
-            self.outcomes.record_events(one.stored, copy, ())
+            self.outcomes.record_reports(one.stored, copy, ())
         return result is not None
 
 
@@ -189,4 +191,4 @@ def _met(wanted: Sequence[_Open], walk: Walk) -> list[_Open]:
 
 
 def _is_pending(result: PollResult) -> bool:
-    return all(event.kind == "pending" for event in result.events)
+    return all(report.kind == "pending" for report in result.reports)

@@ -11,7 +11,7 @@ from sendledger.domain.failover import last_failed_at
 from sendledger.domain.health import take_trial
 from sendledger.infra.clock import Clock
 from sendledger.store import Store
-from sendledger.store.controls import ControlsView
+from sendledger.store.controls import Controls, ControlsView
 from sendledger.store.due import DueRow
 from sendledger.store.records import waiting_for
 from sendledger_contract.states import Channel
@@ -22,6 +22,7 @@ _CANDIDATES = 20
 @dataclass(frozen=True)
 class Trials:
     store: Store
+    controls: Controls
     records: RecordWriter
     clock: Clock
 
@@ -45,12 +46,10 @@ class Trials:
         now, id = self.clock.now(), controls.health(provider, channel).replay_id or ""
         stored = self.store.messages.get(id, now)
         if stored is None or resolve_rules.replay_now(stored.message, provider, now) is None:
-            self.store.controls.change_health(
-                controls, provider, channel, partial(replace, replay_id=None), now
-            )
+            self.controls.change_health(controls, provider, channel, partial(replace, replay_id=None), now)
             return None
         take = partial(take_trial, now=now, messages_wait=True, replay=True)
-        if self.store.controls.change_health(controls, provider, channel, take, now):
+        if self.controls.change_health(controls, provider, channel, take, now):
             self.records.change(stored, lambda m, now: resolve_rules.replay_now(m, provider, now))
         return id
 

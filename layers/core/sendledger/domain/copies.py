@@ -64,3 +64,21 @@ class Copy:
         """The kinds of its facts that name nobody, less those of which another fact names somebody."""
         named = {fact.kind for fact in self.facts if fact.place is not None}
         return {fact.kind for fact in self.facts} - named
+
+
+# `pending` includes a delay, an auto-reply, and every word that we do not know.
+ReportKind = FactKind | Literal["pending"]
+
+
+@dataclass(frozen=True)
+class Report:
+    """One thing that a provider says of a copy, in words that are the same for every provider."""
+
+    kind: ReportKind
+    word: str  # The provider's own name for it.
+    at: float | None = None  # None where the provider gives only the latest state.
+    raw: dict[str, Any] = field(default_factory=dict)
+    code: str = ""  # The provider's error code for a failure.
+    account_fault: bool = False  # It failed because of the account or its sender, so others will too.
+    recipient: str = ""  # Of several, the one that the provider or its list names. Lower case.
+    place: int | None = None  # Of that recipient in the message. Adapters leave this to us.

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from sendledger.domain.message import Doubt, Message, Send
-from sendledger.domain.schedule import LAST_TRY, next_step
+from sendledger.domain.message import Doubt, Lease, Message, Send
 from sendledger.domain.stops import stop_reason
-from sendledger.domain.times import HOUR, MINUTE, after, elapsed
+from sendledger.domain.times import HOUR, LAST_TRY, MINUTE, after, elapsed, next_step
 
 # How long after a doubtful call an empty search counts as a miss. A witness is a later message of ours that
 # the archive already shows, so the archive is not just lagging.
@@ -98,3 +97,19 @@ def could_go_again(message: Message) -> bool:
 
 def give_up_at(message: Message) -> float:
     return after(max(doubt.last_at for doubt in message.sending.doubts), GIVE_UP_AFTER)
+
+
+def doubted(
+    message: Message, lease: Lease, ended_at: float | None = None, retry_after: float | None = None
+) -> Message:
+    """Ends the lease with its send in doubt. With no `ended_at`, the call is taken to have lasted as long."""
+    at = ended_at or lease.until
+    doubt = new_doubt(lease.send, at, retry_after)
+    if lease.is_replay and (known := message.doubt_about(lease.send)):
+        doubt = after_replay(replace(doubt, since=known.since), at, retry_after)
+    doubt = replace(doubt, lease_lapsed=ended_at is None)
+    return tried(message, lease.send).with_sending(lease=None).with_doubt(doubt)
+
+
+def tried(message: Message, send: Send) -> Message:
+    return message.with_sending(tried=tuple(dict.fromkeys((*message.sending.tried, send.provider))))

@@ -3,12 +3,15 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from sendledger.domain import leave_out
 from sendledger.domain.copies import Copy
 from sendledger.domain.fallback import without_fallback
 from sendledger.domain.message import Message, Recipient
 from sendledger.domain.reasons import Reason
-from sendledger.domain.recipients import first_to, place_of
+from sendledger.domain.recipients import (
+    first_to,
+    leaving_out,
+    place_of,
+)
 from sendledger.domain.stops import end_unsent
 
 
@@ -23,7 +26,7 @@ def erase(message: Message, key: str, now: float) -> Message | None:
     if message.recipients[place].address is None:
         return None
     if message.state == "queued" and not message.recipients[place].left_out:
-        message = leave_out.without(message, {place: Reason("erased")})
+        message = leaving_out(message, {place: Reason("erased")})
     message = without_erased(message.with_recipient(place, address=None)).noted(
         "erased", now, recipient=place
     )

@@ -15,14 +15,14 @@ from sendledger_contract.errors import Gone, Problem
 LISTED_FOR = 30 * DAY
 # A week's chains are read until this long after it ends. It covers a late write and a wrong clock.
 SLACK = 12 * HOUR
-LANES = 8
+TRACKS = 8
 _WEEK = 7 * DAY
 _SHAPE = re.compile(r"[0-9]{1,11}-[0-9]{1,15}(_[0-9]{1,5}-[0-9]-[0-9]{1,15}-[0-9]{1,4}){0,99}")
 
 
 class Chain(NamedTuple):
     week: int  # In which it was written, counted from 1970.
-    lane: int
+    track: int
 
 
 class Place(NamedTuple):
@@ -57,7 +57,9 @@ class EventCursor:
         if time < now - LISTED_FOR - SLACK:
             detail = "The cursor is over 30 days old, so events may be gone. Start again without it."
             raise Gone("cursor_expired", detail, "cursor")
-        return cls(time, since_ms, {Chain(week, lane): Place(key, read) for week, lane, key, read in places})
+        return cls(
+            time, since_ms, {Chain(week, track): Place(key, read) for week, track, key, read in places}
+        )
 
     def __str__(self) -> str:
         places = ((*chain, *place) for chain, place in sorted(self.places.items()))

@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from sendledger.domain.health import Health, take_trial
 from sendledger.domain.message import Message
 from sendledger.domain.reasons import Reason
-from sendledger.domain.times import HOUR, MINUTE, after
+from sendledger.domain.times import HOUR, RECHECK, after
 
-# A paused or waiting message is looked at this often, in case nothing else ends its wait.
-RECHECK = 15 * MINUTE
 # With this many seconds to live, a message tries a provider that is down. A run of the drain falls inside it.
 LAST_CHANCE = 90
 

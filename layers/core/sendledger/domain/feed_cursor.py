@@ -5,31 +5,14 @@ A feed is a provider's list of things that happened, such as bounces, read again
 
 from dataclasses import dataclass, replace
 
-from sendledger.domain.times import DAY, HOUR, MINUTE, after
+from sendledger.domain.outcomes import FEED_EVERY, FeedTiming, Span
+from sendledger.domain.times import DAY, HOUR, after
 
-FEED_EVERY = 2 * MINUTE
 # A row can show later than its own time. Each read overlaps the last, and an hourly one goes further back.
-_OVERLAP = 15 * MINUTE
 _RECHECK_EVERY = HOUR
 RECHECK_OVERLAP = 2 * HOUR
 _FAILURES_ON_ONE_PAGE = 3  # Then its token may have gone bad, so the span is begun again.
 _FAILURES_TO_GIVE_UP = DAY // FEED_EVERY
-
-
-@dataclass(frozen=True)
-class FeedTiming:
-    look_back: float  # How far back its first read goes.
-    every: float = FEED_EVERY
-    overlap: float = _OVERLAP
-
-
-@dataclass(frozen=True)
-class Span:
-    """One pass over a feed. A long one goes on over many runs."""
-
-    since: float
-    until: float
-    page: str | None = None  # The adapter's token for the next page.
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,9 @@
 
 import base64
 import hmac
-import re
 import secrets
 import unicodedata
 from collections.abc import Callable
-
-MESSAGE_ID = re.compile(r"msg_[a-z2-7]{22}")
 
 
 def new_token() -> str:

@@ -1,12 +1,12 @@
-"""What a message needs next, and when. Every write stores the answer in the due index."""
+"""What a message needs next, when, and how urgently. Every write stores the answer in the due index."""
 
 from dataclasses import dataclass
-from typing import Literal
+from enum import IntEnum
+from typing import Literal, NamedTuple
 
 from sendledger.domain import doubt_schedule
 from sendledger.domain.fallback import fallback_at
 from sendledger.domain.message import Doubt, Message
-from sendledger.domain.priority import Priority, rank
 from sendledger.domain.retention import clean_up_at
 from sendledger.domain.stops import stop_reason
 from sendledger.domain.times import DAY, MINUTE
@@ -89,3 +89,31 @@ def _doubt_actions(message: Message) -> list[Action]:
     if at is not None and max(at, wait) < message.request.expires_at:
         pending.insert(0, Action("send", max(at, wait)))
     return pending
+
+
+class Priority(IntEnum):
+    URGENT = 0  # Essential messages and fallbacks.
+    SINGLE = 1
+    BATCH = 2
+
+
+class Rank(NamedTuple):
+    """The lowest goes first."""
+
+    priority: Priority = Priority.SINGLE
+    deadline: int = 0  # When it expires or its fallback starts, or when its poll fell due.
+
+
+def rank(message: Message) -> Rank:
+    request = message.request
+    deadline = int(min(request.expires_at, fallback_at(message) or request.expires_at))
+    if request.essential or request.fallback_of:
+        return Rank(Priority.URGENT, deadline)
+    # A send in doubt has limits on its gaps, so it does not wait for the rest of its batch.
+    in_batch = request.batch and message.state != "unresolved"
+    return Rank(Priority.BATCH if in_batch else Priority.SINGLE, deadline)
+
+
+def poll_rank(message: Message) -> Rank:
+    due_at = message.due_copy and message.due_copy.reads.due_at
+    return Rank(max(rank(message).priority, Priority.SINGLE), int(due_at or 0))

@@ -1,13 +1,15 @@
 """What a provider can tell us, in words that are the same for every provider."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
 
-from sendledger.domain.copies import FactKind
+from sendledger.domain.copies import Report
+from sendledger.domain.times import MINUTE
 from sendledger_contract.suppression_kinds import LiftStatus
 
 Row = TypeVar("Row")
+FEED_EVERY = 2 * MINUTE
 
 Outcome = Literal[
     "accepted",  # It gave an id.
@@ -19,9 +21,6 @@ Outcome = Literal[
     "suppressed",  # Certainly not sent; the provider blocks the recipient.
     "unknown",  # It may have gone out.
 ]
-
-# `pending` includes a delay, an auto-reply, and every word that we do not know.
-EventKind = FactKind | Literal["pending"]
 
 
 @dataclass(frozen=True)
@@ -35,23 +34,11 @@ class SendResult:
 
 
 @dataclass(frozen=True)
-class ProviderEvent:
-    kind: EventKind
-    word: str  # The provider's own name for it.
-    at: float | None = None  # None where the provider gives only the latest state.
-    raw: dict[str, Any] = field(default_factory=dict)
-    code: str = ""  # The provider's error code for a failure.
-    account_fault: bool = False  # It failed because of the account or its sender, so others will too.
-    recipient: str = ""  # Of several, the one that the provider or its list names. Lower case.
-    place: int | None = None  # Of that recipient in the message. Adapters leave this to us.
-
-
-@dataclass(frozen=True)
 class PollResult:
     """One status read. `not_found` is the provider's own answer, never a bare 404 page."""
 
     status: Literal["found", "not_found", "failed", "account"]
-    events: tuple[ProviderEvent, ...] = ()
+    reports: tuple[Report, ...] = ()
     handle: str | None = None  # Stored, and passed back with the next read.
     detail: str = ""
 
@@ -82,19 +69,19 @@ class Listed:
 
     id: str  # As its send gave it.
     created_at: float | None
-    event: ProviderEvent
+    report: Report
     handle: str | None = None  # As in a `PollResult`.
 
 
 @dataclass(frozen=True, repr=False)
-class BadNews:
+class FeedRow:
     """A row of a feed of bounces and complaints."""
 
     at: float
-    event: ProviderEvent
+    report: Report
     id: str = ""  # Of the message, where the feed names one.
     to: str = ""
-    by_address: bool = False  # The list has one row for an address, so later news of it will not show.
+    by_address: bool = False  # The list has one row for an address, so a later cause will not show.
     conclusive: bool = False  # It says all that a single read of that message would, and nothing can undo it.
 
 
@@ -122,3 +109,19 @@ class LiftResult:
 
     status: LiftStatus
     detail: str = ""  # Not yet scrubbed.
+
+
+@dataclass(frozen=True)
+class Span:
+    """One pass over a feed. A long one goes on over many runs."""
+
+    since: float
+    until: float
+    page: str | None = None  # The adapter's token for the next page.
+
+
+@dataclass(frozen=True)
+class FeedTiming:
+    look_back: float  # How far back its first read goes.
+    every: float = FEED_EVERY
+    overlap: float = 15 * MINUTE  # A row can show later than its own time.

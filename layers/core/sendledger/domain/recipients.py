@@ -1,10 +1,11 @@
 """A message's recipients, in one shape whether it has one or several."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from sendledger.domain.copies import Copy
 from sendledger.domain.message import Message, Recipient
+from sendledger.domain.reasons import Reason
 from sendledger_contract.content import Content
 
 
@@ -54,3 +55,28 @@ def first_to(message: Message, without: Collection[int] = ()) -> Recipient | Non
 
 def as_sent(recipient: Recipient) -> str | None:
     return recipient.spelling or recipient.address
+
+
+NOT_ALLOWED = Reason("recipient_not_allowed", "The recipient is not in SENDLEDGER_ALLOWED_RECIPIENTS.")
+ERASED = Reason("erased")
+
+
+def leaving_out(message: Message, reasons: Mapping[int, Reason]) -> Message:
+    """They stay out of later sends. One whom a send in doubt may have reached is not called unsent."""
+    for place, reason in reasons.items():
+        message = message.with_recipient(place, left_out=reason, maybe_reached=bool(message.sending.doubts))
+    return message
+
+
+def why_no_to(message: Message) -> Reason | None:
+    """None while a To address is left."""
+    if first_to(message, without=left_out(message)):
+        return None
+    reason = (first := first_to(message)) and first.left_out
+    return replace(reason, detail=f"No To address is left. {reason.detail}") if reason else ERASED
+
+
+def key_suffix(message: Message) -> str:
+    """Other recipients are another request to the provider. After a doubt the key stays, as a guard."""
+    count = sum(bool(one.left_out and not one.maybe_reached) for one in message.recipients)
+    return f"-x{count}" if count else ""

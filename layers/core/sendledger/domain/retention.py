@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from sendledger.domain.doubt_schedule import could_go_again
 from sendledger.domain.message import ContentRef, Message
-from sendledger.domain.schedule import LAST_TRY
 from sendledger.domain.settings import Settings
-from sendledger.domain.times import DAY, HOUR
+from sendledger.domain.times import DAY, HOUR, LAST_TRY
 from sendledger_contract.content import Content
 
 # Content that the table will drop this soon after its time is left to the table, which does it for free.

@@ -93,13 +93,15 @@ def scrub_poll(
             return _HIDDEN
         return _scrub_words(text, secrets, content, blind)
 
-    events = tuple(
+    reports = tuple(
         replace(
-            event,
-            word=scrub_detail(event.word, secrets),
-            code=scrub_detail(scrub(str(event.code)), secrets),
-            raw=_scrub_raw(without_content(event.raw), scrub),
+            report,
+            word=scrub_detail(report.word, secrets),
+            code=scrub_detail(scrub(str(report.code)), secrets),
+            raw=_scrub_raw(without_content(report.raw), scrub),
         )
-        for event in result.events
+        for report in result.reports
     )
-    return replace(result, events=events, detail=scrub_refusal(result.detail, secrets, content, blind=blind))
+    return replace(
+        result, reports=reports, detail=scrub_refusal(result.detail, secrets, content, blind=blind)
+    )

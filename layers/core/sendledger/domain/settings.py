@@ -7,8 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from sendledger.domain.schedule import Ladder
-from sendledger.domain.times import HOUR
+from sendledger.domain.times import HOUR, Ladder
 from sendledger_contract.addresses import Address, ascii_domain, parse_address
 from sendledger_contract.errors import Problem
 

@@ -8,12 +8,11 @@ from typing import cast, get_args
 from sendledger.domain.message import Request
 from sendledger.domain.reasons import Reason
 from sendledger_contract.states import Channel
-from sendledger_contract.suppression_kinds import Kind, Scope
+from sendledger_contract.suppression_kinds import MANUAL, OWN_REASONS, Kind, Scope, scope_blocks
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 TOPIC_KINDS: tuple[Kind, ...] = ("topic_complaint", "unsubscribe")
-MANUAL, UNSUBSCRIBE = "manual", "unsubscribe"  # The reasons of entries that were given none.
-_OWN_REASONS = ("hard_bounce", "complaint", "opt_out", "provider_list")
+UNSUBSCRIBE = "unsubscribe"  # The reason of an entry for a topic that was given none.
 _EMAIL_SCOPES: dict[Kind, Scope] = {
     "hard_bounce": "everything",
     "operator": "everything",
@@ -57,7 +56,7 @@ class Suppression:
     @property
     def reason_code(self) -> str:
         """The reason, but never an operator's words, which may name the person."""
-        return self.reason if self.reason in _OWN_REASONS else default_reason(self.topic)
+        return self.reason if self.reason in OWN_REASONS else default_reason(self.topic)
 
     @property
     def came_from_a_link(self) -> bool:
@@ -78,7 +77,7 @@ def kind_of(reason: str, topic: str | None) -> Kind:
         return "topic_complaint"
     if topic and reason not in ("hard_bounce", "provider_list"):
         return "unsubscribe"
-    return cast(Kind, reason) if reason in _OWN_REASONS else "operator"
+    return cast(Kind, reason) if reason in OWN_REASONS else "operator"
 
 
 def new_entry(
@@ -106,19 +105,6 @@ def new_entry(
 
 def scope_of(kind: Kind, channel: Channel) -> Scope:
     return "everything" if channel == "sms" else _EMAIL_SCOPES[kind]
-
-
-def scope_blocks(scope: Scope, entry_topic: str | None, *, topic: str | None, essential: bool) -> bool:
-    """Whether an entry stops a message with this `topic` and `essential`."""
-    match scope:
-        case "everything":
-            return True
-        case "all_but_essential":
-            return not essential
-        case "every_topic":
-            return topic is not None
-        case "one_topic":
-            return topic == entry_topic
 
 
 def blocks(entry: Suppression, request: Request) -> bool:

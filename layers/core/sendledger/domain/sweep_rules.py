@@ -11,8 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from sendledger.domain.message import Message
 from sendledger.domain.outcomes import Listed, PollResult
-from sendledger.domain.schedule import Ladder
-from sendledger.domain.times import MINUTE, after, elapsed
+from sendledger.domain.times import MINUTE, Ladder, after, elapsed
 from sendledger.outcome.next_read import bulk_reads_can_follow
 
 FEWEST_DUE = 5  # With fewer polls due, single reads cost about the same and bring more detail.
@@ -69,10 +68,10 @@ def result_from(message: Message, rows: Mapping[str, Listed]) -> PollResult | No
     parts = [rows[id] for id in ids if id in rows]
     if len(parts) < len(ids):
         return None
-    if any(part.event.kind not in ("pending", "delivered") for part in parts):
+    if any(part.report.kind not in ("pending", "delivered") for part in parts):
         return None
-    slowest = max(parts, key=lambda part: (part.event.kind == "pending", part.event.at or 0))
-    return PollResult("found", (slowest.event,), slowest.handle)
+    slowest = max(parts, key=lambda part: (part.report.kind == "pending", part.report.at or 0))
+    return PollResult("found", (slowest.report,), slowest.handle)
 
 
 def pages_pay(pages: int, messages: int, poll_batch: int) -> bool:

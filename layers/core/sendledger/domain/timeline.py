@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sendledger.domain.outcomes import ProviderEvent
+from sendledger.domain.copies import Report
 from sendledger.domain.reasons import Reason
 from sendledger.domain.times import DAY
 
@@ -52,7 +52,7 @@ class Timeline:
             return self
         return self.add(state, now, code=reason.code, detail=reason.detail)
 
-    def add_events(self, events: Sequence[ProviderEvent], now: float) -> "Timeline":
+    def add_reports(self, events: Sequence[Report], now: float) -> "Timeline":
         seen = {entry.key for entry in self.entries if entry.type == PROVIDER_EVENT}
         kinds = {entry.detail.get("kind") for entry in self.entries}
         added = []

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from sendledger.domain.feed_cursor import RECHECK_OVERLAP, FeedCursor
 from sendledger.domain.message import Message
-from sendledger.domain.schedule import next_step
-from sendledger.domain.times import HOUR, MINUTE, after
+from sendledger.domain.times import HOUR, MINUTE, after, next_step
 from sendledger.outcome.learn import ask_for_read
 from sendledger.outcome.verdicts import kinds_in
 

@@ -3,43 +3,42 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from sendledger.domain.copies import Copy, Fact
+from sendledger.domain.copies import Copy, Fact, Report
 from sendledger.domain.message import Message
-from sendledger.domain.outcomes import ProviderEvent
 from sendledger.domain.recipients import places_in
 from sendledger.domain.timeline import is_plausible
 
 
 def placed(
-    message: Message, copy: Copy, events: Sequence[ProviderEvent], key_of: Callable[[str], str]
-) -> list[ProviderEvent]:
+    message: Message, copy: Copy, reports: Sequence[Report], key_of: Callable[[str], str]
+) -> list[Report]:
     """Gives each event the place of the recipient that it names, or of the only one who got this copy.
 
     They are matched by key, so that an erased one is too.
     """
     if not message.recipients:
-        return list(events)
+        return list(reports)
     places = {one.key: place for place, one in enumerate(message.recipients)}
     sent_to = places_in(message, copy)
 
-    def with_place(event: ProviderEvent) -> ProviderEvent:
-        if not event.recipient:
-            return replace(event, place=sent_to[0]) if len(sent_to) == 1 else event
-        place = places.get(key_of(event.recipient))
+    def with_place(report: Report) -> Report:
+        if not report.recipient:
+            return replace(report, place=sent_to[0]) if len(sent_to) == 1 else report
+        place = places.get(key_of(report.recipient))
         # A receipt for another address, such as one that mail is forwarded to, is not everyone's.
-        kind = "pending" if place is None and event.kind in ("delivered", "failed") else event.kind
-        return replace(event, kind=kind, place=place)
+        kind = "pending" if place is None and report.kind in ("delivered", "failed") else report.kind
+        return replace(report, kind=kind, place=place)
 
-    return [with_place(event) for event in events]
+    return [with_place(report) for report in reports]
 
 
-def facts_in(events: Iterable[ProviderEvent], now: float) -> list[Fact]:
+def facts_in(reports: Iterable[Report], now: float) -> list[Fact]:
     facts = []
-    for event in events:
-        if event.kind != "pending":
-            at = round(event.at, 3) if event.at and is_plausible(event.at, now) else None
-            word, detail = event.word[:100], event.code[:100]
-            facts.append(Fact(event.kind, at or now, event.place, word, detail, undated=at is None))
+    for report in reports:
+        if report.kind != "pending":
+            at = round(report.at, 3) if report.at and is_plausible(report.at, now) else None
+            word, detail = report.word[:100], report.code[:100]
+            facts.append(Fact(report.kind, at or now, report.place, word, detail, undated=at is None))
     return facts
 
 

@@ -2,7 +2,7 @@
 
 from sendledger.domain.copies import Copy
 from sendledger.domain.message import Message
-from sendledger.domain.outcomes import BadNews
+from sendledger.domain.outcomes import FeedRow
 from sendledger.domain.recipients import place_of, places_in
 from sendledger.outcome.learn import ask_for_read
 from sendledger.outcome.verdicts import could_add
@@ -10,18 +10,18 @@ from sendledger.outcome.verdicts import could_add
 _CLOCK_SKEW = 5  # Seconds by which a provider may list an address after it told us why.
 
 
-def could_change(message: Message, copy: Copy, row: BadNews, key: str) -> bool:
-    place, kind = place_of(message, key), row.event.kind
+def could_change(message: Message, copy: Copy, row: FeedRow, key: str) -> bool:
+    place, kind = place_of(message, key), row.report.kind
     places = places_in(message, copy) if place is None else [place]
     return kind != "pending" and any(could_add(message, copy, one, kind) for one in places)
 
 
-def explains(message: Message, copy: Copy, row: BadNews, key: str) -> bool:
+def explains(message: Message, copy: Copy, row: FeedRow, key: str) -> bool:
     """For a row that names only an address: whether this copy has had that fact, and not long before."""
     return message.updated_at >= row.at - _CLOCK_SKEW and not could_change(message, copy, row, key)
 
 
-def prompt(id: str, row: BadNews, key: str, message: Message, now: float) -> Message | None:
+def prompt(id: str, row: FeedRow, key: str, message: Message, now: float) -> Message | None:
     """Makes a single read of the copy due now.
 
     The read may not show the row's fact yet, and the row may be another application's, so a row that is met

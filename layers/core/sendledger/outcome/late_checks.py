@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from sendledger.delivery.feed_cover import BAD_NEWS
+from sendledger.delivery.feed_cover import BOUNCE_FEED
 from sendledger.delivery.records import RecordGone, RecordWriter
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.settings import Settings
@@ -16,7 +16,7 @@ from sendledger.outcome.cover_rules import Cover, Gap, cover_now, restore_late_c
 from sendledger.outcome.next_read import LONGEST_WAIT_FOR_A_FEED
 from sendledger.providers.document import Providers
 from sendledger.store import Store
-from sendledger.store.cursors import CursorsView
+from sendledger.store.cursors import Cursors, CursorsView
 from sendledger.store.listing import position_at
 from sendledger.store.records import Stored
 
@@ -31,6 +31,7 @@ class LateChecks:
     providers: Callable[[], Providers]
     records: RecordWriter
     store: Store
+    cursors: Cursors
     hasher: Hasher
     stop_at: float  # No page is read after this, on the monotonic clock.
     settings: Settings
@@ -41,7 +42,7 @@ class LateChecks:
         """Brings each provider's cover up to date, and gives a job for each gap that is due."""
         jobs: list[Callable[[], None]] = []
         for name, provider in self.providers().by_name.items():
-            feeds = [one for key, one in view.feeds.items() if key[:2] == (BAD_NEWS, name)]
+            feeds = [one for key, one in view.feeds.items() if key[:2] == (BOUNCE_FEED, name)]
             if not feeds and name not in view.covers:
                 continue
             cover = cover_now(
@@ -49,7 +50,7 @@ class LateChecks:
             )
             if cover != view.cover(name):
                 with self.telemetry.best_effort("noting a feed's cover", provider=name):
-                    self.store.cursors.put_cover(name, cover)
+                    self.cursors.put_cover(name, cover)
                     view.covers[name] = cover
             elif cover.gap and cover.gap.due_at <= self.clock.now():
                 jobs.append(partial(self._walk, name, cover, cover.gap))
@@ -64,7 +65,7 @@ class LateChecks:
                 found = self.store.messages.get_live((id for _, id in rows), self.clock.now())
                 in_parallel(partial(self._restore, provider, accepted_since), [*found.values()], _THREADS)
                 cover = replace(cover, gap=replace(gap, before=rows[-1][0]) if len(rows) == _PAGE else None)
-                self.store.cursors.put_cover(provider, cover)
+                self.cursors.put_cover(provider, cover)
 
     def _restore(self, provider: str, accepted_since: float, stored: Stored) -> None:
         copy, steps = stored.message.copy, self.settings.late_check_seconds

@@ -6,12 +6,12 @@ A function that returns None has nothing to change, so it is safe to apply again
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sendledger.domain.copies import BOUNCES, Copy, Fact
-from sendledger.domain.message import Message
-from sendledger.domain.outcomes import PollResult, ProviderEvent
+from sendledger.domain.copies import BOUNCES, Copy, Fact, Report
+from sendledger.domain.doubt_schedule import doubted, tried
+from sendledger.domain.message import Message, Send
+from sendledger.domain.outcomes import PollResult
 from sendledger.domain.reasons import Reason
-from sendledger.domain.schedule import LAST_TRY
-from sendledger.domain.times import MINUTE, elapsed
+from sendledger.domain.times import LAST_TRY, MINUTE, elapsed
 from sendledger.outcome.facts import facts_in, merged
 from sendledger.outcome.next_read import ReadPlan, next_read
 from sendledger.outcome.verdicts import kinds_in, lead, verdict_for
@@ -31,11 +31,11 @@ def with_copy(message: Message, copy: Copy, plan: ReadPlan, now: float) -> Messa
     return message
 
 
-def from_events(
-    message: Message, id: str, events: Sequence[ProviderEvent], plan: ReadPlan, now: float
+def from_reports(
+    message: Message, id: str, reports: Sequence[Report], plan: ReadPlan, now: float
 ) -> Message | None:
     """For what came with no read of the copy: from a feed, an event or a send's reply."""
-    changed = with_copy(*_told(message, message.copy_with(id), events, now), plan, now)
+    changed = with_copy(*_told(message, message.copy_with(id), reports, now), plan, now)
     return None if changed == message else changed
 
 
@@ -56,7 +56,7 @@ def from_read(
         handle=result.handle or reads.handle,
         wanted_at=reads.wanted_at if began < (reads.wanted_at or 0) else None,
     )
-    message, copy = _told(message, copy, result.events, now)
+    message, copy = _told(message, copy, result.reports, now)
     if ending := _ending(message, copy, result, began, plan.cutoff):
         copy = replace(copy, facts=merged(copy.facts, [ending]))
     message = with_copy(message, copy, plan, now)
@@ -70,9 +70,9 @@ def ask_for_read(message: Message, copy: Copy, at: float, now: float) -> Message
     return message.with_copy(copy.with_reads(wanted_at=min(at, copy.reads.wanted_at or at), prompted_at=now))
 
 
-def _told(message: Message, copy: Copy, events: Sequence[ProviderEvent], now: float) -> tuple[Message, Copy]:
-    told = replace(copy, facts=merged(copy.facts, facts_in(events, now)))
-    return replace(message, timeline=message.timeline.add_events(events, now)), told
+def _told(message: Message, copy: Copy, reports: Sequence[Report], now: float) -> tuple[Message, Copy]:
+    told = replace(copy, facts=merged(copy.facts, facts_in(reports, now)))
+    return replace(message, timeline=message.timeline.add_reports(reports, now)), told
 
 
 def _ending(message: Message, copy: Copy, result: PollResult, began: float, cutoff: int) -> Fact | None:
@@ -90,3 +90,24 @@ def _ending(message: Message, copy: Copy, result: PollResult, began: float, cuto
     if message.recipients and copy.unexplained & BOUNCES:
         detail = "One recipient bounced, and the provider does not say which."
     return Fact("no_receipt", began, detail=detail) if age >= cutoff else None
+
+
+def accept(message: Message, send: Send, ids: tuple[str, ...], plan: ReadPlan, now: float) -> Message | None:
+    """Takes the provider's id even if this worker's lease has lapsed: it proves that the message went out."""
+    if any(map(message.holds_id, ids)):
+        return None
+    if lease := message.sending.lease:
+        # Another send in flight may yet make a copy, which no other message must take for its own.
+        message = doubted(message, lease)
+    if message.copies:
+        message = message.noted("extra_copy", now, provider=send.provider, id=ids[0])
+    settled = tried(message, send).with_sending(
+        provider=message.copy.provider if message.copy else send.provider,
+        doubts=tuple(replace(d, due_at=None) for d in message.sending.doubts if d.send.id != send.id),
+        refusals={},
+        wait_until=None,
+        paused=False,
+        down=(),
+    )
+    copy = Copy(send.provider, ids, now, send.at, send.sender, send.account, send.left_out)
+    return with_copy(settled, copy, plan, now)

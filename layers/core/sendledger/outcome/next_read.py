@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from sendledger.domain.copies import Copy
 from sendledger.domain.message import Message
-from sendledger.domain.schedule import LAST_TRY, Ladder, next_rung, next_step
-from sendledger.domain.times import DAY, MINUTE, after, elapsed
+from sendledger.domain.times import DAY, LAST_TRY, MINUTE, Ladder, after, elapsed, next_rung, next_step
 from sendledger.outcome.verdicts import kinds_in
 
 LATE_RETRY_PACE = 15 * MINUTE

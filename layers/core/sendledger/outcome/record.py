@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from sendledger.delivery.feed_cover import FeedCover
 from sendledger.delivery.provider_health import ProviderHealth
 from sendledger.delivery.records import RecordWriter
-from sendledger.domain.copies import Copy
+from sendledger.domain.copies import Copy, Report
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.message import Message
 from sendledger.domain.next_action import next_action
-from sendledger.domain.outcomes import PollResult, ProviderEvent
+from sendledger.domain.outcomes import PollResult
 from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
 from sendledger.outcome import learn
@@ -40,18 +40,18 @@ class Outcomes:
         ladder = (entry and entry.abilities.ladder) or settings.poll_ladder
         return ReadPlan(ladder, settings.poll_cutoff_seconds, settings.late_check_seconds)
 
-    def record_events(
+    def record_reports(
         self,
         stored: Stored,
         copy: Copy,
-        events: Sequence[ProviderEvent],
+        reports: Sequence[Report],
         then: Callable[[Message, float], Message] = lambda message, _: message,
     ) -> Stored:
         """`then` makes a further change in the same write."""
-        events, plan = self._before_write(stored.message, copy, events)
+        reports, plan = self._before_write(stored.message, copy, reports)
 
         def rule(message: Message, now: float) -> Message | None:
-            changed = then(learn.from_events(message, copy.ids[0], events, plan(now), now) or message, now)
+            changed = then(learn.from_reports(message, copy.ids[0], reports, plan(now), now) or message, now)
             return None if changed == message else changed
 
         return self.records.change(stored, rule)
@@ -68,8 +68,8 @@ class Outcomes:
             result = PollResult(
                 "found"
             )  # New credentials may be another account's, which would know no such id.
-        events, plan = self._before_write(stored.message, copy, result.events)
-        result = replace(result, events=events)
+        reports, plan = self._before_write(stored.message, copy, result.reports)
+        result = replace(result, reports=reports)
 
         def rule(message: Message, now: float) -> Message | None:
             if park:  # Parked messages are found by their place in the due index, so a read must come next.
@@ -86,21 +86,21 @@ class Outcomes:
         return self.hasher.recipient(normalised(address))
 
     def _before_write(
-        self, message: Message, copy: Copy, said: Sequence[ProviderEvent]
-    ) -> tuple[tuple[ProviderEvent, ...], Callable[[float], ReadPlan]]:
+        self, message: Message, copy: Copy, said: Sequence[Report]
+    ) -> tuple[tuple[Report, ...], Callable[[float], ReadPlan]]:
         """Gives the events with their recipients' places, and the copy's plan at the time of a write.
 
         Entries are stored before their facts are. A bounced message is not read again, so a crash in between
         would lose them, and whoever hears of the verdict must find the address blocked.
         """
-        events, now = tuple(placed(message, copy, said, self.key_of)), self.clock.now()
-        facts = facts_in(events, now)
+        reports, now = tuple(placed(message, copy, said, self.key_of)), self.clock.now()
+        facts = facts_in(reports, now)
         for place, reason in sorted(suppressions(message, facts) - suppressions(message, copy.facts)):
             self.suppressions.add_for(message, place, reason, now, copy.sent_at, copy.sender)
-        if any(event.account_fault for event in events):
+        if any(report.account_fault for report in reports):
             self.health.note_undeliverable(copy.provider, message.request.channel)
         delivered = any(fact.kind == "delivered" for fact in (*copy.facts, *facts))
         may_use_feed = delivered and message.request.channel == "email" and bulk_reads_can_follow(message)
         entry, plan = self.providers().by_name.get(copy.provider), self.plan(copy.provider)
         covered_until = self.cover.until(entry, copy) if entry and may_use_feed else 0
-        return events, lambda now: replace(plan, feed_works=now < covered_until)
+        return reports, lambda now: replace(plan, feed_works=now < covered_until)

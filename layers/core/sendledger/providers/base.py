@@ -9,20 +9,20 @@ from typing import Annotated, ClassVar, Generic, Literal, TypeVar
 import httpx
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
 
-from sendledger.domain.feed_cursor import Span
+from sendledger.domain.copies import Report
 from sendledger.domain.outcomes import (
-    BadNews,
+    FeedRow,
     KeywordText,
     LiftResult,
     Listed,
     Page,
     PollResult,
-    ProviderEvent,
     SearchResult,
     SendResult,
+    Span,
 )
-from sendledger.domain.schedule import Ladder
 from sendledger.domain.settings import Rungs
+from sendledger.domain.times import Ladder
 from sendledger.providers.http import Session
 from sendledger_contract.addresses import Addressee
 from sendledger_contract.content import Content
@@ -91,7 +91,9 @@ class Abilities:
     searchable: frozenset[Channel] = frozenset()
     poll_batch: int = 1  # Ids in one read.
     sweeps: frozenset[Channel] = frozenset()  # Those that `Adapter.sweep` lists.
-    feed_is_whole_list: bool = False  # It has no list of bad news alone, so its feed walks all that was sent.
+    feed_is_whole_list: bool = (
+        False  # It has no list of bad found alone, so its feed walks all that was sent.
+    )
     scarce_reads: bool = False  # No read is spent on anything but the ladder.
     pushes_events: bool = False  # Its events reach this stack, so polls are only a backstop.
     lists_inbound_texts: bool = False
@@ -178,7 +180,7 @@ class ArchivedMessage:
     id: str
     to: str
     created_at: float
-    state: ProviderEvent
+    state: Report
 
 
 @dataclass(frozen=True)
@@ -249,7 +251,7 @@ class Adapter(ABC, Generic[ConfigT]):
         """Its lists of bounces and complaints."""
         return ()
 
-    def feed(self, http: Session, name: str, span: Span) -> Page[BadNews]:
+    def feed(self, http: Session, name: str, span: Span) -> Page[FeedRow]:
         """The pages together must hold every row in the span. If they cannot, it raises."""
         raise NotImplementedError
 

@@ -7,19 +7,18 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from sendledger.domain.feed_cursor import Span
+from sendledger.domain.copies import Report, ReportKind
 from sendledger.domain.outcomes import (
-    BadNews,
     Candidate,
-    EventKind,
+    FeedRow,
     LiftResult,
     Listed,
     Outcome,
     Page,
     PollResult,
-    ProviderEvent,
     SearchResult,
     SendResult,
+    Span,
 )
 from sendledger.domain.scrub import without_content
 from sendledger.domain.times import DAY
@@ -66,7 +65,7 @@ _SENDER_CODE = re.compile(r"DOMAIN_NOT|SENDER|^FROM_|INVALID_FROM")
 _ACCOUNT_CODE = re.compile(r"NOT_CONFIGURED|KEY_REQUIRED|VERIFIED|CREDIT|QUOTA")
 _NOT_PERMANENT = ("soft", "transient", "temporary", "undetermined", "unknown")
 _NO_SUCH_MESSAGE = re.compile(r"(MESSAGE|EMAIL|SMS)_NOT_FOUND$")
-_KINDS: dict[str, EventKind] = {
+_KINDS: dict[str, ReportKind] = {
     **dict.fromkeys(("delivered", "opened", "open", "clicked", "click"), "delivered"),
     **dict.fromkeys(("bounced", "bounce", "hard_bounce", "hard_bounced"), "hard_bounce"),
     **dict.fromkeys(("soft_bounce", "soft_bounced"), "soft_bounce"),
@@ -188,18 +187,18 @@ class Infrai(Adapter[InfraiConfig]):
     def feed_names(self) -> tuple[str, ...]:
         return ("emails",)
 
-    def feed(self, http: Session, name: str, span: Span) -> Page[BadNews]:
+    def feed(self, http: Session, name: str, span: Span) -> Page[FeedRow]:
         data = self._list(http, span.page)
         rows = [row for row in map(_archived, data["items"]) if row]
         bad = (row for row in rows if row.state.kind not in ("pending", "delivered"))
-        news = [
-            BadNews(row.created_at, row.state, row.id, row.to) for row in bad if row.created_at >= span.since
+        found = [
+            FeedRow(row.created_at, row.state, row.id, row.to) for row in bad if row.created_at >= span.since
         ]
         if _is_last_page(data) or reaches_back_to([row.created_at for row in rows], span.since):
-            return Page(news)
+            return Page(found)
         if data.get("next_cursor") in (None, "", span.page):
             raise ProviderError("The list gives no way to its next page")
-        return Page(news, data["next_cursor"])
+        return Page(found, data["next_cursor"])
 
     def _list(self, http: Session, cursor: str | None) -> Json:
         reply = self._api.get(http, "/v1/email/list", present({"limit": _PAGE, "cursor": cursor}))
@@ -332,7 +331,7 @@ def _is_about(item: Json, query: PollQuery) -> bool:
     return any(address.lower() in bare_addresses(item["recipient"]) for address in query.addresses)
 
 
-def _with_recipients(events: list[ProviderEvent], first_to: str | None) -> list[ProviderEvent]:
+def _with_recipients(events: list[Report], first_to: str | None) -> list[Report]:
     """For an email with several recipients, of which no source shows the events.
 
     If they all name its first To, they may be about anybody. Then only a delivery is taken to be that
@@ -348,17 +347,15 @@ def _with_recipients(events: list[ProviderEvent], first_to: str | None) -> list[
     ]
 
 
-def _state(row: Json) -> ProviderEvent:
+def _state(row: Json) -> Report:
     return _event(row.get("state") or row["status"], row, None)
 
 
-def _event(word: str, raw: Json, at: object) -> ProviderEvent:
+def _event(word: str, raw: Json, at: object) -> Report:
     kind = _KINDS.get(word.lower(), "pending")
     if kind == "hard_bounce" and "hard" not in word.lower() and _is_not_permanent(raw):
         kind = "soft_bounce"
-    return ProviderEvent(
-        kind, word, parse_time(at), without_content(raw), str(raw.get("failed_reason") or "")
-    )
+    return Report(kind, word, parse_time(at), without_content(raw), str(raw.get("failed_reason") or ""))
 
 
 def _is_not_permanent(event: Json) -> bool:

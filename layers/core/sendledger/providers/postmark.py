@@ -8,18 +8,17 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from sendledger.domain.feed_cursor import Span
+from sendledger.domain.copies import Report, ReportKind
 from sendledger.domain.outcomes import (
-    BadNews,
     Candidate,
-    EventKind,
+    FeedRow,
     LiftResult,
     Outcome,
     Page,
     PollResult,
-    ProviderEvent,
     SearchResult,
     SendResult,
+    Span,
 )
 from sendledger.domain.scrub import without_content
 from sendledger.domain.times import HOUR
@@ -75,7 +74,7 @@ _NOTICES = ("AutoResponder", "AddressChange", "ChallengeVerification", "Subscrib
 _POLICY_REFUSALS = ("Blocked", "DMARCPolicy", "SpamNotification", "VirusNotification")
 _DELAYS = ("Transient", "DnsError")
 # Any other type, such as `SoftBounce` or `Unknown`, is a soft bounce.
-_BOUNCES: dict[str, EventKind] = {
+_BOUNCES: dict[str, ReportKind] = {
     **dict.fromkeys(("HardBounce", "BadEmailAddress"), "hard_bounce"),
     **dict.fromkeys(("ManuallyDeactivated", "Unsubscribe"), "blocked"),
     **dict.fromkeys((*_POLICY_REFUSALS, "SMTPApiError", "TemplateRenderingFailed"), "failed"),
@@ -160,7 +159,7 @@ class Postmark(Adapter[PostmarkConfig]):
                 rows = complaints.need("Bounces")
                 events += (about(_bounce(row), row.get("Email") if query.others else None) for row in rows)
         events.sort(key=lambda event: event.at or 0)
-        return [PollResult("found", tuple(events) or (ProviderEvent("pending", status),))]
+        return [PollResult("found", tuple(events) or (Report("pending", status),))]
 
     def _stream(self, options: dict[str, str]) -> str:
         """The one that the message was sent to, even if the document has changed since."""
@@ -169,7 +168,7 @@ class Postmark(Adapter[PostmarkConfig]):
     def _details(self, http: Session, message_id: str) -> Reply:
         return self._api.get(http, f"/messages/outbound/{segment(message_id)}/details")
 
-    def _event(self, http: Session, event: Json) -> ProviderEvent:
+    def _event(self, http: Session, event: Json) -> Report:
         word, at = event["Type"], parse_time(event.get("ReceivedAt"))
         if word == "Bounced" and (bounce_id := (event.get("Details") or {}).get("BounceID")):
             reply = self._api.get(http, f"/bounces/{segment(bounce_id)}")
@@ -179,8 +178,8 @@ class Postmark(Adapter[PostmarkConfig]):
         if word == "LinkClicked":  # Even its summary quotes the link.
             event = {name: value for name, value in event.items() if name != "Details"}
         if word in ("Delivered", "Opened", "LinkClicked"):
-            return ProviderEvent("delivered", word, at, event)
-        return ProviderEvent("soft_bounce" if word == "Bounced" else "pending", word, at, event)
+            return Report("delivered", word, at, event)
+        return Report("soft_bounce" if word == "Bounced" else "pending", word, at, event)
 
     def search(self, http: Session, query: SearchQuery) -> SearchResult:
         # No date filter: Postmark reads dates as US Eastern, and the reference is exact anyway.
@@ -226,7 +225,7 @@ class Postmark(Adapter[PostmarkConfig]):
     def feed_names(self) -> tuple[str, ...]:
         return (self.config.message_stream,)
 
-    def feed(self, http: Session, name: str, span: Span) -> Page[BadNews]:
+    def feed(self, http: Session, name: str, span: Span) -> Page[FeedRow]:
         """A page's token is the start and end of the part of the span being read, and the offset in it."""
         last = math.ceil(span.until)
         start, end, offset = map(int, span.page.split()) if span.page else (int(span.since), last, 0)
@@ -236,11 +235,11 @@ class Postmark(Adapter[PostmarkConfig]):
         offset += len(bounces)
         if total > _MOST_BOUNCES and end - start > 1:
             return Page([], f"{start} {(start + end) // 2} 0")
-        news = [_news(bounce, span.until) for bounce in bounces if bounce.get("MessageID")]
-        news = [one for one in news if one.event.kind != "pending"]
+        found = [_feed_row(bounce, span.until) for bounce in bounces if bounce.get("MessageID")]
+        found = [one for one in found if one.report.kind != "pending"]
         if bounces and offset < min(total, _MOST_BOUNCES):
-            return Page(news, f"{start} {end} {offset}")
-        return Page(news, f"{end} {last} 0" if end < last else None)
+            return Page(found, f"{start} {end} {offset}")
+        return Page(found, f"{end} {last} 0" if end < last else None)
 
     def check(self, http: Session) -> list[Check]:
         reply = self._api.get(http, "/server")
@@ -283,7 +282,7 @@ def _explain(body: Json) -> str:
     return joined(body.get("ErrorCode"), body.get("Message"))
 
 
-def _bounce(bounce: Json) -> ProviderEvent:
+def _bounce(bounce: Json) -> Report:
     word = bounce.get("Type") or "Bounced"
     kind = _BOUNCES.get(word, "soft_bounce")
     if bounce.get("Inactive"):  # Postmark has put the address on its own list.
@@ -292,14 +291,14 @@ def _bounce(bounce: Json) -> ProviderEvent:
         elif kind == "soft_bounce" or word in _DELAYS:
             kind = "hard_bounce"
     at = parse_time(bounce.get("BouncedAt"))
-    return ProviderEvent(kind, word, at, without_content(bounce), str(bounce.get("TypeCode") or ""))
+    return Report(kind, word, at, without_content(bounce), str(bounce.get("TypeCode") or ""))
 
 
-def _news(bounce: Json, latest: float) -> BadNews:
+def _feed_row(bounce: Json, latest: float) -> FeedRow:
     # Whether a bounce that leaves the address alive stands depends on the message's other events.
     event = _bounce(bounce)
     conclusive = event.kind in ("hard_bounce", "complained", "blocked")
-    return BadNews(
+    return FeedRow(
         event.at or latest, event, bounce["MessageID"], bounce.get("Email") or "", conclusive=conclusive
     )
 

@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from email.utils import parseaddr
 
-from sendledger.domain.feed_cursor import Span
+from sendledger.domain.copies import Report, ReportKind
 from sendledger.domain.outcomes import (
-    BadNews,
     Candidate,
-    EventKind,
+    FeedRow,
     LiftResult,
     Listed,
     Page,
     PollResult,
-    ProviderEvent,
     SearchResult,
     SendResult,
+    Span,
 )
 from sendledger.domain.scrub import without_content
 from sendledger.domain.times import DAY
@@ -64,7 +63,7 @@ _MAX_LOOKUPS = 10  # For more addresses than this, the newest pages of the suppr
 _MAX_CONTENT_ID = 127
 _HARD_BOUNCES = "bounced_permanent"
 # What a count above zero reports, of nobody in particular.
-_COUNTED: dict[str, tuple[EventKind, str]] = {
+_COUNTED: dict[str, tuple[ReportKind, str]] = {
     "delivered": ("delivered", "delivered"),
     "complained": ("complained", "complained"),
     "suppressed": ("blocked", "suppressed"),
@@ -78,7 +77,7 @@ _TYPES_OPTION = "types"
 _ABOUT_SENDER = re.compile(
     r"invalid_from_address|`from`|domain is not verified|verify a domain|not authorized to send emails from"
 )
-_KINDS: dict[str, EventKind] = {
+_KINDS: dict[str, ReportKind] = {
     **dict.fromkeys(("delivered", "opened", "clicked"), "delivered"),
     **dict.fromkeys(("failed", "canceled"), "failed"),
     "bounced": "soft_bounce",  # Unless Resend's own list shows that it was hard.
@@ -86,7 +85,7 @@ _KINDS: dict[str, EventKind] = {
     "suppressed": "blocked",
 }
 # Why an address is on Resend's list, and that email's last event. A `manual` entry is about no email.
-_ORIGINS: dict[str, tuple[EventKind, str]] = {
+_ORIGINS: dict[str, tuple[ReportKind, str]] = {
     "bounce": ("hard_bounce", "bounced"),
     "complaint": ("complained", "complained"),
 }
@@ -140,7 +139,7 @@ class Resend(Adapter[KeyConfig]):
         if _not_found(reply):
             return [PollResult("not_found", detail=reply.detail)]
         word = reply.need("last_event")
-        last = ProviderEvent(_KINDS.get(word, "pending"), word, raw=without_content(reply.body))
+        last = Report(_KINDS.get(word, "pending"), word, raw=without_content(reply.body))
         if query.others and word not in ("queued", "scheduled", "sent", "failed", "canceled"):
             return [self._poll_several(http, query, last)]
         listed = self._listed_for(http, query, reply) if word in ("bounced", "complained") else set()
@@ -149,7 +148,7 @@ class Resend(Adapter[KeyConfig]):
         hidden = [replace(last, kind=kind, word=name) for kind, name in _ORIGINS.values() if kind in listed]
         return [PollResult("found", (*(one for one in hidden if one.kind != last.kind), last))]
 
-    def _listed_for(self, http: Session, query: PollQuery, email: Reply) -> set[EventKind]:
+    def _listed_for(self, http: Session, query: PollQuery, email: Reply) -> set[ReportKind]:
         """Why this email put its recipient on Resend's list. A full mailbox is `bounced`, and does not."""
         # The list finds an address only as it was spelled. Once that is erased, the email still shows it.
         spelled = spellings(query.to or parseaddr(email.need("to")[0])[1])
@@ -166,7 +165,7 @@ class Resend(Adapter[KeyConfig]):
             kinds.add("hard_bounce")
         return kinds
 
-    def _poll_several(self, http: Session, query: PollQuery, last: ProviderEvent) -> PollResult:
+    def _poll_several(self, http: Session, query: PollQuery, last: Report) -> PollResult:
         """The last event names nobody, and hides the others. The metrics show those, and the list names."""
         counts = self._totals(http, query, list(_COUNTED))
         if counts is None and query.handle == _HAS_METRICS:
@@ -249,12 +248,14 @@ class Resend(Adapter[KeyConfig]):
     def feed_names(self) -> tuple[str, ...]:
         return ("suppressions",)
 
-    def feed(self, http: Session, name: str, span: Span) -> Page[BadNews]:
+    def feed(self, http: Session, name: str, span: Span) -> Page[FeedRow]:
         entries, following = self._page(http, "/suppressions", span.page)
         times = [parse_time(entry.get("created_at")) or span.until for entry in entries]
         dated = zip(entries, times, strict=True)
-        news = [_news(entry, at) for entry, at in dated if at >= span.since and entry["origin"] in _ORIGINS]
-        return Page(news, None if reaches_back_to(times, span.since) else following)
+        found = [
+            _feed_row(entry, at) for entry, at in dated if at >= span.since and entry["origin"] in _ORIGINS
+        ]
+        return Page(found, None if reaches_back_to(times, span.since) else following)
 
     def _page(self, http: Session, path: str, after: str | None) -> tuple[list[Json], str | None]:
         """Neither list can be asked for a span of time."""
@@ -312,25 +313,25 @@ def _attachment(file: Attachment, options: dict[str, str]) -> Json:
     return fields | present({"content_id": file.content_id})
 
 
-def _shown_by(entry: Json, query: PollQuery, some_blocked: bool) -> ProviderEvent | None:
+def _shown_by(entry: Json, query: PollQuery, some_blocked: bool) -> Report | None:
     """What an address's entry on the suppression list shows to have become of this email there."""
     at = parse_time(entry.get("created_at"))
     if entry.get("source_id") == query.ids[0] and entry["origin"] in _ORIGINS:
-        return ProviderEvent(*_ORIGINS[entry["origin"]], at, entry)
+        return Report(*_ORIGINS[entry["origin"]], at, entry)
     if some_blocked and at is not None and at <= (query.accepted_at or query.sent_at):
-        return ProviderEvent("blocked", "suppressed", raw=entry)
+        return Report("blocked", "suppressed", raw=entry)
     return None
 
 
 def _listed(email: Json) -> Listed:
     word = email.get("last_event") or "unknown"
-    event = ProviderEvent(_KINDS.get(word, "pending"), word, raw=without_content(email))
+    event = Report(_KINDS.get(word, "pending"), word, raw=without_content(email))
     return Listed(email["id"], parse_time(email.get("created_at")), event)
 
 
-def _news(entry: Json, at: float) -> BadNews:
-    event, email_id = ProviderEvent(*_ORIGINS[entry["origin"]], at, entry), entry.get("source_id") or ""
-    return BadNews(at, event, email_id, entry["email"], by_address=True, conclusive=bool(email_id))
+def _feed_row(entry: Json, at: float) -> FeedRow:
+    event, email_id = Report(*_ORIGINS[entry["origin"]], at, entry), entry.get("source_id") or ""
+    return FeedRow(at, event, email_id, entry["email"], by_address=True, conclusive=bool(email_id))
 
 
 def _explain(body: Json) -> str:

@@ -7,18 +7,17 @@ from email.utils import parseaddr
 from itertools import product
 from typing import Literal
 
-from sendledger.domain.feed_cursor import Span
+from sendledger.domain.copies import Report, ReportKind
 from sendledger.domain.outcomes import (
-    BadNews,
     Candidate,
-    EventKind,
+    FeedRow,
     LiftResult,
     Listed,
     Page,
     PollResult,
-    ProviderEvent,
     SearchResult,
     SendResult,
+    Span,
 )
 from sendledger.domain.scrub import without_content
 from sendledger.providers.base import (
@@ -59,7 +58,7 @@ _MAX_DETAIL_READS = 10  # For one email with several recipients.
 _LISTED_WITHIN = 30 * 60  # Email Logs can lag, so until then an empty list is no answer.
 _SAME_SEND = 5  # Seconds by which the times of one send's rows may differ.
 _FEED_PAGE = 500
-_FEEDS: dict[str, EventKind] = {"bounces": "hard_bounce", "spam_reports": "complained"}
+_FEEDS: dict[str, ReportKind] = {"bounces": "hard_bounce", "spam_reports": "complained"}
 _RESERVED_HEADERS = frozenset({"x-sg-id", "x-sg-eid", "received", "dkim-signature"})
 _ON_A_LIST = frozenset({"Bounced Address", "Spam Reporting Address", "Unsubscribed Address", "Invalid"})
 _LISTS = {
@@ -71,13 +70,13 @@ _LISTS = {
 }
 _OVER_QUOTA = "Recipient List over Package Quota"
 _ABOUT_SENDER = re.compile(r"(?i)sender identity|(^|; )from(\.\w+)?:|the from (address|email)")
-_KINDS: dict[str, EventKind] = {
+_KINDS: dict[str, ReportKind] = {
     **dict.fromkeys(("delivered", "open", "click"), "delivered"),
     **dict.fromkeys(("dropped", "cancel_drop"), "failed"),
     "bounce": "hard_bounce",
     "spamreport": "complained",
 }
-_STATUSES: dict[object, EventKind] = {
+_STATUSES: dict[object, ReportKind] = {
     "delivered": "delivered",
     "bounced": "hard_bounce",
     "blocked": "soft_bounce",
@@ -146,7 +145,7 @@ class SendGrid(Adapter[KeyConfig]):
 
     def _events_of_several(
         self, http: Session, query: PollQuery, full_id: str, created_at: float
-    ) -> list[ProviderEvent]:
+    ) -> list[Report]:
         """Each recipient has a row. One list gives every row's status, and the worst are read in full."""
         window = [_created(">=", created_at - _SAME_SEND), _created("<=", created_at + _SAME_SEND)]
         listed = self._logs(http, window)
@@ -158,20 +157,20 @@ class SendGrid(Adapter[KeyConfig]):
         read = list(rows)
         if len(rows) > _MAX_DETAIL_READS:
             read = self._worth_reading(http, rows, created_at)[:_MAX_DETAIL_READS]
-        events: list[ProviderEvent] = []
+        events: list[Report] = []
         for id, row in rows.items():
             if id in read:
                 reply = self._details(http, id)
                 to = reply.body.get("to_email")
                 events += (about(event, event.raw.get("email") or to) for event in _events(reply))
             elif row:
-                events.append(about(_listed(row).event, row["to_email"]))
+                events.append(about(_listed(row).report, row["to_email"]))
         return events
 
     def _worth_reading(self, http: Session, rows: dict[str, Json], since: float) -> list[str]:
         """A status shows neither a complaint, nor why an email was dropped."""
         page = self.feed(http, "spam_reports", Span(since, http.now))
-        complainers = {news.to.lower() for news in page.rows}
+        complainers = {found.to.lower() for found in page.rows}
         return [
             id
             for id, row in rows.items()
@@ -203,16 +202,18 @@ class SendGrid(Adapter[KeyConfig]):
     def feed_names(self) -> tuple[str, ...]:
         return tuple(_FEEDS)
 
-    def feed(self, http: Session, name: str, span: Span) -> Page[BadNews]:
+    def feed(self, http: Session, name: str, span: Span) -> Page[FeedRow]:
         """These lists name an address, and no message."""
         offset = int(span.page or 0)
         times = {"start_time": int(span.since), "end_time": math.ceil(span.until)}
         reply = self._api.get(
             http, f"/v3/suppression/{name}", times | {"limit": _FEED_PAGE, "offset": offset}
         )
-        event = ProviderEvent(_FEEDS[name], name)
-        news = [BadNews(row["created"], event, to=row["email"], by_address=True) for row in reply.need_rows()]
-        return Page(news, str(offset + len(news)) if len(news) >= _FEED_PAGE else None)
+        event = Report(_FEEDS[name], name)
+        found = [
+            FeedRow(row["created"], event, to=row["email"], by_address=True) for row in reply.need_rows()
+        ]
+        return Page(found, str(offset + len(found)) if len(found) >= _FEED_PAGE else None)
 
     def _logs(self, http: Session, terms: list[str]) -> list[Json]:
         reply = self._api.post(http, "/v3/logs", {"query": " AND ".join(terms), "limit": _MAX_ROWS})
@@ -310,7 +311,7 @@ def _created(operator: str, at: float) -> str:
 
 def _listed(row: Json) -> Listed:
     full_id, word = row["sg_message_id"], row.get("status") or "unknown"
-    event = ProviderEvent(_STATUSES.get(word, "pending"), word, raw=without_content(row))
+    event = Report(_STATUSES.get(word, "pending"), word, raw=without_content(row))
     return Listed(full_id.partition(".")[0], parse_time(row.get("sg_message_id_created_at")), event, full_id)
 
 
@@ -325,16 +326,16 @@ def _explain(body: Json) -> str:
     return "; ".join(joined(error.get("field"), error.get("message")) for error in errors)
 
 
-def _events(details: Reply) -> list[ProviderEvent]:
+def _events(details: Reply) -> list[Report]:
     word = details.body.get("status")
     events = sorted((_event(each, word) for each in details.need("events")), key=lambda each: each.at or 0)
     # The events say more, but they are only the latest 100, and need not hold the verdict.
     if word in _STATUSES and all(each.kind == "pending" for each in events):
-        events.append(ProviderEvent(_STATUSES[word], str(word)))
+        events.append(Report(_STATUSES[word], str(word)))
     return events
 
 
-def _event(event: Json, message_status: object) -> ProviderEvent:
+def _event(event: Json, message_status: object) -> Report:
     word, reason = event["event"], (event.get("reason") or "").strip()
     kind = _KINDS.get(word, "pending")
     # A soft bounce has the type `blocked`, `block` or `expired`. With no type, the message's status tells.
@@ -343,4 +344,4 @@ def _event(event: Json, message_status: object) -> ProviderEvent:
     elif kind == "failed" and reason in _ON_A_LIST:
         kind = "blocked"
     raw, code = without_content(event), event.get("status", "")
-    return ProviderEvent(kind, word, event["timestamp"], raw, code, account_fault=reason == _OVER_QUOTA)
+    return Report(kind, word, event["timestamp"], raw, code, account_fault=reason == _OVER_QUOTA)

@@ -16,18 +16,9 @@ from botocore.config import Config
 from botocore.exceptions import ClientError, NoCredentialsError, NoRegionError, ParamValidationError
 from pydantic import Field, model_validator
 
-from sendledger.domain.feed_cursor import Span
-from sendledger.domain.outcomes import (
-    BadNews,
-    LiftResult,
-    Outcome,
-    Page,
-    PollResult,
-    ProviderEvent,
-    SendResult,
-)
-from sendledger.domain.schedule import Ladder
-from sendledger.domain.times import HOUR, MINUTE
+from sendledger.domain.copies import Report
+from sendledger.domain.outcomes import FeedRow, LiftResult, Outcome, Page, PollResult, SendResult, Span
+from sendledger.domain.times import HOUR, MINUTE, Ladder
 from sendledger.providers.base import (
     KEY_WORKS,
     Abilities,
@@ -161,7 +152,7 @@ class Ses(Adapter[SesConfig]):
         events = [from_insights(event) for insight in insights for event in insight.get("Events") or ()]
         return [PollResult("found", tuple(sorted(events, key=lambda event: event.at or 0)))]
 
-    def _listed_recipients(self, http: Session, query: PollQuery) -> list[ProviderEvent]:
+    def _listed_recipients(self, http: Session, query: PollQuery) -> list[Report]:
         """An entry on the account's suppression list gives an address, and the email that put it there."""
         if not self._account(http).get("ProductionAccessEnabled"):  # The sandbox has no such list.
             return []
@@ -186,7 +177,7 @@ class Ses(Adapter[SesConfig]):
     def feed_names(self) -> tuple[str, ...]:
         return ("suppressions",)
 
-    def feed(self, http: Session, name: str, span: Span) -> Page[BadNews]:
+    def feed(self, http: Session, name: str, span: Span) -> Page[FeedRow]:
         """It brings what a lost event would have."""
         if not {"BOUNCE", "COMPLAINT"} <= set(self._listed_for(http)):
             raise ProviderError("The account's suppression list does not take both bounces and complaints")

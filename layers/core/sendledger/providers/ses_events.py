@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sendledger.domain.outcomes import BadNews, EventKind, ProviderEvent
+from sendledger.domain.copies import Report, ReportKind
+from sendledger.domain.outcomes import FeedRow
 from sendledger.providers.base import PollQuery
 from sendledger.providers.wire import REFERENCE_FIELD, Json, about, parse_time
 
@@ -12,7 +13,7 @@ EVENTS_OPTION = "events"
 # On an email with several recipients, whose events `SesRecipientRule` then brings with their addresses.
 SEVERAL_TAG = "sendledger_several"
 
-_KINDS: dict[str, EventKind] = {
+_KINDS: dict[str, ReportKind] = {
     **dict.fromkeys(("DELIVERY", "OPEN", "CLICK"), "delivered"),
     **dict.fromkeys(("REJECT", "RENDERING_FAILURE"), "failed"),
     "COMPLAINT": "complained",
@@ -23,18 +24,18 @@ _TIMES = ("complained_at", "bounced_at", "delayed_at", "delivered_at")
 
 
 @dataclass(frozen=True)
-class PushedEvent:
+class SesNotice:
     reference: str
     provider_id: str  # Of the copy that it is about.
     sent_at: float | None  # When SES took that copy.
-    event: ProviderEvent
+    report: Report
 
 
 def is_pushed(body: Json) -> bool:
     return "ses_event" in body
 
 
-def from_queue(body: Json) -> PushedEvent:
+def from_queue(body: Json) -> SesNotice:
     """`body` is what the input transformer of `SesEventRule`, in template.yaml, makes of an event."""
     raw = {
         name: value for name, value in body.items() if isinstance(value, str) and value not in ("", "null")
@@ -47,14 +48,14 @@ def from_queue(body: Json) -> PushedEvent:
     if kind == "bounce_or_auto_reply" and "bounce_status" not in raw:
         kind = "pending"  # A mail server's bounce has a status code, and an auto-reply has none.
     at = next((parse_time(raw[name]) for name in _TIMES if name in raw), sent_at)
-    return PushedEvent(reference, provider_id, sent_at, ProviderEvent(kind, word, at, raw, subtype))
+    return SesNotice(reference, provider_id, sent_at, Report(kind, word, at, raw, subtype))
 
 
 def names_recipients(invocation: Json) -> bool:
     return "eventType" in invocation
 
 
-def from_detail(detail: Json) -> list[PushedEvent]:
+def from_detail(detail: Json) -> list[SesNotice]:
     """One for each recipient that SES's own event names. As in the queue, none holds any of its free text."""
     mail, bounce, complaint = detail["mail"], detail.get("bounce") or {}, detail.get("complaint") or {}
     delivery = detail.get("delivery") or {}
@@ -77,43 +78,43 @@ def from_detail(detail: Json) -> list[PushedEvent]:
     if len(complained := complaint.get("complainedRecipients", ())) == 1:
         named += complained
     each = ((from_queue(body | {"bounce_status": one.get("status")}), one["emailAddress"]) for one in named)
-    return [replace(pushed, event=about(pushed.event, address)) for pushed, address in each]
+    return [replace(pushed, report=about(pushed.report, address)) for pushed, address in each]
 
 
-def from_insights(event: Json) -> ProviderEvent:
+def from_insights(event: Json) -> Report:
     details = event.get("Details") or {}
     bounce, complaint = details.get("Bounce") or {}, details.get("Complaint") or {}
     subtype = bounce.get("BounceSubType") or complaint.get("ComplaintSubType") or ""
     kind = _kind(
         event["Type"], bounce.get("BounceType") or complaint.get("ComplaintFeedbackType") or "", subtype
     )
-    return ProviderEvent(kind, event["Type"], _time(event.get("Timestamp")), event, subtype)
+    return Report(kind, event["Type"], _time(event.get("Timestamp")), event, subtype)
 
 
-def from_suppression_list(entry: Json, query: PollQuery, enforced: Sequence[str]) -> ProviderEvent | None:
+def from_suppression_list(entry: Json, query: PollQuery, enforced: Sequence[str]) -> Report | None:
     """What became of this email at the entry's address. SES blocks mail for the `enforced` reasons."""
     word, at = entry["Reason"], _time(entry["LastUpdateTime"])
     if (entry.get("Attributes") or {}).get("MessageId") == query.ids[0]:
-        event = ProviderEvent("complained" if word == "COMPLAINT" else "hard_bounce", word, at, entry)
+        event = Report("complained" if word == "COMPLAINT" else "hard_bounce", word, at, entry)
     elif word in enforced and at is not None and at <= query.sent_at:
-        event = ProviderEvent("blocked", "BOUNCE", None, entry, "OnAccountSuppressionList")
+        event = Report("blocked", "BOUNCE", None, entry, "OnAccountSuppressionList")
     else:
         return None
     return about(event, entry["EmailAddress"])
 
 
-def from_suppression_row(row: Json, now: float) -> BadNews:
+def from_suppression_row(row: Json, now: float) -> FeedRow:
     """A row of the list names an address, and no message."""
     word = row["Reason"]
-    event = ProviderEvent("complained" if word == "COMPLAINT" else "hard_bounce", word)
-    return BadNews(_time(row["LastUpdateTime"]) or now, event, to=row["EmailAddress"], by_address=True)
+    event = Report("complained" if word == "COMPLAINT" else "hard_bounce", word)
+    return FeedRow(_time(row["LastUpdateTime"]) or now, event, to=row["EmailAddress"], by_address=True)
 
 
 def _time(value: object) -> float | None:
     return value if isinstance(value, int | float) else parse_time(value)
 
 
-def _kind(word: str, type: str, subtype: str) -> EventKind:
+def _kind(word: str, type: str, subtype: str) -> ReportKind:
     """`type` and `subtype` are the bounce's or the complaint's."""
     if "suppress" in subtype.lower():
         return "blocked"

@@ -10,19 +10,18 @@ from urllib.parse import urlsplit
 
 from pydantic import Field
 
-from sendledger.domain.feed_cursor import Span
+from sendledger.domain.copies import Report, ReportKind
 from sendledger.domain.outcomes import (
     Candidate,
-    EventKind,
     KeywordText,
     LiftResult,
     Listed,
     Outcome,
     Page,
     PollResult,
-    ProviderEvent,
     SearchResult,
     SendResult,
+    Span,
 )
 from sendledger.domain.scrub import without_content
 from sendledger.domain.times import DAY
@@ -89,7 +88,7 @@ _OUTCOMES: dict[object, Outcome] = {
     _OPTED_OUT: "suppressed",
     21611: "throttled",  # The sender's queue is full.
 }
-_KINDS: dict[str, EventKind] = {
+_KINDS: dict[str, ReportKind] = {
     **dict.fromkeys(("delivered", "read"), "delivered"),
     **dict.fromkeys(("failed", "undelivered", "canceled", "partially_delivered"), "failed"),
 }
@@ -228,11 +227,11 @@ def _explain(body: Json) -> str:
     return joined(body.get("code"), body.get("message") or body.get("detail"))
 
 
-def _event(message: Json) -> ProviderEvent:
+def _event(message: Json) -> Report:
     word, code = message["status"], message.get("error_code")
     kind = "opted_out" if code == _OPTED_OUT else _KINDS.get(word, "pending")
     raw, account_fault = without_content(message), code in _LATE_ACCOUNT_FAULTS
-    return ProviderEvent(kind, word, None, raw, str(code or ""), account_fault)
+    return Report(kind, word, None, raw, str(code or ""), account_fault)
 
 
 def _created_at(row: Json) -> float | None:

@@ -3,15 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from sendledger.domain.outcomes import (
-    Candidate,
-    EventKind,
-    Outcome,
-    PollResult,
-    ProviderEvent,
-    SearchResult,
-    SendResult,
-)
+from sendledger.domain.copies import Report, ReportKind
+from sendledger.domain.outcomes import Candidate, Outcome, PollResult, SearchResult, SendResult
 from sendledger.domain.scrub import without_content
 from sendledger.domain.times import DAY, HOUR, MINUTE
 from sendledger.providers.base import (
@@ -62,7 +55,7 @@ _OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(("7", "33"), "suppressed"),
     **dict.fromkeys(("4", "8", "9", "11", "14", _BAD_SENDER, "29", "32"), "account"),
 }
-_KINDS: dict[str, EventKind] = {
+_KINDS: dict[str, ReportKind] = {
     "delivered": "delivered",
     **dict.fromkeys(("failed", "rejected", "expired", "deleted"), "failed"),
 }
@@ -201,18 +194,18 @@ def _result(query: PollQuery, records: dict[str, Json], absent: set[str], now: f
     return PollResult("found", (worst,))
 
 
-def _part(part_id: str, record: Json | None, sent_at: float, now: float) -> ProviderEvent:
+def _part(part_id: str, record: Json | None, sent_at: float, now: float) -> Report:
     if status := part_id.partition(_NOT_TAKEN)[2]:
-        return ProviderEvent("failed" if status in _OUTCOMES else "pending", "part_not_taken", code=status)
+        return Report("failed" if status in _OUTCOMES else "pending", "part_not_taken", code=status)
     if record is None or not record.get("status"):
-        return ProviderEvent("pending", "part_not_listed")
+        return Report("pending", "part_not_listed")
     word, raw, at = record["status"], without_content(record), parse_time(record.get("date_finalized"))
     waited = (at or now) - (parse_time(record.get("date_received")) or sent_at)
     if word not in _KINDS or (word == "expired" and waited >= _STOPS_WAITING):
-        return ProviderEvent("pending", word, raw=raw)
+        return Report("pending", word, raw=raw)
     code = str(record.get("error_code") or "") if _KINDS[word] == "failed" else ""
     kind = "opted_out" if code == _OPTED_OUT else _KINDS[word]
-    return ProviderEvent(kind, word, at, raw, code, account_fault=code == _UNREGISTERED_US_SENDER)
+    return Report(kind, word, at, raw, code, account_fault=code == _UNREGISTERED_US_SENDER)
 
 
 def _sends(records: list[Json]) -> tuple[Candidate, ...]:

@@ -12,7 +12,8 @@ from urllib.parse import quote
 import httpx
 from pydantic import SecretStr
 
-from sendledger.domain.outcomes import Outcome, ProviderEvent, SendResult
+from sendledger.domain.copies import Report
+from sendledger.domain.outcomes import Outcome, SendResult
 from sendledger.providers.base import Envelope, ProviderError
 from sendledger.providers.http import Session
 from sendledger_contract.states import RecipientRole
@@ -189,6 +190,6 @@ def with_blocked(result: SendResult, words: str, envelope: Envelope) -> SendResu
     return replace(result, blocked=named_in(words, envelope)) if envelope.others else result
 
 
-def about(event: ProviderEvent, mailbox: str | None) -> ProviderEvent:
+def about(event: Report, mailbox: str | None) -> Report:
     """For an email with several recipients. With no `mailbox`, the event names nobody."""
     return replace(event, recipient=bare_addresses(mailbox)[0]) if mailbox else event

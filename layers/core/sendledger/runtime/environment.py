@@ -7,6 +7,7 @@ from functools import cache
 
 import httpx
 
+from sendledger.admin.whole_store import WholeStore
 from sendledger.delivery.limiter import Limiter
 from sendledger.domain.hashing import Hasher
 from sendledger.domain.settings import PREFIX, Settings
@@ -19,7 +20,6 @@ from sendledger.providers.base import Deployment
 from sendledger.providers.document import Providers
 from sendledger.providers.http import new_client
 from sendledger.runtime.secrets import ProvidersSecret
-from sendledger.store import Store
 from sendledger.templating.renderer import Renderer
 
 
@@ -29,7 +29,7 @@ class Runtime:
 
     settings: Settings
     clock: Clock
-    store: Store  # Store(aws, table_name, bucket_name)
+    store: WholeStore  # WholeStore(aws, table_name, bucket_name)
     providers: Callable[[], Providers]
     hash_key: Callable[[], str]
     http: httpx.Client  # new_client(), or new_client(transport)
@@ -72,7 +72,7 @@ def runtime_from_environment(transport: httpx.BaseTransport | None = None) -> Ru
     return Runtime(
         settings=Settings.from_environment(os.environ),
         clock=clock,
-        store=Store(aws, named("TABLE"), named("BUCKET")),
+        store=WholeStore(aws, named("TABLE"), named("BUCKET")),
         providers=ProvidersSecret(aws, named("PROVIDERS_SECRET"), deployment, clock, telemetry).current,
         hash_key=cache(lambda: read_secret(aws, named("HASH_KEY_SECRET"))),
         http=new_client(transport),

@@ -5,12 +5,12 @@ from typing import Any
 
 from sendledger.delivery.attempt import Attempts
 from sendledger.delivery.backlog import Backlog
-from sendledger.delivery.bad_news import BadNewsFeed
+from sendledger.delivery.bad_news import BounceFeed
 from sendledger.delivery.bounce_check import BounceCheck
 from sendledger.delivery.bulk_reads import BulkReads
 from sendledger.delivery.deadline import Deadline
 from sendledger.delivery.drain import Drain
-from sendledger.delivery.due_work import Counts, DueWork
+from sendledger.delivery.due_work import DueWork
 from sendledger.delivery.evidence import Evidence
 from sendledger.delivery.feed_cover import FeedCover
 from sendledger.delivery.feeds import Feed, FeedReader
@@ -34,6 +34,7 @@ from sendledger.delivery.trials import Trials
 from sendledger.delivery.wake_ups import WakeUps
 from sendledger.domain.unsubscribe_links import UnsubscribeLinks
 from sendledger.infra.clock import Clock, MillisecondClock
+from sendledger.infra.counts import Counts
 from sendledger.outcome.late_checks import LateChecks
 from sendledger.outcome.record import Outcomes
 from sendledger.runtime.environment import Runtime
@@ -88,12 +89,19 @@ def wire_drain(runtime: Runtime, seconds_left: float, hop: int = 0) -> Drain:
     def bulk_reads(pace: Pace, counts: Counts) -> BulkReads:
         return _wire_bulk_reads(runtime, _wire(runtime, clock, deadline, wake_ups, cover, pace), pace, counts)
 
-    trials = Trials(runtime.store, RecordWriter(runtime.store.messages, wake_ups, settings, clock), clock)
+    trials = Trials(
+        runtime.store,
+        runtime.store.controls,
+        RecordWriter(runtime.store.messages, wake_ups, settings, clock),
+        clock,
+    )
     return Drain(
         due_work,
         bulk_reads,
         trials,
         runtime.store,
+        runtime.store.controls,
+        runtime.store.runs,
         runtime.run_queue,
         wake_ups,
         deadline,
@@ -108,13 +116,15 @@ def _wire_bulk_reads(runtime: Runtime, delivery: Delivery, pace: Pace, counts: C
     poller, records, outcomes = delivery.poller, delivery.records, delivery.poller.outcomes
     cover = outcomes.cover
     feeds: list[Feed[Any]] = [
-        BadNewsFeed(cover, poller, outcomes, records, store, runtime.settings, delivery.clock),
-        StopAndStart(runtime.providers, store, runtime.hasher, delivery.clock),
+        BounceFeed(cover, poller, outcomes, records, store, runtime.settings, delivery.clock),
+        StopAndStart(runtime.providers, store, store.suppressions, runtime.hasher, delivery.clock),
     ]
     reader = FeedReader(feeds, runtime.providers, delivery.calls, store.cursors, pace.stop_at, *common)
     walker = ListWalker(delivery.calls, *common)
-    sweeper = Sweeper(walker, poller, outcomes, store, pace.stop_at, counts, *common)
-    late_checks = LateChecks(runtime.providers, records, store, runtime.hasher, pace.stop_at, *common)
+    sweeper = Sweeper(walker, poller, outcomes, store, store.cursors, pace.stop_at, counts, *common)
+    late_checks = LateChecks(
+        runtime.providers, records, store, store.cursors, runtime.hasher, pace.stop_at, *common
+    )
     return BulkReads(sweeper, reader, cover, late_checks, runtime.providers, runtime.telemetry)
 
 
@@ -139,10 +149,12 @@ def _wire(
     )
     poller = Poller(providers, calls, outcomes, store, *common)
     bounce_check = BounceCheck(store.recipients, poller, deadline, *common)
-    replies = SendOutcomes(store, records, outcomes, deadline, runtime.settings, clock)
+    replies = SendOutcomes(store, store.suppressions, records, outcomes, deadline, runtime.settings, clock)
     guards = SmsGuards(store.spend, *common)
-    attempts = Attempts(store, records, calls, health, guards, bounce_check, replies, wake_ups, *common)
-    sender = Sender(attempts, providers, calls, records, store, hasher, *common)
+    attempts = Attempts(
+        store, store.suppressions, records, calls, health, guards, bounce_check, replies, wake_ups, *common
+    )
+    sender = Sender(attempts, providers, calls, records, store, store.controls, hasher, *common)
     evidence = Evidence(calls, store, hasher, runtime.settings, clock)
     searcher = Searcher(evidence, providers, calls, store, hasher, *common)
     resolver = Resolver(sender, searcher, evidence, providers, records, outcomes, store.controls, *common)
@@ -150,7 +162,7 @@ def _wire(
         sender, resolver, poller, records, store.contents, store.suppressions, wake_ups, clock
     )
     links = UnsubscribeLinks(runtime.unsubscribe_base_url, hasher)
-    preparer = Preparer(providers, store, runtime.renderer, hasher, links, deadline, *common)
+    preparer = Preparer(providers, store, store.templates, runtime.renderer, hasher, links, deadline, *common)
     submitter = Submitter(preparer, sender, attempts, processor, store, hasher, *common)
     backlog = Backlog(providers, calls, store.due, clock, runtime.telemetry)
     return Delivery(

@@ -5,16 +5,22 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sendledger.delivery.deadline import LEASE_MARGIN, TIME_TO_RECORD
-from sendledger.domain import failover, leave_out
-from sendledger.domain.failover import RECHECK, Offer, Wait
+from sendledger.domain import failover
+from sendledger.domain.failover import Offer, Wait
 from sendledger.domain.fallback import without_fallback
 from sendledger.domain.health import Health
-from sendledger.domain.message import Lease, Message
+from sendledger.domain.message import Lease, Message, Send
 from sendledger.domain.reasons import Reason
+from sendledger.domain.recipients import (
+    ERASED,
+    NOT_ALLOWED,
+    leaving_out,
+    why_no_to,
+)
 from sendledger.domain.settings import Settings
 from sendledger.domain.stops import stop_reason
 from sendledger.domain.suppression import Suppression, refuses_the_topic, why_blocked
-from sendledger.domain.times import after
+from sendledger.domain.times import RECHECK, after
 from sendledger.send.lease import (
     as_before_lease,
     holds,
@@ -69,9 +75,9 @@ Decision = Call | Wait | LeaveOut | Refuse
 def decide(seen: Seen, lease: Lease, prepared: Prepared, settings: Settings, now: float) -> Decision:
     message = seen.message
     if message.recipients:
-        barred = leave_out.barred(message, lease.send, seen.blocking, settings)
-        if barred and not message.erased:
-            return LeaveOut(barred)
+        reasons = barred(message, lease.send, seen.blocking, settings)
+        if reasons and not message.erased:
+            return LeaveOut(reasons)
     elif seen.blocking:
         return Refuse(why_blocked(seen.blocking), refuses_the_topic(seen.blocking))
     if code := stop_reason(message) or ("expired" if now >= message.request.expires_at else None):
@@ -102,8 +108,8 @@ def give_up_lease(
     if not holds(message, lease):
         return None
     if isinstance(why, LeaveOut):
-        message = leave_out.without(message, why.reasons)
-        if not (nobody := leave_out.why_no_to(message)):
+        message = leaving_out(message, why.reasons)
+        if not (nobody := why_no_to(message)):
             return without_replays(as_before_lease(message, lease, now), lease)
         why = Refuse(nobody)
     if isinstance(why, Refuse):
@@ -120,3 +126,22 @@ def _pause_seconds(message: Message, now: float) -> float:
     """A paused message in doubt must be due before it expires, or a resume would not find it."""
     left = message.request.expires_at - now - 1
     return min(RECHECK, left) if message.sending.doubts and left >= 1 else RECHECK
+
+
+def barred(
+    message: Message, send: Send, blocking: Sequence[Suppression], settings: Settings
+) -> dict[int, Reason]:
+    """Those whom the send would go to, but must not, by their places."""
+    found = {}
+    for place, one in enumerate(message.recipients):
+        if place in send.left_out:
+            continue
+        if one.address is None:
+            found[place] = ERASED
+        elif not settings.allows(one.address):
+            found[place] = NOT_ALLOWED
+        elif entries := [entry for entry in blocking if entry.recipient_key == one.key]:
+            found[place] = why_blocked(entries)
+        elif one.left_out:  # The block was lifted, but a later send has gone without them.
+            found[place] = one.left_out
+    return found

@@ -5,12 +5,12 @@ A function that returns None has nothing to change, so it is safe to apply again
 
 from dataclasses import replace
 
-from sendledger.domain import doubt_schedule, leave_out
+from sendledger.domain import doubt_schedule
+from sendledger.domain.doubt_schedule import doubted
 from sendledger.domain.failover import Go, Offer, Wait
 from sendledger.domain.message import Doubt, Lease, Message, Send, Stop
-from sendledger.domain.outcomes import SendResult
 from sendledger.domain.reasons import Reason, ReasonCode
-from sendledger.domain.recipients import left_out
+from sendledger.domain.recipients import NOT_ALLOWED, key_suffix, left_out, why_no_to
 from sendledger.domain.settings import Settings
 from sendledger.domain.times import HOUR, after
 from sendledger_contract.states import State
@@ -34,10 +34,10 @@ _STOPS: dict[ReasonCode, Stop] = {
 def why_refused(message: Message, settings: Settings, now: float) -> Reason | None:
     """Why our own settings allow this message no send call."""
     if message.recipients:  # Each of these is checked along with the suppression list, and left out.
-        if nobody := leave_out.why_no_to(message):
+        if nobody := why_no_to(message):
             return nobody
     elif not settings.allows(message.request.to or ""):
-        return leave_out.NOT_ALLOWED
+        return NOT_ALLOWED
     if capped := out_of_attempts(message, settings.max_attempts):
         return capped
     if message.sending.doubts and now >= message.request.expires_at:
@@ -110,7 +110,7 @@ def _new_send(message: Message, offer: Offer, token: str, now: float) -> Send:
     doubts, refusals = message.sending.doubts, message.sending.refusals.get(offer.provider)
     # `resend` wants a new copy, so it needs a new key. `verify` keeps the key, as one more guard.
     suffix = f"-{message.sending.doubt_count}" if doubts and message.request.on_unknown == "resend" else ""
-    suffix += leave_out.key_suffix(message)
+    suffix += key_suffix(message)
     # A key ages from its first use, even a refused one. After 12 h a new one leaves time for replays.
     renewals = int((now - refusals.first_at) // _KEY_RENEWED_AFTER) if refusals else 0
     suffix += f"-r{renewals}" if renewals else ""
@@ -146,17 +146,7 @@ def recover(message: Message, now: float) -> Message | None:
     if lease is None or lease.until > now:
         return None
     reason = Reason("lease_lapsed", "The worker did not report what came of its provider call.")
-    return doubted(message, lease, None, now).moved("unresolved", now, reason)
-
-
-def doubted(message: Message, lease: Lease, result: SendResult | None, now: float) -> Message:
-    """With no result, the call is taken to have lasted as long as its lease."""
-    at, retry_after = (now, result.retry_after) if result else (lease.until, None)
-    doubt = doubt_schedule.new_doubt(lease.send, at, retry_after)
-    if lease.is_replay and (known := message.doubt_about(lease.send)):
-        doubt = doubt_schedule.after_replay(replace(doubt, since=known.since), at, retry_after)
-    doubt = replace(doubt, lease_lapsed=result is None)
-    return tried(message, lease.send).with_sending(lease=None).with_doubt(doubt)
+    return doubted(message, lease).moved("unresolved", now, reason)
 
 
 def refused_for_good(message: Message, lease: Lease, reason: Reason, now: float) -> Message:
@@ -181,10 +171,6 @@ def without_replays(message: Message, lease: Lease) -> Message:
     doubt = message.doubt_about(lease.send)
     message = message.with_doubt(doubt_schedule.without_key(doubt)) if doubt else message
     return replace(message, reason=_ONE_LEFT_OUT) if message.sending.doubts else message
-
-
-def tried(message: Message, send: Send) -> Message:
-    return message.with_sending(tried=tuple(dict.fromkeys((*message.sending.tried, send.provider))))
 
 
 def without_lease(message: Message, lease: Lease) -> Message:

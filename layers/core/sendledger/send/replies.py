@@ -4,52 +4,26 @@ A function that returns None has nothing to change, so it is safe to apply again
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
-from sendledger.domain import doubt_schedule, leave_out
-from sendledger.domain.copies import Copy
+from sendledger.domain import doubt_schedule
+from sendledger.domain.doubt_schedule import doubted, tried
 from sendledger.domain.failover import Offer, free_at
-from sendledger.domain.message import Lease, Message, Refusals, Send
+from sendledger.domain.message import Lease, Message, Refusals
 from sendledger.domain.outcomes import SendResult
 from sendledger.domain.reasons import Reason
-from sendledger.domain.schedule import MAX_BACKOFF, backoff
-from sendledger.domain.times import after
-from sendledger.outcome.learn import with_copy
-from sendledger.outcome.next_read import ReadPlan
+from sendledger.domain.recipients import leaving_out, why_no_to
+from sendledger.domain.times import MAX_BACKOFF, after, backoff
 from sendledger.send.lease import (
-    doubted,
     holds,
     out_of_attempts,
     refused_for_good,
     to_waiting_state,
-    tried,
     without_lease,
     without_replays,
 )
 from sendledger_contract.message_request import MAX_TTL_SECONDS
 
 _LONGEST_FAILURE_WAIT = 30
-
-
-def accept(message: Message, send: Send, ids: tuple[str, ...], plan: ReadPlan, now: float) -> Message | None:
-    """Takes the provider's id even if this worker's lease has lapsed: it proves that the message went out."""
-    if any(map(message.holds_id, ids)):
-        return None
-    if lease := message.sending.lease:
-        # Another send in flight may yet make a copy, which no other message must take for its own.
-        message = doubted(message, lease, None, now)
-    if message.copies:
-        message = message.noted("extra_copy", now, provider=send.provider, id=ids[0])
-    settled = tried(message, send).with_sending(
-        provider=message.copy.provider if message.copy else send.provider,
-        doubts=tuple(replace(d, due_at=None) for d in message.sending.doubts if d.send.id != send.id),
-        refusals={},
-        wait_until=None,
-        paused=False,
-        down=(),
-    )
-    copy = Copy(send.provider, ids, now, send.at, send.sender, send.account, send.left_out)
-    return with_copy(settled, copy, plan, now)
 
 
 def not_accepted(
@@ -59,7 +33,7 @@ def not_accepted(
         return None  # The lease lapsed, so the send is already in doubt, and a search will settle it.
     if result.outcome == "unknown":
         reason = Reason("send_unresolved", result.detail)
-        return doubted(message, lease, result, now).moved("unresolved", now, reason)
+        return doubted(message, lease, now, result.retry_after).moved("unresolved", now, reason)
     message = without_lease(tried(message, lease.send), lease)
     if result.outcome == "suppressed":
         return refused_for_good(message, lease, Reason("provider_suppressed", result.detail), now)
@@ -80,8 +54,8 @@ def partly_refused(
     """The provider sent nothing because it blocks these recipients. The others are tried again."""
     if not holds(message, lease):
         return None
-    fewer = without_lease(tried(leave_out.without(message, reasons), lease.send), lease)
-    if reason := leave_out.why_no_to(fewer):
+    fewer = without_lease(tried(leaving_out(message, reasons), lease.send), lease)
+    if reason := why_no_to(fewer):
         return refused_for_good(fewer, lease, reason, now)
     return without_replays(to_waiting_state(fewer, now, None), lease)
 

@@ -4,9 +4,8 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
-from sendledger.domain.failover import RECHECK
 from sendledger.domain.health import Health
-from sendledger.domain.times import MINUTE
+from sendledger.domain.times import MINUTE, RECHECK
 from sendledger.store.records import waiting_for
 from sendledger.store.table import FORMAT, ConditionFailed, Item, Table, number, text
 from sendledger_contract.states import CHANNELS, Channel

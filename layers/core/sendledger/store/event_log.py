@@ -14,12 +14,12 @@ from itertools import islice
 from botocore.exceptions import ClientError
 from pydantic_core import from_json, to_json
 
-from sendledger.domain.event_cursor import LANES, LISTED_FOR, SLACK, Chain, EventCursor, Place, week_of
+from sendledger.domain.event_cursor import LISTED_FOR, SLACK, TRACKS, Chain, EventCursor, Place, week_of
 from sendledger.infra.clock import Clock
 from sendledger.infra.messaging import Event
 from sendledger.store.table import ConditionFailed, Item, StoreBusy, Table, new_item, number
 
-_TRIES = 3 * LANES
+_TRIES = 3 * TRACKS
 _REMEMBERED = 8  # The entries at a chain's end in which a retried batch looks for itself.
 
 
@@ -32,7 +32,7 @@ class _Entry:
 
 
 def _partition(chain: Chain) -> str:
-    return f"EVENTS#{chain.week}#{chain.lane}"
+    return f"EVENTS#{chain.week}#{chain.track}"
 
 
 def _sort_key(key: int) -> str:
@@ -51,7 +51,8 @@ def _entry(chain: Chain, item: Item) -> _Entry:
 class EventLog:
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._lane = 0  # A writer keeps to its lane until it meets another there, so a quiet stack uses one.
+        # A writer keeps to its track until it meets another there, so a quiet stack uses one.
+        self._track = 0
 
     def append(self, events: Sequence[Event], clock: Clock) -> None:
         """Stores no tags, which erasure could not reach here."""
@@ -59,19 +60,19 @@ class EventLog:
         for _ in range(_TRIES):
             began = clock.now()
             try:
-                self._extend(Chain(week_of(began), self._lane), bare, began)
+                self._extend(Chain(week_of(began), self._track), bare, began)
             except ConditionFailed:
-                self._change_lane()
+                self._change_track()
                 continue
-            except ClientError:  # Perhaps this lane's partition is throttled.
-                self._change_lane()
+            except ClientError:  # Perhaps this track's partition is throttled.
+                self._change_track()
                 raise
             if clock.now() - began < SLACK / 2:  # Else readers may have left that week by now.
                 return
         raise StoreBusy
 
-    def _change_lane(self) -> None:
-        self._lane = (self._lane + random.randrange(1, LANES)) % LANES
+    def _change_track(self) -> None:
+        self._track = (self._track + random.randrange(1, TRACKS)) % TRACKS
 
     def _extend(self, chain: Chain, events: list[Event], now: float) -> None:
         items = self._table.query(
@@ -114,7 +115,7 @@ class EventLog:
 
     def _unread(self, cursor: EventCursor, page_size: int, now: float) -> Iterator[_Entry]:
         for week in cursor.weeks(now):
-            chains = [self._entries(Chain(week, lane), cursor, page_size) for lane in range(LANES)]
+            chains = [self._entries(Chain(week, track), cursor, page_size) for track in range(TRACKS)]
             yield from heapq.merge(*chains, key=lambda entry: entry.next_key)
 
     def _entries(self, chain: Chain, cursor: EventCursor, page_size: int) -> Iterator[_Entry]:

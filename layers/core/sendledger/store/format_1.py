@@ -1,6 +1,5 @@
 """Turns what format 1 stored into format 2, as it is read."""
 
-from sendledger.domain.suppression import kind_of
 from sendledger.store.format_2 import Row
 
 _MOVED = ("halt", "cancel_requested", "repeats_barred", "parked", "litter", "read_at", "polls")
@@ -38,14 +37,3 @@ def upgrade_message(old: Row) -> Row:
 def _upgrade_doubt(old: Row, updated_at: float) -> Row:
     """Format 1 stopped searching after 6 h, and its misses had no witness, so such a send is due again."""
     return old if "due_at" in old and not old.get("misses") else old | {"due_at": updated_at}
-
-
-def upgrade_slot(old: Row, recipient_key: str) -> Row:
-    """Format 1 held one suppression entry for a recipient, and its reason says what kind it is."""
-    entry = old["entry"]
-    kind, address = kind_of(entry["reason"], None), entry.get("address")
-    channel = address and ("email" if "@" in address else "sms")
-    return {name: value for name, value in old.items() if name != "entry"} | {
-        "entries": [entry | {"recipient_key": recipient_key, "channel": channel, "kind": kind}],
-        "reported_at": {kind: entry["created_at"]} if kind == "opt_out" else {},
-    }

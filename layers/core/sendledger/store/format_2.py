@@ -55,10 +55,6 @@ def upgrade_message(old: Row) -> Row:
     return row
 
 
-def upgrade_slot(old: Row, changed_at: float) -> Row:
-    return old | {"causes": dict.fromkeys(old.get("causes", ()), changed_at)}
-
-
 def _recipient(old: Row) -> Row:
     row = {"address": None} | _part(old, "role key address spelling name")
     if not old.get("left_out"):

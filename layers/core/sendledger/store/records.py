@@ -9,8 +9,7 @@ from typing import NamedTuple, cast
 from pydantic import TypeAdapter
 
 from sendledger.domain.message import Message
-from sendledger.domain.next_action import SEND_LANES, Action, lapses_at, next_action
-from sendledger.domain.priority import Priority, Rank, rank
+from sendledger.domain.next_action import SEND_LANES, Action, Priority, Rank, lapses_at, next_action, rank
 from sendledger.store import format_1, format_2
 from sendledger.store.listing import list_partition, shard_of
 from sendledger.store.table import FORMAT, Item, Key, new_item, number, readable

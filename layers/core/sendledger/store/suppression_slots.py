@@ -7,15 +7,15 @@ in a partition of their own, so that IAM can keep the public unsubscribe functio
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
 from sendledger.domain.hashing import new_token
 from sendledger.domain.message import list_position
-from sendledger.domain.suppression import Suppression, widest_first
+from sendledger.domain.suppression import Suppression, kind_of, widest_first
 from sendledger.domain.times import DAY
-from sendledger.store import format_1, format_2
 from sendledger.store.listing import list_partition
 from sendledger.store.recipients import recipient_partition
 from sendledger.store.table import (
@@ -77,10 +77,21 @@ def slot_in(item: Item | None) -> Slot:
         return Slot()
     row = from_json(readable(item)["slot"]["S"])
     if "entry" in row:
-        row = format_1.upgrade_slot(row, key_of(item)[0].partition("#")[2])
+        row = _from_format_1(row, key_of(item)[0].partition("#")[2])
     if number(item, "format") < 3:
-        row = format_2.upgrade_slot(row, number(item, "changed_at"))
+        row["causes"] = dict.fromkeys(row.get("causes", ()), number(item, "changed_at"))
     return _SLOT.validate_python(row)
+
+
+def _from_format_1(old: dict[str, Any], recipient_key: str) -> dict[str, Any]:
+    """Format 1 held one suppression entry for a recipient, and its reason says what kind it is."""
+    entry = old["entry"]
+    kind, address = kind_of(entry["reason"], None), entry.get("address")
+    channel = address and ("email" if "@" in address else "sms")
+    return {name: value for name, value in old.items() if name != "entry"} | {
+        "entries": [entry | {"recipient_key": recipient_key, "channel": channel, "kind": kind}],
+        "reported_at": {kind: entry["created_at"]} if kind == "opt_out" else {},
+    }
 
 
 def change_slot(

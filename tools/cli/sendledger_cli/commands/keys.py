@@ -24,13 +24,13 @@ Name = Annotated[str, typer.Argument(help="Who or what holds the key.")]
 
 @contextmanager
 def _keys(session: Session) -> Iterator["Keys"]:
+    from sendledger.admin.whole_store import WholeStore
     from sendledger.infra.aws import Aws
-    from sendledger.store import Store
 
     table = session.stack.output("TableName")
     try:
         with aws_errors(f"use the table {table}"):
-            yield Store(Aws(session.stack.session), table, "").keys
+            yield WholeStore(Aws(session.stack.session), table, "").keys
     except Problem as problem:
         raise CommandError(problem.detail) from None
 

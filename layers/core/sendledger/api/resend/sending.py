@@ -11,8 +11,8 @@ from sendledger.api.routes.intake import start_batch
 from sendledger.delivery.day_keys import lasting_keys
 from sendledger.delivery.submit_together import Entry, check_each, record_together
 from sendledger.domain.message import Message
-from sendledger.domain.uuid_ids import as_uuid
 from sendledger_contract.errors import Problem
+from sendledger_contract.message_ids import as_uuid
 from sendledger_contract.requests import MAX_BATCH
 
 operations = Operations()
@@ -85,7 +85,9 @@ def _keys(call: Call, places: list[str]) -> list[str] | list[None]:
         return [None] * len(places)
     if not 1 <= len(key := key.strip()) <= _LONGEST_KEY:
         raise Problem("invalid_idempotency_key", f"An idempotency key has 1 to {_LONGEST_KEY} characters.")
-    return lasting_keys(call.store, call.runtime.hasher, key, places, call.now())
+    return lasting_keys(
+        call.store.messages, call.store.reused_keys, call.runtime.hasher, key, places, call.now()
+    )
 
 
 def _is_permissive(call: Call) -> bool:

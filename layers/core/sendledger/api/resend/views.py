@@ -4,9 +4,9 @@ from typing import Any
 
 from sendledger.api.views import content_view, message_view
 from sendledger.domain.message import Message
-from sendledger.domain.uuid_ids import as_uuid
 from sendledger_contract.addresses import format_mailbox
 from sendledger_contract.content import Content
+from sendledger_contract.message_ids import as_uuid
 from sendledger_contract.states import RecipientRole, State
 
 # Resend has no word for doubt. `delivery_delayed` is the one that says neither sent nor unsent.

@@ -1,0 +1,47 @@
+"""The one consistent read that a send call is decided from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sendledger.domain.rate_limit import Limit
+from sendledger.domain.recipients import everyone
+from sendledger.domain.suppression import Suppression, blocking
+from sendledger.store import Store
+from sendledger.store.controls import CONTROLS_KEY, Controls, ControlsView
+from sendledger.store.limits import limit_key
+from sendledger.store.records import Stored, from_item, record_key
+from sendledger.store.suppression_slots import slot_in, slot_key
+from sendledger.store.table import Item
+
+
+@dataclass(frozen=True)
+class PreSendRead:
+    blocking: list[Suppression]  # The entries that stop this message, for any of its recipients.
+    controls: ControlsView
+    current: Stored | None  # The message's own record.
+    others: list[Stored]
+    limit: Item | None  # The rate limit that was asked for.
+
+
+def read_before_send(
+    store: Store,
+    controls: Controls,
+    stored: Stored,
+    other_ids: Sequence[str] = (),
+    limit: Limit | None = None,
+) -> PreSendRead:
+    own, request = record_key(stored.message.id), stored.message.request
+    slots = {slot_key(one.key, topic) for one in everyone(stored.message) for topic in (None, request.topic)}
+    others = [record_key(id) for id in other_ids]
+    limits = [limit_key(limit)] if limit else []
+    items = store.table.get_many([*sorted(slots), CONTROLS_KEY, own, *others, *limits])
+    current = None
+    if own in items:  # Nearly always unchanged, and then not worth parsing again.
+        current = stored if items[own]["rev"]["S"] == stored.writes[0] else from_item(items[own])
+    return PreSendRead(
+        blocking((entry for key in slots for entry in slot_in(items.get(key)).entries), request),
+        controls.view_of(items.get(CONTROLS_KEY)),
+        current,
+        [from_item(items[key]) for key in others if key in items],
+        items.get(limits[0]) if limits else None,
+    )
