@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 from unittest.mock import patch
 
-from sendledger.delivery.list_walk import ListWalker, Walk
+from sendledger.outcome.sources.list_walk import ListWalker, Walk
 from sendledger.providers.base import Envelope
 from sendledger.providers.http import Session, new_client
 from sendledger_contract.content import Content
@@ -78,7 +78,7 @@ def sweeps_marked(scenario: Scenario) -> Iterator[None]:
         finally:
             trail.sweeping = False
 
-    rules, bulk = "sendledger.domain.sweep_rules", scenario.bulk
+    rules, bulk = "sendledger.outcome.sources.sweep_rules", scenario.bulk
     with (
         patch.object(ListWalker, "walk", marked),
         patch.multiple(rules, FEWEST_DUE=bulk.fewest_due),

@@ -13,9 +13,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from sendledger.api.views import message_view
-from sendledger.domain.message import Message
+from sendledger.message.record import Message
 from sendledger.outcome.verdicts import lead
-from sendledger.store.records import from_item
+from sendledger.store.message_item import from_item
 from sendledger_contract import responses
 from sendledger_local.simulator import Call, Copy, Receipt
 from sendledger_local.simulator.records import Draft

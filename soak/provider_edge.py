@@ -3,7 +3,7 @@
 import httpx
 
 from sendledger.providers import http
-from sendledger.providers.wire import REFERENCE_FIELD
+from sendledger.providers.vendors.wire import REFERENCE_FIELD
 from sendledger_local.simulator import Call, Copy, Fault, Simulator
 from soak.faults import Step
 from soak.journal import Exchange, History

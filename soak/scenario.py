@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from sendledger.domain.settings import Settings
+from sendledger.message.settings import Settings
 from sendledger_local.simulator import Fate, FateKind, Fault, Receipt
 from soak.loop import START
 

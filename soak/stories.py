@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import count, cycle
 from typing import Any, Literal
 
-from sendledger.domain.settings import Settings
+from sendledger.message.settings import Settings
 from sendledger_local.simulator import Fate, FateKind, Fault, FaultKind
 from soak.scenario import (
     DAY,

@@ -14,12 +14,12 @@ import sendledger_drain.handler
 import sendledger_publish.handler
 import sendledger_send.handler
 import sendledger_unsubscribe.handler
-from sendledger.admin.whole_store import WholeStore
 from sendledger.infra.telemetry import Telemetry
+from sendledger.operate.whole_store import WholeStore
 from sendledger.providers.http import new_client
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.invocation import Handler
-from sendledger.templating.renderer import Renderer
+from sendledger.templates.engine.renderer import Renderer
 from sendledger_local import template
 from sendledger_local.gateway import IAM_API_ID, Gateway
 from sendledger_local.isolation import isolate_environment
@@ -62,7 +62,7 @@ def _repeatable(loop: Loop, seed: int) -> Iterator[None]:
     tokens = random.Random(f"tokens {seed}")
     stand_ins = {
         "sendledger.infra.parallel.ThreadPoolExecutor": partial(TaskPool, loop),
-        "sendledger.domain.hashing.secrets": SimpleNamespace(token_hex=lambda n: tokens.randbytes(n).hex()),
+        "sendledger.message.hashing.secrets": SimpleNamespace(token_hex=lambda n: tokens.randbytes(n).hex()),
         "sendledger.providers.http.time": loop,
         "sendledger.store.table.time": loop,
         "botocore.endpoint.time": loop,

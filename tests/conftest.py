@@ -48,7 +48,7 @@ def emulator():
 @pytest.fixture(scope="session")
 def renderer():
     """Shared, because each one starts a process."""
-    from sendledger.templating.renderer import Renderer
+    from sendledger.templates.engine.renderer import Renderer
 
     shared = Renderer()
     yield shared

@@ -11,12 +11,12 @@ from benchmarks.performance.cloud import PROVIDER_SECONDS, Cloud, running_cloud
 from benchmarks.performance.functions import Build, Instance, Invocation
 from benchmarks.performance.meter import Tally
 from benchmarks.performance.report import Row
-from sendledger.admin.whole_store import WholeStore
-from sendledger.domain.hashing import Hasher, new_token
-from sendledger.domain.message import Message
-from sendledger.domain.times import DAY, MINUTE
+from sendledger.message.hashing import Hasher, new_token
+from sendledger.message.record import Message
+from sendledger.message.times import DAY, MINUTE
+from sendledger.operate.whole_store import WholeStore
 from sendledger.store.due import DueIndex
-from sendledger.store.records import DUE_SHARDS, Stored, record_key, to_item
+from sendledger.store.message_item import DUE_SHARDS, Stored, record_key, to_item
 from sendledger.store.table import Item, Table
 from sendledger_local.resources import emulator_aws, housekeeping_aws
 

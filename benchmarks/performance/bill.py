@@ -14,7 +14,7 @@ from benchmarks.performance.meter import Tally
 from benchmarks.performance.report import Row
 from benchmarks.performance.traffic import MIX, NEVER, QUICK
 from benchmarks.performance.usage import TEXTS, Usage, Used, measure
-from sendledger.domain.times import DAY, HOUR, MINUTE
+from sendledger.message.times import DAY, HOUR, MINUTE
 
 _MONTH = 730 * HOUR
 _GB = 2**30

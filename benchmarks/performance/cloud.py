@@ -34,7 +34,7 @@ class Cloud:
         self.meter = Meter()
         self.other_calls: Counter[str] = Counter()
         self.queued: list[Json] = []
-        self.reports = 0
+        self.events = 0
         self.server = LoopbackServer(self._handle)
         self._provider_url = provider_url
         self._http = http
@@ -100,7 +100,7 @@ class Cloud:
                 self.queued += request["Entries"]
                 return {"Successful": [{"Id": entry["Id"]} for entry in request["Entries"]]}
             case "PutEvents":
-                self.reports += len(request["Entries"])
+                self.events += len(request["Entries"])
                 return {"Entries": [{"EventId": str(uuid.uuid4())} for _ in request["Entries"]]}
         raise ValueError(f"No stand-in for {operation}")
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from benchmarks.performance import capacity, samples
 from benchmarks.performance.meter import Meter, Tally
 from benchmarks.performance.report import Row
-from sendledger.domain.message import Message
-from sendledger.domain.times import DAY
+from sendledger.events.stream import message_in
+from sendledger.message.record import Message
+from sendledger.message.times import DAY
 from sendledger.providers.document import adapter_class, parse_document
-from sendledger.store.records import record_key
-from sendledger.store.stream import message_in
+from sendledger.store.message_item import record_key
 from sendledger_local.clock import LocalClock
 from sendledger_local.simulator import Simulator
 from sendledger_local.simulator.services import SERVICES

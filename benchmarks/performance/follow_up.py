@@ -9,7 +9,7 @@ import httpx
 
 from benchmarks.performance.meter import Json, Meter, Tally
 from benchmarks.performance.traffic import NEVER, Traffic, with_traffic
-from sendledger.domain.outcomes import Span
+from sendledger.providers.answers import Span
 from sendledger.providers.http import Session, new_client
 from sendledger_local.simulator import Call, Fate
 

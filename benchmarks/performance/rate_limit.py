@@ -9,7 +9,7 @@ from functools import partial
 from benchmarks.performance import samples
 from benchmarks.performance.report import Row
 from benchmarks.performance.virtual import VirtualStack, virtual_stack
-from sendledger.domain.message import Message
+from sendledger.message.record import Message
 from sendledger_contract.requests import MAX_BATCH
 
 BACKLOG = 6000

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from benchmarks.performance.meter import Json
 from benchmarks.performance.report import Row
 from benchmarks.performance.traffic import A_DAY, QUICK, Traffic, mixed, with_traffic
-from sendledger.domain.times import DAY, MINUTE
+from sendledger.message.times import DAY, MINUTE
 from sendledger_contract.states import Channel
 from sendledger_local.simulator import Fate, FateKind
 

@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from benchmarks.performance import samples
 from benchmarks.performance.virtual import VirtualStack, virtual_stack
-from sendledger.delivery.drain import HALF_TICK
-from sendledger.domain.times import DAY, MINUTE
+from sendledger.drain.run import HALF_TICK
+from sendledger.message.times import DAY, MINUTE
 from sendledger_contract.states import Channel
 from sendledger_local.simulator import Fate
 from sendledger_local.simulator.records import Draft

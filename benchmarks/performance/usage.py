@@ -13,10 +13,10 @@ from benchmarks.performance.backlog import clear
 from benchmarks.performance.cloud import PROVIDER_SECONDS, Cloud, queue_event, running_cloud
 from benchmarks.performance.functions import Build, Invocation
 from benchmarks.performance.meter import Json, Tally
-from sendledger.delivery.drain import HALF_TICK
-from sendledger.domain.times import DAY
-from sendledger.providers.infrai import Infrai
-from sendledger.store.stream import message_in
+from sendledger.drain.run import HALF_TICK
+from sendledger.events.stream import message_in
+from sendledger.message.times import DAY
+from sendledger.providers.vendors.infrai import Infrai
 from sendledger.store.table import number
 from sendledger_local.resources import housekeeping_aws
 
@@ -52,11 +52,9 @@ def _used(cloud: Cloud, invocations: list[Invocation], *stored: str) -> Used:
     items = (item for (partition, _), item in cloud.meter.items.items() if partition.startswith(stored))
     kept = sum(capacity.stored_bytes(item) * (number(item, "ttl") + _TTL_LAG - time.time()) for item in items)
     calls = cloud.other_calls
-    used = Used(
-        invocations, cloud.meter.take(), calls["SendMessageBatch"], calls.total(), cloud.reports, kept
-    )
+    used = Used(invocations, cloud.meter.take(), calls["SendMessageBatch"], calls.total(), cloud.events, kept)
     calls.clear()
-    cloud.reports = 0
+    cloud.events = 0
     return used
 
 

@@ -15,10 +15,10 @@ from botocore.exceptions import ClientError
 
 import sendledger_drain.handler
 import sendledger_send.handler
-from sendledger.admin.whole_store import WholeStore
-from sendledger.domain.settings import Settings
 from sendledger.infra.aws import Aws
 from sendledger.infra.telemetry import Telemetry
+from sendledger.message.settings import Settings
+from sendledger.operate.whole_store import WholeStore
 from sendledger.providers.document import parse_document
 from sendledger.providers.http import new_client
 from sendledger.runtime.environment import Runtime
@@ -162,7 +162,7 @@ def virtual_stack(email: list[str], sms: list[str], **options: Json) -> Iterator
     document = simulator.document("https://simulator.invalid", email=email, sms=sms, **entries)
     stand_ins = {
         "sendledger.infra.parallel.ThreadPoolExecutor": partial(TaskPool, loop),
-        "sendledger.domain.hashing.secrets": SimpleNamespace(token_hex=lambda n: tokens.randbytes(n).hex()),
+        "sendledger.message.hashing.secrets": SimpleNamespace(token_hex=lambda n: tokens.randbytes(n).hex()),
         "sendledger.providers.http.time": loop,
         "sendledger.store.table.time": loop,
     }

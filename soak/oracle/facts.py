@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from itertools import groupby
 
-from sendledger.domain.hashing import Hasher
+from sendledger.message.hashing import Hasher
 from sendledger_local.simulator import Copy
 from sendledger_local.stack import HASH_KEY
 from soak.journal import Answer, Exchange, History, Journal, Write

@@ -5,8 +5,8 @@ import json
 import pytest
 from botocore.exceptions import ClientError
 
-from sendledger.admin.whole_store import WholeStore
 from sendledger.infra.messaging import Event
+from sendledger.operate.whole_store import WholeStore
 from sendledger_local.function import Function
 from tests.support.faults import TableOutage, at_once, lose_write_replies
 from tests.support.service import ADA, BOB, START, at, body, email, sms

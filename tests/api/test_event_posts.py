@@ -9,7 +9,7 @@ from itertools import pairwise
 import pytest
 from standardwebhooks import WebhookVerificationError
 
-from sendledger.domain.event_posts import Endpoint
+from sendledger.events.post_rules import Endpoint
 from sendledger_local.endpoint import local_endpoint
 from sendledger_local.errors import StartError
 from tests.support.endpoint import OK, hang_up, running_application
@@ -143,7 +143,7 @@ def test_a_signing_secret_that_is_broken_loses_nothing_and_raises_the_alarm(post
 
 
 def test_an_endpoint_that_hangs_is_left_at_the_deadline(posting, application, monkeypatch):
-    monkeypatch.setattr("sendledger.delivery.post_events.TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr("sendledger.events.post.TIMEOUT_SECONDS", 0.5)
     service, released = posting(), threading.Event()
     application.reply = lambda: released.wait(PATIENCE_SECONDS) and OK
     for n in range(10):
@@ -156,7 +156,7 @@ def test_an_endpoint_that_hangs_is_left_at_the_deadline(posting, application, mo
 
 
 def test_a_slow_endpoint_gets_two_batches_and_holds_up_nothing_else(posting, application, monkeypatch):
-    monkeypatch.setattr("sendledger.delivery.post_events.TIMEOUT_SECONDS", PATIENCE_SECONDS)
+    monkeypatch.setattr("sendledger.events.post.TIMEOUT_SECONDS", PATIENCE_SECONDS)
     service, released = posting(frozen=False), threading.Event()
     application.reply = lambda: released.wait(PATIENCE_SECONDS) and OK
     try:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sendledger.domain.times import DAY, HOUR, MINUTE
+from sendledger.message.times import DAY, HOUR, MINUTE
 from tests.providers.rig import Rig
 from tests.support.service import ADA, BOB, body, email
 
@@ -176,7 +176,7 @@ def test_postmarks_old_stream_is_read_for_as_long_as_its_records_live(start_serv
 
 
 def test_one_failure_does_not_end_a_feed_whose_last_read_is_still_to_make(service, monkeypatch):
-    monkeypatch.setattr("sendledger.domain.sweep_rules.BUSY", 5)
+    monkeypatch.setattr("sendledger.outcome.sources.sweep_rules.BUSY", 5)
     for number in range(5):
         service.send(email(f"first{number}@example.com"))
     service.advance(2 * MINUTE)
@@ -197,7 +197,7 @@ def test_it_can_be_turned_off(start_service):
 
 
 def test_a_busy_infrai_account_has_its_list_walked_daily_in_place_of_late_checks(service, monkeypatch):
-    monkeypatch.setattr("sendledger.domain.sweep_rules.BUSY", 5)
+    monkeypatch.setattr("sendledger.outcome.sources.sweep_rules.BUSY", 5)
     for number in range(5):
         service.send(email(f"first{number}@example.com"))
     service.advance(2 * MINUTE)

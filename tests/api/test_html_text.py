@@ -2,7 +2,7 @@
 
 import pytest
 
-from sendledger.domain.html_text import text_of
+from sendledger.intake.html_text import text_of
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from sendledger.delivery import evidence
+from sendledger.doubt import evidence
 from sendledger_local import ses_rule
 from tests.support.faults import TableOutage, held_in_provider
 from tests.support.service import ADA, BOB, OTHER_PHONE, PHONE, email, sms

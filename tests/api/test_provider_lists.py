@@ -2,7 +2,7 @@
 
 import pytest
 
-from sendledger.domain.times import MINUTE
+from sendledger.message.times import MINUTE
 from tests.support.service import ADA, BOB, PHONE, body, email, sms
 
 

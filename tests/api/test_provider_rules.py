@@ -7,7 +7,7 @@ from email.header import decode_header, make_header
 import httpx
 import pytest
 
-from sendledger.domain.settings import Settings
+from sendledger.message.settings import Settings
 from sendledger_local.dev import running
 from tests.support.service import ADA, body, email
 

@@ -6,7 +6,7 @@ from itertools import permutations
 import httpx
 import pytest
 
-from sendledger.domain.times import DAY, HOUR, MINUTE
+from sendledger.message.times import DAY, HOUR, MINUTE
 from sendledger_local.ses_rule import SIMULATED_DEPLOYMENT, UNDER_THE_ROLE
 from tests.support.service import ADA, BOB, PHONE, START, at, body, email, sms
 from tests.support.ses import bounce_event

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from sendledger.templating.renderer import Renderer
+from sendledger.templates.engine.renderer import Renderer
 from tests.support.service import body, email, running_service
 
 TIMEOUT = 29

@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from sendledger.domain.times import DAY, HOUR, MINUTE
+from sendledger.message.times import DAY, HOUR, MINUTE
 from sendledger_local.simulator.core import SMS_SENDER
 from tests.support.service import OTHER_PHONE, PHONE, body, sms
 

@@ -5,8 +5,8 @@ from itertools import groupby, permutations, product
 
 import pytest
 
-from sendledger.delivery.limiter import Limiter
-from sendledger.domain.suppression import new_entry
+from sendledger.providers.pacing.limiter import Limiter
+from sendledger.suppression.entry import new_entry
 from tests.support.faults import TableOutage
 from tests.support.service import ADA, BOB, PHONE, at, body, email, sms
 from tests.support.topics import entries

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sendledger.domain.times import HOUR, MINUTE
+from sendledger.message.times import HOUR, MINUTE
 from sendledger_local.simulator import Fate
 from tests.providers.rig import Rig
 from tests.support.service import email, sms

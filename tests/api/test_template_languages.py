@@ -3,7 +3,7 @@
 import pytest
 from babel import localedata
 
-from sendledger.domain.template_source import Source
+from sendledger.templates.source import Source
 from tests.support.service import PHONE, body, email, running_service, sms
 
 LATE = "2027-01-31T23:30:00Z"

@@ -5,7 +5,7 @@ from decimal import Decimal as D
 
 import pytest
 
-from sendledger.domain.hashing import Hasher
+from sendledger.message.hashing import Hasher
 from sendledger_client import ApiError, Client, ConfigurationError
 from tests.support.service import ADA, PHONE, body, running_service, sms
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from sendledger.domain.hashing import Hasher
-from sendledger.domain.unsubscribe_token import read_token, write_token
+from sendledger.message.hashing import Hasher
+from sendledger.suppression.unsubscribe_token import read_token, write_token
 from tests.support.faults import TableOutage
 from tests.support.service import ADA, BOB, body, email, sms
 from tests.support.topics import ONE_CLICK, digest, entries, entry_events, link_in, sent_link

@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from sendledger.domain.event_posts import Endpoint
+from sendledger.events.post_rules import Endpoint
 from sendledger_client import Client
 from sendledger_local.loopback import LoopbackServer
 from tests.support.service import email

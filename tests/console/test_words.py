@@ -7,8 +7,8 @@ from typing import get_args
 import pytest
 
 import sendledger
-from sendledger.domain import resolve_rules
-from sendledger.domain.reasons import ReasonCode
+from sendledger.doubt import resolve_rules
+from sendledger.message.reasons import ReasonCode
 from sendledger_console import steps
 from sendledger_console.pages import history, runs
 from sendledger_contract.operating import AuditAction

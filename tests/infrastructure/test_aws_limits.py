@@ -2,7 +2,7 @@
 
 import pytest
 
-from sendledger.delivery.wake_ups import MAX_HOPS
+from sendledger.store.wake_ups import MAX_HOPS
 from tests.infrastructure.template import PARAMETERS, RESOURCES, TEMPLATE, routes
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sendledger.domain.settings import PREFIX, Settings
+from sendledger.message.settings import PREFIX, Settings
 from tests.infrastructure.template import PARAMETERS, ROOT, TEMPLATE, page
 
 VARIABLES = TEMPLATE["Globals"]["Function"]["Environment"]["Variables"]

@@ -2,7 +2,7 @@ from copy import deepcopy
 
 import pytest
 
-from sendledger.domain.event_posts import TIMEOUT_SECONDS, TRIED_FOR, wait_after
+from sendledger.events.post_rules import TIMEOUT_SECONDS, TRIED_FOR, wait_after
 from tests.infrastructure.template import PARAMETERS, RESOURCES, of_type, parse
 from tests.support import release
 

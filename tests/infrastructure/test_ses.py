@@ -5,7 +5,7 @@ from copy import deepcopy
 import pytest
 
 from sendledger.infra.clock import SystemClock
-from sendledger.providers.ses_events import SEVERAL_TAG, from_detail, from_queue
+from sendledger.providers.vendors.ses_reports import SEVERAL_TAG, from_detail, from_queue
 from sendledger_local.ses_rule import SIMULATED_DEPLOYMENT, SesRule
 from tests.infrastructure.template import RESOURCES
 from tests.support.ses import bounce_event

@@ -3,7 +3,7 @@
 import pytest
 from botocore.exceptions import ClientError
 
-from sendledger.admin.whole_store import WholeStore
+from sendledger.operate.whole_store import WholeStore
 from sendledger_local.roles import RoleAws
 
 

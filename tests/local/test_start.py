@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sendledger.domain.settings import Settings
+from sendledger.message.settings import Settings
 from sendledger_local import demo, dev
 from sendledger_local.errors import StartError
 

@@ -11,9 +11,9 @@ from typing import Literal, Union, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter
 
-import sendledger.store
-from sendledger.domain.health import Health
-from sendledger.store.templates import TemplateVersion
+import sendledger
+from sendledger.providers.health.rules import Health
+from sendledger.templates.versions import TemplateVersion
 from sendledger_contract.content import Content
 
 _numbers = count(2)
@@ -41,8 +41,10 @@ def filled(kind, within=()):
 def stored_fields():
     fields = set()
     documents = [TypeAdapter(kind) for kind in (Content, Health, TemplateVersion)]
-    for found in pkgutil.iter_modules(sendledger.store.__path__):
-        module = importlib.import_module(f"sendledger.store.{found.name}")
+    for found in pkgutil.walk_packages(sendledger.__path__, "sendledger."):
+        module = importlib.import_module(found.name)
+        if not {"new_item", "Table"} & vars(module).keys():
+            continue
         documents += [value for value in vars(module).values() if isinstance(value, TypeAdapter)]
         for node in ast.walk(ast.parse(Path(module.__file__).read_text())):
             if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "new_item":

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sendledger.delivery import drain
+from sendledger.drain import run as drain_run
 from sendledger.infra.messaging import Delayed
 from tests.support.faults import TableOutage
 from tests.support.service import ADA, BOB, PHONE, at, body, email, sms
@@ -136,7 +136,7 @@ def test_only_the_queue_message_that_failed_is_delivered_again(service):
 
 
 def backlog(service, monkeypatch):
-    monkeypatch.setattr(drain, "SPREAD_ABOVE", 10)
+    monkeypatch.setattr(drain_run, "SPREAD_ABOVE", 10)
     polled = [service.send(request) for request in many(30)]
     service.advance(45, drain=False)
     return polled

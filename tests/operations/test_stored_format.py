@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from sendledger.domain.message import Message
-from sendledger.store.records import Stored, from_item, to_item
+from sendledger.message.record import Message
+from sendledger.store.message_item import Stored, from_item, to_item
 from sendledger.store.table import FORMAT
 from tests.operations.make_sample import FIELDS, KEYED_REQUEST, PROVIDERS, SAMPLES
 from tests.operations.stored_fields import filled, stored_fields

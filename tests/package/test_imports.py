@@ -1,6 +1,7 @@
 """What our source imports: in which direction, and whether it is declared. Imports in functions count too."""
 
 import ast
+import re
 import sys
 import tomllib
 from functools import cache
@@ -31,15 +32,18 @@ PACKAGE_ORDER = [
     {"sendledger", "sendledger_client"},
     {"sendledger_contract"},
 ]
-# The same within `sendledger`. runtime/ wires up the rows below it, and api/ is handed the result.
-LAYER_ORDER = [
-    {"api"},
-    {"runtime"},
-    {"admin"},
-    {"delivery"},
-    {"store", "providers", "templating"},
-    {"domain", "infra"},
-]
+# The same within `sendledger`. runtime/ wires up the folders after it, and api/ is handed the result.
+CAPABILITIES = (
+    "api runtime operate events intake templates drain doubt send outcome suppression providers store"
+)
+LAYER_ORDER = [*({name} for name in CAPABILITIES.split()), {"message", "infra"}]
+# Rules: they are given the time, and what was read.
+PURE = re.compile(
+    r"sendledger\.(message\..*|.*(rules|_cursor)|outcome\.(facts|verdicts|learn|next_read|sources\.feed_rows)"
+    r"|send\.(lease|decision|replies|failover)|doubt\.matching|suppression\.entry|events\.cursor"
+    r"|providers\.(answers|scrub|pacing\.rate_limit))"
+)
+IMPURE_LIBRARIES = {"boto3", "botocore", "httpx", "os", "random", "socket", "threading", "time"}
 
 
 @cache
@@ -111,6 +115,17 @@ def test_the_console_and_the_listener_know_the_stack_only_through_the_client(pac
 def test_imports_between_the_services_layers_point_one_way():
     ours = [(module, imported) for module, imported in imports("sendledger") if top(imported) == "sendledger"]
     assert against(LAYER_ORDER, ours, layer) == []
+
+
+def test_rules_import_nothing_that_reads_a_clock_or_does_input_or_output():
+    def is_pure(name):  # Of a module, or of something in one.
+        return PURE.fullmatch(name) or PURE.fullmatch(name.rpartition(".")[0])
+
+    by_rules = [(module, imported) for module, imported in imports("sendledger") if PURE.fullmatch(module)]
+    ours = [(module, imported) for module, imported in by_rules if top(imported) == "sendledger"]
+    assert len({module for module, _ in by_rules}) > 30
+    assert [pair for pair in ours if not is_pure(pair[1])] == []
+    assert [pair for pair in by_rules if top(pair[1]) in IMPURE_LIBRARIES] == []
 
 
 def test_every_module_of_the_service_is_in_a_layer():

@@ -31,6 +31,6 @@ def test_a_plain_email_loads_no_templates_phone_data_or_other_adapters(emulator,
     adapters = {path.partition(":")[0] for path in ADAPTERS.values()}
     assert state == "accepted"
     assert collects_garbage
-    assert adapters.intersection(modules) == {"sendledger.providers.infrai"}
+    assert adapters.intersection(modules) == {"sendledger.providers.vendors.infrai"}
     assert not {"boto3", "jinja2", "babel", "lxml", "phonenumbers", "dns.resolver"}.intersection(modules)
     assert [name for name in modules if ".api.resend." in name] == ["sendledger.api.resend.paths"]

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.performance import samples
 from benchmarks.performance.rate_limit import measure
 from benchmarks.performance.virtual import virtual_stack
-from sendledger.providers.rate_limits import feedback_in
+from sendledger.providers.pacing.headers import feedback_in
 from soak.loop import START
 
 

@@ -3,9 +3,9 @@ from itertools import accumulate
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sendledger.domain.doubt_schedule import FIRST_STEPS
-from sendledger.domain.settings import DEFAULT_LADDER
-from sendledger.domain.times import after, backoff, next_rung, next_step
+from sendledger.message.doubt_schedule import FIRST_STEPS
+from sendledger.message.settings import DEFAULT_LADDER
+from sendledger.message.times import after, backoff, next_rung, next_step
 
 ages = st.integers(0, 3 * 86400_000).map(lambda milliseconds: milliseconds / 1000)
 moments = st.integers(1_700_000_000_000, 2_500_000_000_000).map(lambda milliseconds: milliseconds / 1000)

@@ -5,21 +5,22 @@ from itertools import count, product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sendledger.delivery.records import before_save
-from sendledger.domain import doubt_schedule, resolve_rules, stops
-from sendledger.domain.copies import Report
-from sendledger.domain.erase import erase
-from sendledger.domain.failover import Go, Offer
-from sendledger.domain.message import Message, Request, Retention
-from sendledger.domain.next_action import due_action, next_action
-from sendledger.domain.outcomes import PollResult, SendResult
-from sendledger.domain.resolve_rules import Search
-from sendledger.domain.settings import DEFAULT_LADDER, Settings
-from sendledger.domain.times import after
+from sendledger.doubt import resolve_rules
+from sendledger.doubt.resolve_rules import Search
+from sendledger.message import doubt_schedule, stops
+from sendledger.message.copies import Report
+from sendledger.message.erase import erase
+from sendledger.message.next_action import due_action, next_action
+from sendledger.message.record import Message, Request, Retention
+from sendledger.message.settings import DEFAULT_LADDER, Settings
+from sendledger.message.times import after
 from sendledger.outcome.learn import accept, from_read
 from sendledger.outcome.next_read import ReadPlan
+from sendledger.providers.answers import PollResult, SendResult
 from sendledger.send import lease as leases
 from sendledger.send import replies
+from sendledger.send.failover import Go, Offer
+from sendledger.store.writer import before_save
 from sendledger_contract.states import STATES, may_move
 from soak.oracle.facts import ENDS, NEVER_SENT
 from soak.oracle.states import MOVES

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from sendledger.domain.template_source import Source
+from sendledger.templates.source import Source
 from sendledger_contract.errors import Problem
 
 seeded = settings(derandomize=True, max_examples=300, deadline=None)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import httpx
 
-from sendledger.domain.outcomes import Span
+from sendledger.providers.answers import Span
 from sendledger.providers.base import Envelope, PollQuery, SearchQuery
 from sendledger.providers.document import parse_document
 from sendledger.providers.http import Session, new_client

@@ -57,7 +57,7 @@ def test_resends_feed_stops_at_the_first_page_that_ends_too_old():
 
 
 def test_postmarks_feed_halves_a_span_that_holds_more_than_one_query_can_page_through(monkeypatch):
-    monkeypatch.setattr("sendledger.providers.postmark._MOST_BOUNCES", 10)
+    monkeypatch.setattr("sendledger.providers.vendors.postmark._MOST_BOUNCES", 10)
     rig = Rig("postmark:email")
     rig.sim.set_fate("hard_bounce")
     ids = send_many(rig, 35)

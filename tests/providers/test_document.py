@@ -183,7 +183,7 @@ def test_a_document_loads_only_the_adapters_that_it_names():
         f"parse_document({json.dumps(infrai())!r}); print(*sys.modules)"
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
-    assert {name for name in ADAPTERS if f"sendledger.providers.{name}" in loaded} == {"infrai"}
+    assert {name for name in ADAPTERS if f"sendledger.providers.vendors.{name}" in loaded} == {"infrai"}
     assert not loaded & {"boto3", "phonenumbers"}
 
 

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from sendledger.providers.base import ProviderError
-from sendledger.providers.wire import format_time
+from sendledger.providers.vendors.wire import format_time
 from sendledger_contract.content import Content
 from tests.providers.rig import Rig, verdicts
 

@@ -8,7 +8,7 @@ import pytest
 
 from sendledger.providers.base import Deployment
 from sendledger.providers.document import parse_document
-from sendledger.providers.ses_events import from_insights, from_queue
+from sendledger.providers.vendors.ses_reports import from_insights, from_queue
 from sendledger_contract.content import Content
 from tests.providers.rig import Rig
 

@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from sendledger.providers.wire import format_time
+from sendledger.providers.vendors.wire import format_time
 from tests.providers.rig import SMS, Rig, verdicts
 
 HOUR = 3600

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sendledger.domain.times import DAY
+from sendledger.message.times import DAY
 from tests.support.faults import TableOutage, at_once, lose_write_replies
 from tests.support.resend_api import mail, refusal
 from tests.support.service import ADA, BOB

@@ -10,7 +10,7 @@ from resend.exceptions import InvalidApiKeyError
 
 import sendledger_authorize.handler
 from sendledger.api.resend.views import _LAST_EVENTS
-from sendledger.domain.times import DAY
+from sendledger.message.times import DAY
 from sendledger_contract.states import State
 from tests.infrastructure.template import RESEND_ROUTES, routes
 from tests.support.resend_api import SHOP, mail, refusal

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from sendledger.domain.times import DAY, HOUR
+from sendledger.message.times import DAY, HOUR
 from tests.support.faults import at_once
 from tests.support.resend_api import SHOP, mail, refusal
 from tests.support.service import ADA, BOB, at, email

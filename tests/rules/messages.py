@@ -1,9 +1,9 @@
 """Messages for the pure rules, which need no stack."""
 
-from sendledger.delivery.records import before_save
-from sendledger.domain.message import Message, Recipient, Request, Retention
-from sendledger.domain.settings import Settings
+from sendledger.message.record import Message, Recipient, Request, Retention
+from sendledger.message.settings import Settings
 from sendledger.outcome.next_read import ReadPlan
+from sendledger.store.writer import before_save
 
 START = 1_900_000_000.0
 SETTINGS = Settings()

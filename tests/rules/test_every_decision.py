@@ -11,19 +11,20 @@ from typing import NamedTuple
 import pytest
 from pydantic import TypeAdapter
 
-from sendledger.domain import doubt_schedule, resolve_rules, stops
-from sendledger.domain.erase import erase
-from sendledger.domain.failover import Go, Offer
-from sendledger.domain.health import Health
-from sendledger.domain.message import Message
-from sendledger.domain.next_action import actions
-from sendledger.domain.outcomes import SendResult
-from sendledger.domain.suppression import new_entry
-from sendledger.domain.timeline import Timeline
+from sendledger.doubt import resolve_rules
+from sendledger.message import doubt_schedule, stops
+from sendledger.message.erase import erase
+from sendledger.message.next_action import actions
+from sendledger.message.record import Message
+from sendledger.message.timeline import Timeline
 from sendledger.outcome.learn import accept
 from sendledger.outcome.verdicts import verdict_for
+from sendledger.providers.answers import SendResult
+from sendledger.providers.health.rules import Health
 from sendledger.send import lease, replies
 from sendledger.send.decision import Call, Prepared, Seen, decide, give_up_lease
+from sendledger.send.failover import Go, Offer
+from sendledger.suppression.entry import new_entry
 from sendledger_contract.states import END_STATES, NEVER_SENT, may_move
 from tests.rules.messages import PLAN, SETTINGS, START, address, queued, saved
 

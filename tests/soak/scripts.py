@@ -1,6 +1,6 @@
 """Small scenarios, written out and not drawn from a seed."""
 
-from sendledger.domain.settings import Settings
+from sendledger.message.settings import Settings
 from sendledger_local.simulator import Fault
 from soak.scenario import Intent, Scenario
 

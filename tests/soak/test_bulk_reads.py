@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from sendledger.delivery.bad_news import BounceFeed
-from sendledger.domain import feed_cursor
+from sendledger.outcome.sources import feed_cursor
+from sendledger.outcome.sources.bounce_feed import BounceFeed
 from sendledger_local.simulator import Fate
 from soak import stories, world
 from soak.faults import Faults
@@ -48,7 +48,7 @@ def test_dropping_late_checks_without_a_feed_is_noticed(monkeypatch):
     scenario = complaints("postmark", bulk=Bulk(failing=Span(0, math.inf)))
     assert rules_broken(scenario) == set()
 
-    monkeypatch.setattr("sendledger.delivery.feed_cover.FeedCover.until", lambda *_: math.inf)
+    monkeypatch.setattr("sendledger.outcome.feed_cover.FeedCover.until", lambda *_: math.inf)
     assert rules_broken(scenario) == {"false_state", "suppression"}
 
 

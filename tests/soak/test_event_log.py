@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from sendledger.domain import event_cursor
-from sendledger.domain.event_cursor import EventCursor
-from sendledger.store import event_log
+from sendledger.events.cursor import EventCursor
+from sendledger.events.log import EventLog
 from sendledger.store.table import Table
 from soak import oracle, stories, world
 from soak.faults import RandomFaults
@@ -55,13 +54,13 @@ def test_a_writer_that_overwrites_another_is_caught(monkeypatch):
 
 
 def test_a_reader_that_leaves_a_week_as_it_ends_is_caught(monkeypatch):
-    monkeypatch.setattr(event_cursor, "SLACK", 0)
+    monkeypatch.setattr("sendledger.events.cursor.SLACK", 0)
     assert caught("The reader missed")
 
 
 def test_a_page_that_is_short_before_it_has_caught_up_is_caught(monkeypatch):
-    page = event_log.EventLog.page
+    page = EventLog.page
     monkeypatch.setattr(
-        event_log.EventLog, "page", lambda self, cursor, limit, now: page(self, cursor, min(limit, 20), now)
+        EventLog, "page", lambda self, cursor, limit, now: page(self, cursor, min(limit, 20), now)
     )
     assert caught("A page was short")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sendledger.domain.settings import Settings
+from sendledger.message.settings import Settings
 from sendledger_local.simulator import Fate
 from soak import oracle, world
 from soak.faults import Interruption

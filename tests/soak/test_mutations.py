@@ -6,24 +6,19 @@ from itertools import count, islice
 
 import pytest
 
-import sendledger.delivery.records as writer
-from sendledger.delivery import attempt, bounce_check, publish
-from sendledger.delivery.evidence import Evidence
-from sendledger.domain import (
-    doubt_schedule,
-    fallback,
-    matching,
-    resolve_rules,
-    stops,
-    suppression,
-)
-from sendledger.domain.copies import Copy
-from sendledger.outcome import learn, record, verdicts
+from sendledger.doubt import matching, resolve_rules
+from sendledger.doubt.evidence import Evidence
+from sendledger.events import publish
+from sendledger.message import doubt_schedule, fallback, stops
+from sendledger.message.copies import Copy
+from sendledger.outcome import learn, recorder, verdicts
+from sendledger.providers.health import controls
 from sendledger.providers.provider import Provider
-from sendledger.send import decision, replies
+from sendledger.send import attempt, bounce_check, decision, replies, spend
 from sendledger.send.last_read import PreSendRead
-from sendledger.store import controls, records, spend
+from sendledger.store import message_item, writer
 from sendledger.store.table import Table
+from sendledger.suppression import entry as suppression
 from soak import stories
 from soak.figures import run_seed
 from soak.scenario import DIGEST, MINUTE
@@ -214,7 +209,7 @@ def test_a_soft_bounce_that_suppresses_is_caught(wrap):
         misread = (replace(one, kind="hard_bounce") if one.kind == "soft_bounce" else one for one in facts)
         return original(message, misread)
 
-    wrap(record, "suppressions", suppressions)
+    wrap(recorder, "suppressions", suppressions)
 
     assert caught("wrongly_suppressed", seed=1, where=has_an_email_that("soft_bounce"))
 
@@ -257,7 +252,11 @@ def test_a_refused_cancel_that_is_forgotten_is_caught(wrap):
 
 
 def test_a_lease_that_never_lapses_is_caught(wrap):
-    wrap(records, "next_action", lambda action, message: None if message.sending.lease else action(message))
+    wrap(
+        message_item,
+        "next_action",
+        lambda action, message: None if message.sending.lease else action(message),
+    )
 
     assert caught("lost", seed=17)
 
@@ -387,6 +386,6 @@ def test_a_bounce_held_against_the_wrong_recipient_is_caught(wrap):
     def bounces(one):
         return one.fate.kind == "delivered" and any(other.fate.kind == "hard_bounce" for other in one.others)
 
-    wrap(record, "placed", lambda placed, *given: [replace(one, place=0) for one in placed(*given)])
+    wrap(recorder, "placed", lambda placed, *given: [replace(one, place=0) for one in placed(*given)])
 
     assert caught("wrongly_suppressed", "false_state", seed=1, where=has(bounces))

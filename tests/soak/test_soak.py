@@ -95,7 +95,7 @@ def test_trying_once_loses_messages_and_calls_sent_ones_failed():
 
 
 def test_a_soak_that_finds_a_fault_fails_and_says_how_to_repeat_it(monkeypatch, capsys):
-    monkeypatch.setattr("sendledger.delivery.sms_guards.SmsGuards.reserve", lambda *_: None)
+    monkeypatch.setattr("sendledger.send.sms_guards.SmsGuards.reserve", lambda *_: None)
 
     assert main(["--seed", "7", "--seeds", "1", "--size", "10", "--processes", "1"]) == 1
 

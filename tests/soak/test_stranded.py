@@ -2,7 +2,7 @@
 
 import pytest
 
-from sendledger.domain import doubt_schedule
+from sendledger.message import doubt_schedule
 from soak import oracle, world
 from soak.faults import Faults
 from soak.oracle import unsent

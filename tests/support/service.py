@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import httpx
 
-from sendledger.domain.settings import Settings
+from sendledger.message.settings import Settings
 from sendledger.providers.document import parse_document
 from sendledger_console.app import Console
 from sendledger_local.clock import LocalClock

@@ -4,9 +4,9 @@ import os
 from functools import cache
 from typing import Any
 
-from sendledger.admin.whole_store import WholeStore
 from sendledger.api.resend.paths import is_for_resend
 from sendledger.infra.aws import Aws
+from sendledger.operate.whole_store import WholeStore
 from sendledger.runtime.invocation import Context, Handler
 
 

@@ -4,9 +4,9 @@ import json
 from functools import cache, partial
 from typing import Any
 
-from sendledger.delivery.drain import RunRequest
+from sendledger.drain.run import RunRequest
 from sendledger.infra.telemetry import InvocationFailed
-from sendledger.providers.ses_events import is_pushed, names_recipients
+from sendledger.providers.vendors.ses_reports import is_pushed, names_recipients
 from sendledger.runtime.environment import Runtime, runtime_from_environment
 from sendledger.runtime.invocation import Context, Handler, seconds_left
 from sendledger.runtime.wiring import wire_drain, wire_ses_events

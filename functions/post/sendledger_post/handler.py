@@ -5,8 +5,8 @@ import time
 from functools import cache, lru_cache
 from typing import Any
 
-from sendledger.delivery.post_events import Poster
-from sendledger.domain.event_posts import Endpoint
+from sendledger.events.post import Poster
+from sendledger.events.post_rules import Endpoint
 from sendledger.infra.aws import Aws, SqsQueue
 from sendledger.infra.clock import SystemClock
 from sendledger.infra.messaging import Received

@@ -4,14 +4,14 @@ import os
 from functools import cache
 from typing import Any
 
-from sendledger.admin.whole_store import WholeStore
-from sendledger.delivery.publish import Publisher
+from sendledger.events.publish import Publisher
+from sendledger.events.stream import read_batch
 from sendledger.infra.aws import Aws, EventBridgeBus, SqsQueue
 from sendledger.infra.clock import Clock, SystemClock
 from sendledger.infra.messaging import EventBus, Queue
 from sendledger.infra.telemetry import InvocationFailed, Telemetry
+from sendledger.operate.whole_store import WholeStore
 from sendledger.runtime.invocation import Context, Handler
-from sendledger.store.stream import read_batch
 
 
 def build(

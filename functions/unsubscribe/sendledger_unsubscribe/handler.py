@@ -5,15 +5,15 @@ import os
 from functools import cache
 from typing import Any
 
-from sendledger.domain.hashing import Hasher
-from sendledger.domain.unsubscribe_token import read_token
 from sendledger.infra.aws import Aws
 from sendledger.infra.clock import Clock, MillisecondClock, SystemClock
 from sendledger.infra.secrets import read_secret
 from sendledger.infra.telemetry import Telemetry
+from sendledger.message.hashing import Hasher
 from sendledger.runtime.invocation import Context, Handler
 from sendledger.store.table import Table
-from sendledger.store.unsubscribes import Unsubscribes
+from sendledger.suppression.unsubscribe_token import read_token
+from sendledger.suppression.unsubscribes import Unsubscribes
 from sendledger_unsubscribe import page
 
 

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 
-from sendledger.domain.settings import Settings
-from sendledger.domain.times import HOUR
+from sendledger.message.settings import Settings
+from sendledger.message.times import HOUR
 from sendledger_contract.states import STATES
 from sendledger_local import repository
 from sendledger_local.dev import running

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from sendledger.domain.event_posts import Endpoint
-from sendledger.domain.settings import Settings
+from sendledger.events.post_rules import Endpoint
+from sendledger.message.settings import Settings
 from sendledger.providers.document import Providers, parse_document
 from sendledger_local.bookmark import Bookmark
 from sendledger_local.clock import LocalClock

@@ -6,7 +6,7 @@ import secrets
 
 import httpx
 
-from sendledger.domain.event_posts import Endpoint
+from sendledger.events.post_rules import Endpoint
 from sendledger_contract.hosts import is_loopback
 from sendledger_local.errors import StartError
 

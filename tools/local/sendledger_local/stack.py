@@ -16,18 +16,18 @@ import sendledger_post.handler
 import sendledger_publish.handler
 import sendledger_send.handler
 import sendledger_unsubscribe.handler
-from sendledger.admin.whole_store import WholeStore
-from sendledger.delivery.post_events import Poster
-from sendledger.domain.event_posts import Endpoint
-from sendledger.domain.settings import Settings
+from sendledger.events.post import Poster
+from sendledger.events.post_rules import Endpoint
 from sendledger.infra.aws import Aws
 from sendledger.infra.messaging import Queue
 from sendledger.infra.telemetry import Telemetry
+from sendledger.message.settings import Settings
+from sendledger.operate.whole_store import WholeStore
 from sendledger.providers.document import Providers
 from sendledger.providers.http import new_client
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.invocation import Handler
-from sendledger.templating.renderer import Renderer
+from sendledger.templates.engine.renderer import Renderer
 from sendledger_local import template
 from sendledger_local.bookmark import Bookmark
 from sendledger_local.bus import LocalBus

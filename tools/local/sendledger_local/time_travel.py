@@ -4,11 +4,11 @@ import json
 import threading
 from collections import Counter
 
-from sendledger.domain.outcomes import FEED_EVERY
 from sendledger.infra.aws import Aws
-from sendledger.store.controls import Controls, ControlsView
-from sendledger.store.cursors import Cursors
-from sendledger.store.records import waiting_for
+from sendledger.outcome.sources.cursors import Cursors
+from sendledger.providers.answers import FEED_EVERY
+from sendledger.providers.health.controls import Controls, ControlsView
+from sendledger.store.message_item import waiting_for
 from sendledger.store.table import Item, Table
 from sendledger_local.bookmark import Bookmark
 from sendledger_local.clock import LocalClock

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 from pydantic import Field, ValidationError
 
 from sendledger.api.resend.paths import is_for_resend
-from sendledger.domain.times import DAY
+from sendledger.message.times import DAY
 from sendledger_client import Client
 from sendledger_contract.content import Attachment
 from sendledger_contract.message_request import Strict

@@ -4,12 +4,12 @@ from functools import partial
 
 from sendledger.api.operation import Call
 from sendledger.api.views import message_view
-from sendledger.delivery import cancel as cancelling
-from sendledger.delivery.lookup import find_content, find_message, unsent_resends
-from sendledger.delivery.submit import Submitted
-from sendledger.domain import attention
-from sendledger.domain.message import Message
-from sendledger.store.records import Stored
+from sendledger.intake.submit import Submitted
+from sendledger.message import attention
+from sendledger.message.record import Message
+from sendledger.operate import cancel as cancelling
+from sendledger.store.lookup import find_content, find_message, unsent_resends
+from sendledger.store.message_item import Stored
 from sendledger_contract import responses
 from sendledger_contract.content import Content
 from sendledger_contract.errors import Conflict, NotFound

@@ -10,10 +10,10 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 from pydantic import BaseModel
 
 from sendledger.api.operation import Answer, Call, Caller, Operation, header_in
-from sendledger.delivery.records import RecordGone
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.invocation import Context, seconds_left
 from sendledger.runtime.wiring import wire_request
+from sendledger.store.writer import RecordGone
 from sendledger_contract.errors import Forbidden, NotFound, Problem, Unauthenticated, Unavailable
 from sendledger_contract.validation import problem_view
 

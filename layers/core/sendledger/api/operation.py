@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, unquote
 
 from pydantic import BaseModel
 
-from sendledger.admin.audit import Recorder
+from sendledger.operate.audit import Recorder
 from sendledger.providers.http import Session
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.wiring import Delivery

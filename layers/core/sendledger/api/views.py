@@ -4,13 +4,13 @@ import json
 from collections.abc import Set
 from datetime import UTC, datetime
 
-from sendledger.domain import attention
-from sendledger.domain.message import Message, Recipient
-from sendledger.domain.next_action import actions
-from sendledger.domain.reasons import Reason
-from sendledger.domain.recipients import everyone, first_to
-from sendledger.domain.suppression import Suppression, scope_of
+from sendledger.message import attention
+from sendledger.message.next_action import actions
+from sendledger.message.reasons import Reason
+from sendledger.message.recipients import everyone, first_to
+from sendledger.message.record import Message, Recipient
 from sendledger.outcome.verdicts import verdict_at, verdict_for
+from sendledger.suppression.entry import Suppression, scope_of
 from sendledger_contract import responses
 from sendledger_contract.attachments import attachment_view
 from sendledger_contract.content import Content

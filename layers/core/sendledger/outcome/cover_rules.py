@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sendledger.domain.feed_cursor import RECHECK_OVERLAP, FeedCursor
-from sendledger.domain.message import Message
-from sendledger.domain.times import HOUR, MINUTE, after, next_step
+from sendledger.message.record import Message
+from sendledger.message.times import HOUR, MINUTE, after, next_step
 from sendledger.outcome.learn import ask_for_read
+from sendledger.outcome.sources.feed_cursor import RECHECK_OVERLAP, FeedCursor
 from sendledger.outcome.verdicts import kinds_in
 
 _DEAD_AFTER = HOUR  # Of failed reads. A shorter gap is caught up from the cursor.

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from sendledger.domain.copies import Copy, Fact, Report
-from sendledger.domain.message import Message
-from sendledger.domain.recipients import places_in
-from sendledger.domain.timeline import is_plausible
+from sendledger.message.copies import Copy, Fact, Report
+from sendledger.message.recipients import places_in
+from sendledger.message.record import Message
+from sendledger.message.timeline import is_plausible
 
 
 def placed(

@@ -5,20 +5,20 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from sendledger.delivery.feed_cover import BOUNCE_FEED
-from sendledger.delivery.records import RecordGone, RecordWriter
-from sendledger.domain.hashing import Hasher
-from sendledger.domain.settings import Settings
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
 from sendledger.infra.telemetry import Telemetry
+from sendledger.message.hashing import Hasher
+from sendledger.message.settings import Settings
 from sendledger.outcome.cover_rules import Cover, Gap, cover_now, restore_late_checks
+from sendledger.outcome.feed_cover import BOUNCE_FEED
 from sendledger.outcome.next_read import LONGEST_WAIT_FOR_A_FEED
+from sendledger.outcome.sources.cursors import Cursors, CursorsView
 from sendledger.providers.document import Providers
 from sendledger.store import Store
-from sendledger.store.cursors import Cursors, CursorsView
 from sendledger.store.listing import position_at
-from sendledger.store.records import Stored
+from sendledger.store.message_item import Stored
+from sendledger.store.writer import RecordGone, RecordWriter
 
 _PAGE = 200
 _THREADS = 8

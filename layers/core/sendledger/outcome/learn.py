@@ -6,15 +6,15 @@ A function that returns None has nothing to change, so it is safe to apply again
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sendledger.domain.copies import BOUNCES, Copy, Fact, Report
-from sendledger.domain.doubt_schedule import doubted, tried
-from sendledger.domain.message import Message, Send
-from sendledger.domain.outcomes import PollResult
-from sendledger.domain.reasons import Reason
-from sendledger.domain.times import LAST_TRY, MINUTE, elapsed
+from sendledger.message.copies import BOUNCES, Copy, Fact, Report
+from sendledger.message.doubt_schedule import doubted, tried
+from sendledger.message.reasons import Reason
+from sendledger.message.record import Message, Send
+from sendledger.message.times import LAST_TRY, MINUTE, elapsed
 from sendledger.outcome.facts import facts_in, merged
 from sendledger.outcome.next_read import ReadPlan, next_read
 from sendledger.outcome.verdicts import kinds_in, lead, verdict_for
+from sendledger.providers.answers import PollResult
 
 ORPHAN_AFTER = 15 * MINUTE
 

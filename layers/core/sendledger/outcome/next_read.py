@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from sendledger.domain.copies import Copy
-from sendledger.domain.message import Message
-from sendledger.domain.times import DAY, LAST_TRY, MINUTE, Ladder, after, elapsed, next_rung, next_step
+from sendledger.message.copies import Copy
+from sendledger.message.record import Message
+from sendledger.message.times import DAY, LAST_TRY, MINUTE, Ladder, after, elapsed, next_rung, next_step
 from sendledger.outcome.verdicts import kinds_in
 
 LATE_RETRY_PACE = 15 * MINUTE

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sendledger.domain.copies import BOUNCES, Copy, Fact, FactKind
-from sendledger.domain.message import Message
-from sendledger.domain.reasons import Reason, ReasonCode
-from sendledger.domain.recipients import everyone, places_in
+from sendledger.message.copies import BOUNCES, Copy, Fact, FactKind
+from sendledger.message.reasons import Reason, ReasonCode
+from sendledger.message.recipients import everyone, places_in
+from sendledger.message.record import Message
 from sendledger_contract.states import VERDICTS, State
 
 _MEANINGS: dict[FactKind, tuple[State, ReasonCode | None]] = {

@@ -9,8 +9,10 @@ from typing import Annotated, ClassVar, Generic, Literal, TypeVar
 import httpx
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
 
-from sendledger.domain.copies import Report
-from sendledger.domain.outcomes import (
+from sendledger.message.copies import Report
+from sendledger.message.settings import Rungs
+from sendledger.message.times import Ladder
+from sendledger.providers.answers import (
     FeedRow,
     KeywordText,
     LiftResult,
@@ -21,8 +23,6 @@ from sendledger.domain.outcomes import (
     SendResult,
     Span,
 )
-from sendledger.domain.settings import Rungs
-from sendledger.domain.times import Ladder
 from sendledger.providers.http import Session
 from sendledger_contract.addresses import Addressee
 from sendledger_contract.content import Content

@@ -18,13 +18,13 @@ from sendledger_contract.states import Channel
 
 # A module is imported only when the document names it, to keep cold starts short.
 ADAPTERS = {
-    "infrai": "sendledger.providers.infrai:Infrai",
-    "resend": "sendledger.providers.resend:Resend",
-    "postmark": "sendledger.providers.postmark:Postmark",
-    "sendgrid": "sendledger.providers.sendgrid:SendGrid",
-    "ses": "sendledger.providers.ses:Ses",
-    "twilio": "sendledger.providers.twilio:Twilio",
-    "vonage": "sendledger.providers.vonage:Vonage",
+    "infrai": "sendledger.providers.vendors.infrai:Infrai",
+    "resend": "sendledger.providers.vendors.resend:Resend",
+    "postmark": "sendledger.providers.vendors.postmark:Postmark",
+    "sendgrid": "sendledger.providers.vendors.sendgrid:SendGrid",
+    "ses": "sendledger.providers.vendors.ses:Ses",
+    "twilio": "sendledger.providers.vendors.twilio:Twilio",
+    "vonage": "sendledger.providers.vendors.vonage:Vonage",
 }
 _NAME_RULE = "up to 100 letters, digits, dots, hyphens and underscores, and start with a letter or a digit"
 _NOT_ON_AWS = Deployment()

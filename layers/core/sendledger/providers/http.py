@@ -13,10 +13,10 @@ import httpcore
 import httpx
 from httpcore._backends.sync import SyncStream
 
-from sendledger.domain.rate_limit import Feedback
 from sendledger.infra.tls import tls_context
 from sendledger.providers.connect import connect
-from sendledger.providers.rate_limits import feedback_in
+from sendledger.providers.pacing.headers import feedback_in
+from sendledger.providers.pacing.rate_limit import Feedback
 
 _deadline: ContextVar[float] = ContextVar("deadline")
 _WRITE_CHUNK = 16 * 1024

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sendledger.domain.outcomes import LiftResult, PollResult, SearchResult, SendResult
+from sendledger.providers.answers import LiftResult, PollResult, SearchResult, SendResult
 from sendledger.providers.base import (
     Adapter,
     Check,

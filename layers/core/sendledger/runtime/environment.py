@@ -7,20 +7,20 @@ from functools import cache
 
 import httpx
 
-from sendledger.admin.whole_store import WholeStore
-from sendledger.delivery.limiter import Limiter
-from sendledger.domain.hashing import Hasher
-from sendledger.domain.settings import PREFIX, Settings
 from sendledger.infra.aws import Aws, SqsQueue
 from sendledger.infra.clock import Clock, SystemClock
 from sendledger.infra.messaging import Queue
 from sendledger.infra.secrets import read_secret
 from sendledger.infra.telemetry import Telemetry
+from sendledger.message.hashing import Hasher
+from sendledger.message.settings import PREFIX, Settings
+from sendledger.operate.whole_store import WholeStore
 from sendledger.providers.base import Deployment
 from sendledger.providers.document import Providers
 from sendledger.providers.http import new_client
+from sendledger.providers.pacing.limiter import Limiter
 from sendledger.runtime.secrets import ProvidersSecret
-from sendledger.templating.renderer import Renderer
+from sendledger.templates.engine.renderer import Renderer
 
 
 @dataclass

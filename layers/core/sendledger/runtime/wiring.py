@@ -3,41 +3,41 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sendledger.delivery.attempt import Attempts
-from sendledger.delivery.backlog import Backlog
-from sendledger.delivery.bad_news import BounceFeed
-from sendledger.delivery.bounce_check import BounceCheck
-from sendledger.delivery.bulk_reads import BulkReads
-from sendledger.delivery.deadline import Deadline
-from sendledger.delivery.drain import Drain
-from sendledger.delivery.due_work import DueWork
-from sendledger.delivery.evidence import Evidence
-from sendledger.delivery.feed_cover import FeedCover
-from sendledger.delivery.feeds import Feed, FeedReader
-from sendledger.delivery.list_walk import ListWalker
-from sendledger.delivery.poll import Poller
-from sendledger.delivery.prepare import Preparer
-from sendledger.delivery.process import Processor
-from sendledger.delivery.provider_calls import Pace, ProviderCalls
-from sendledger.delivery.provider_health import ProviderHealth
-from sendledger.delivery.records import RecordWriter
-from sendledger.delivery.resolve import Resolver
-from sendledger.delivery.search import Searcher
-from sendledger.delivery.send import Sender
-from sendledger.delivery.send_outcomes import SendOutcomes
-from sendledger.delivery.ses_events import SesEvents
-from sendledger.delivery.sms_guards import SmsGuards
-from sendledger.delivery.stop_and_start import StopAndStart
-from sendledger.delivery.submit import Submitter
-from sendledger.delivery.sweep import Sweeper
-from sendledger.delivery.trials import Trials
-from sendledger.delivery.wake_ups import WakeUps
-from sendledger.domain.unsubscribe_links import UnsubscribeLinks
+from sendledger.doubt.evidence import Evidence
+from sendledger.doubt.resolve import Resolver
+from sendledger.doubt.search import Searcher
+from sendledger.drain.bulk_reads import BulkReads
+from sendledger.drain.due_work import DueWork
+from sendledger.drain.process import Processor
+from sendledger.drain.run import Drain
+from sendledger.drain.trials import Trials
 from sendledger.infra.clock import Clock, MillisecondClock
 from sendledger.infra.counts import Counts
+from sendledger.intake.backlog import Backlog
+from sendledger.intake.prepare import Preparer
+from sendledger.intake.submit import Submitter
+from sendledger.outcome.feed_cover import FeedCover
 from sendledger.outcome.late_checks import LateChecks
-from sendledger.outcome.record import Outcomes
+from sendledger.outcome.recorder import Outcomes
+from sendledger.outcome.sources.bounce_feed import BounceFeed
+from sendledger.outcome.sources.feeds import Feed, FeedReader
+from sendledger.outcome.sources.list_walk import ListWalker
+from sendledger.outcome.sources.poll import Poller
+from sendledger.outcome.sources.ses import SesEvents
+from sendledger.outcome.sources.sweep import Sweeper
+from sendledger.providers.deadline import Deadline
+from sendledger.providers.health.keeper import ProviderHealth
+from sendledger.providers.pacing.calls import Pace, ProviderCalls
 from sendledger.runtime.environment import Runtime
+from sendledger.send.attempt import Attempts
+from sendledger.send.bounce_check import BounceCheck
+from sendledger.send.record_reply import SendOutcomes
+from sendledger.send.sender import Sender
+from sendledger.send.sms_guards import SmsGuards
+from sendledger.store.wake_ups import WakeUps
+from sendledger.store.writer import RecordWriter
+from sendledger.suppression.stop_and_start import StopAndStart
+from sendledger.suppression.unsubscribe_links import UnsubscribeLinks
 
 
 @dataclass(frozen=True)

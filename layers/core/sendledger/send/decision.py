@@ -4,23 +4,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from sendledger.delivery.deadline import LEASE_MARGIN, TIME_TO_RECORD
-from sendledger.domain import failover
-from sendledger.domain.failover import Offer, Wait
-from sendledger.domain.fallback import without_fallback
-from sendledger.domain.health import Health
-from sendledger.domain.message import Lease, Message, Send
-from sendledger.domain.reasons import Reason
-from sendledger.domain.recipients import (
+from sendledger.message.fallback import without_fallback
+from sendledger.message.reasons import Reason
+from sendledger.message.recipients import (
     ERASED,
     NOT_ALLOWED,
     leaving_out,
     why_no_to,
 )
-from sendledger.domain.settings import Settings
-from sendledger.domain.stops import stop_reason
-from sendledger.domain.suppression import Suppression, refuses_the_topic, why_blocked
-from sendledger.domain.times import RECHECK, after
+from sendledger.message.record import Lease, Message, Send
+from sendledger.message.settings import Settings
+from sendledger.message.stops import stop_reason
+from sendledger.message.times import LEASE_MARGIN, RECHECK, TIME_TO_RECORD, after
+from sendledger.providers.health.rules import Health
+from sendledger.send import failover
+from sendledger.send.failover import Offer, Wait
 from sendledger.send.lease import (
     as_before_lease,
     holds,
@@ -30,6 +28,7 @@ from sendledger.send.lease import (
     without_lease,
     without_replays,
 )
+from sendledger.suppression.entry import Suppression, refuses_the_topic, why_blocked
 
 OUR_FAULT = Reason("internal_retry", "Sendledger could not make the provider call, and will try again.")
 RETRY_SECONDS = 2

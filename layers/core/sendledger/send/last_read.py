@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sendledger.domain.rate_limit import Limit
-from sendledger.domain.recipients import everyone
-from sendledger.domain.suppression import Suppression, blocking
+from sendledger.message.recipients import everyone
+from sendledger.providers.health.controls import CONTROLS_KEY, Controls, ControlsView
+from sendledger.providers.pacing.rate_limit import Limit
+from sendledger.providers.pacing.shared_limits import limit_key
 from sendledger.store import Store
-from sendledger.store.controls import CONTROLS_KEY, Controls, ControlsView
-from sendledger.store.limits import limit_key
-from sendledger.store.records import Stored, from_item, record_key
-from sendledger.store.suppression_slots import slot_in, slot_key
+from sendledger.store.message_item import Stored, from_item, record_key
 from sendledger.store.table import Item
+from sendledger.suppression.entry import Suppression, blocking
+from sendledger.suppression.slots import slot_in, slot_key
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ A function that returns None has nothing to change, so it is safe to apply again
 
 from dataclasses import replace
 
-from sendledger.domain import doubt_schedule
-from sendledger.domain.doubt_schedule import doubted
-from sendledger.domain.failover import Go, Offer, Wait
-from sendledger.domain.message import Doubt, Lease, Message, Send, Stop
-from sendledger.domain.reasons import Reason, ReasonCode
-from sendledger.domain.recipients import NOT_ALLOWED, key_suffix, left_out, why_no_to
-from sendledger.domain.settings import Settings
-from sendledger.domain.times import HOUR, after
+from sendledger.message import doubt_schedule
+from sendledger.message.doubt_schedule import doubted
+from sendledger.message.reasons import Reason, ReasonCode
+from sendledger.message.recipients import NOT_ALLOWED, key_suffix, left_out, why_no_to
+from sendledger.message.record import Doubt, Lease, Message, Send, Stop
+from sendledger.message.settings import Settings
+from sendledger.message.times import HOUR, after
+from sendledger.send.failover import Go, Offer, Wait
 from sendledger_contract.states import State
 
 MAX_KEY_AGE = 23 * HOUR

@@ -5,14 +5,14 @@ A function that returns None has nothing to change, so it is safe to apply again
 
 from collections.abc import Mapping, Sequence
 
-from sendledger.domain import doubt_schedule
-from sendledger.domain.doubt_schedule import doubted, tried
-from sendledger.domain.failover import Offer, free_at
-from sendledger.domain.message import Lease, Message, Refusals
-from sendledger.domain.outcomes import SendResult
-from sendledger.domain.reasons import Reason
-from sendledger.domain.recipients import leaving_out, why_no_to
-from sendledger.domain.times import MAX_BACKOFF, after, backoff
+from sendledger.message import doubt_schedule
+from sendledger.message.doubt_schedule import doubted, tried
+from sendledger.message.reasons import Reason
+from sendledger.message.recipients import leaving_out, why_no_to
+from sendledger.message.record import Lease, Message, Refusals
+from sendledger.message.times import MAX_BACKOFF, after, backoff
+from sendledger.providers.answers import SendResult
+from sendledger.send.failover import Offer, free_at
 from sendledger.send.lease import (
     holds,
     out_of_attempts,

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from sendledger.domain.message import Message
 from sendledger.infra.aws import Aws
+from sendledger.message.record import Message
 from sendledger.store.bucket import Bucket
 from sendledger.store.contents import Contents, content_items
 from sendledger.store.due import DueIndex
 from sendledger.store.messages import Messages
-from sendledger.store.recipients import Recipients, pointer_items, pointer_keys
+from sendledger.store.pointers import Recipients, pointer_items, pointer_keys
 from sendledger.store.table import Table
 from sendledger_contract.content import Content
 

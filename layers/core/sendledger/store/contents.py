@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pydantic_core import from_json
 
-from sendledger.domain.message import ContentRef
+from sendledger.message.record import ContentRef
 from sendledger.store.bucket import Bucket
 from sendledger.store.table import ConditionFailed, Item, Key, Table, new_item
 from sendledger_contract.content import Attachment, Content

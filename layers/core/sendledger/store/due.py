@@ -5,9 +5,9 @@ from collections import Counter
 from itertools import islice, product
 from typing import NamedTuple
 
-from sendledger.domain.next_action import SEND_LANES, Lane, Priority, Rank
 from sendledger.infra.parallel import in_parallel
-from sendledger.store.records import DUE_SHARDS, id_of, ranked_hint, split_hint
+from sendledger.message.next_action import SEND_LANES, Lane, Priority, Rank
+from sendledger.store.message_item import DUE_SHARDS, id_of, ranked_hint, split_hint
 from sendledger.store.table import Item, Table, key_of
 
 # For each partition. A run cannot clear this many, and the rest are there for the next.

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from sendledger.domain.hashing import new_token
-from sendledger.domain.message import Message
-from sendledger.domain.next_action import lapses_at
-from sendledger.domain.times import DAY
+from sendledger.message.hashing import new_token
+from sendledger.message.next_action import lapses_at
+from sendledger.message.record import Message
+from sendledger.message.times import DAY
 from sendledger.store.listing import newest, oldest_since, position_at
-from sendledger.store.records import MESSAGES, Stored, from_item, id_of, record_key, state_group, to_item
+from sendledger.store.message_item import MESSAGES, Stored, from_item, id_of, record_key, state_group, to_item
 from sendledger.store.table import ConditionFailed, Table, key_of, new_item
 from sendledger_contract.states import State
 

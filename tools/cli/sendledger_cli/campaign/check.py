@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import ValidationError
 
-from sendledger.domain.unsubscribe_links import VARIABLE
+from sendledger.suppression.unsubscribe_links import VARIABLE
 from sendledger_cli.campaign.options import CampaignOptions
 from sendledger_cli.campaign.rows import Row
 from sendledger_cli.errors import InputError

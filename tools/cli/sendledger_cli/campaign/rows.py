@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import multimode
 
-from sendledger.domain.unsubscribe_links import VARIABLE
+from sendledger.suppression.unsubscribe_links import VARIABLE
 from sendledger_cli.campaign.options import CampaignOptions
 from sendledger_cli.campaign.translations import Translations
 from sendledger_cli.campaign.variable_uses import VariableUses

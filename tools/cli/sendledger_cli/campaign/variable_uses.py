@@ -6,7 +6,7 @@ from typing import Literal
 
 from jinja2 import nodes
 
-from sendledger.templating.syntax import parse, variable_names
+from sendledger.templates.engine.syntax import parse, variable_names
 from sendledger_contract.responses import Template
 
 Use = Literal[

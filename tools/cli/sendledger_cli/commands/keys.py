@@ -15,7 +15,7 @@ from sendledger_contract.errors import Problem
 from sendledger_contract.operating import ROLES, Role
 
 if TYPE_CHECKING:
-    from sendledger.store.keys import Keys
+    from sendledger.operate.keys import Keys
 
 app = group("Make and revoke API keys, for callers outside AWS.")
 
@@ -24,8 +24,8 @@ Name = Annotated[str, typer.Argument(help="Who or what holds the key.")]
 
 @contextmanager
 def _keys(session: Session) -> Iterator["Keys"]:
-    from sendledger.admin.whole_store import WholeStore
     from sendledger.infra.aws import Aws
+    from sendledger.operate.whole_store import WholeStore
 
     table = session.stack.output("TableName")
     try:

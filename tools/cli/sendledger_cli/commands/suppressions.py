@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sendledger.domain.suppression import scope_of
+from sendledger.suppression.entry import scope_of
 from sendledger_cli.commands import options
 from sendledger_cli.commands.faults import list_faults, refuse
 from sendledger_cli.errors import CommandError, ExitCode, InputError

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from sendledger.domain.template_source import split_suffix
+from sendledger.templates.source import split_suffix
 from sendledger_cli.commands import options
 from sendledger_cli.errors import InputError
 from sendledger_cli.files import read_text
@@ -199,7 +199,7 @@ def _put(session: Session, name: str, channel: Channel, parts: Parts) -> Templat
 def _named_in(parts: Parts, known: Collection[str]) -> set[str]:
     from jinja2 import TemplateSyntaxError
 
-    from sendledger.templating.syntax import parse, used_templates
+    from sendledger.templates.engine.syntax import parse, used_templates
 
     names: set[str] = set()
     for source in parts.values():

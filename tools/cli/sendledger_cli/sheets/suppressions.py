@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 
-from sendledger.domain.suppression import TOPIC_KINDS, kind_of
+from sendledger.suppression.entry import TOPIC_KINDS, kind_of
 from sendledger_cli.errors import InputError
 from sendledger_cli.sheets.addresses import (
     EMAIL_COLUMNS,

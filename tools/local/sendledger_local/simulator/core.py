@@ -10,8 +10,8 @@ from typing import Any, Literal, cast
 
 import httpx
 
-from sendledger.domain.times import DAY
 from sendledger.infra.clock import Clock
+from sendledger.message.times import DAY
 from sendledger_local.simulator.magic import magic_for
 from sendledger_local.simulator.own_list import Listing, scope_of
 from sendledger_local.simulator.rate_limit import RateLimit

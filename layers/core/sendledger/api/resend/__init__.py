@@ -1,1 +1,1 @@
-"""Resend's sending API, so that its SDKs can call us. `providers/resend.py` is for when we call Resend."""
+"""Resend's sending API, so that its SDKs can call us. Our calls to Resend are under `providers/`."""

@@ -5,8 +5,8 @@ import json
 from sendledger.api import actions
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.resend.views import email_view, receipt
-from sendledger.delivery.lookup import find_message
-from sendledger.store.records import Stored
+from sendledger.store.lookup import find_message
+from sendledger.store.message_item import Stored
 from sendledger_contract.errors import Forbidden, Gone, NotFound
 
 operations = Operations()

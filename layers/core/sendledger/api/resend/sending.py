@@ -8,9 +8,9 @@ from sendledger.api.resend.gateway import error_text
 from sendledger.api.resend.request import in_their_words, our_request
 from sendledger.api.resend.views import receipt
 from sendledger.api.routes.intake import start_batch
-from sendledger.delivery.day_keys import lasting_keys
-from sendledger.delivery.submit_together import Entry, check_each, record_together
-from sendledger.domain.message import Message
+from sendledger.intake.day_keys import lasting_keys
+from sendledger.intake.submit_together import Entry, check_each, record_together
+from sendledger.message.record import Message
 from sendledger_contract.errors import Problem
 from sendledger_contract.message_ids import as_uuid
 from sendledger_contract.requests import MAX_BATCH

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sendledger.api.views import content_view, message_view
-from sendledger.domain.message import Message
+from sendledger.message.record import Message
 from sendledger_contract.addresses import format_mailbox
 from sendledger_contract.content import Content
 from sendledger_contract.message_ids import as_uuid

@@ -1,9 +1,9 @@
 """Who may do what, and who did what."""
 
-from sendledger.admin.audit import AuditFilters, list_entries
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import AuditQuery, address_plus_restored
 from sendledger.api.views import moment
+from sendledger.operate.audit import AuditFilters, list_entries
 from sendledger_contract import responses
 from sendledger_contract.addresses import parse_address
 from sendledger_contract.operating import ROLES, Role

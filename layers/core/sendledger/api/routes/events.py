@@ -3,11 +3,11 @@
 import json
 import uuid
 
-from sendledger.admin.events import list_events
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import EventQuery
-from sendledger.domain.event_cursor import EventCursor
+from sendledger.events.cursor import EventCursor
 from sendledger.infra.messaging import EVENT_SOURCE, Event
+from sendledger.operate.events import list_events
 from sendledger.runtime.environment import Runtime
 from sendledger_contract import responses
 from sendledger_contract.errors import Problem

@@ -8,9 +8,9 @@ from sendledger.api import actions
 from sendledger.api.gateway import our_failure
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import ResendQuery
-from sendledger.delivery.backlog import Forecast
-from sendledger.delivery.submit import Submitted
 from sendledger.infra.parallel import in_parallel
+from sendledger.intake.backlog import Forecast
+from sendledger.intake.submit import Submitted
 from sendledger_contract import responses
 from sendledger_contract.errors import Problem
 from sendledger_contract.message_request import MessageRequest

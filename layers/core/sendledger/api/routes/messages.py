@@ -1,13 +1,13 @@
 """Reading, cancelling and dismissing messages."""
 
-from sendledger.admin.queries import Filters, list_messages
 from sendledger.api import actions
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import ContentQuery, MessageQuery, SubjectQuery, address_plus_restored
 from sendledger.api.views import content_view, message_view
-from sendledger.delivery.lookup import find_message, unsent_resends
-from sendledger.domain.message import Message
-from sendledger.store.records import Stored
+from sendledger.message.record import Message
+from sendledger.operate.queries import Filters, list_messages
+from sendledger.store.lookup import find_message, unsent_resends
+from sendledger.store.message_item import Stored
 from sendledger_contract import responses
 from sendledger_contract.addresses import parse_address
 

@@ -4,15 +4,15 @@ from collections import Counter, defaultdict
 from datetime import timedelta
 from importlib.resources import files
 
-from sendledger.admin.health import check_health
-from sendledger.admin.rebuild import Rebuilder
-from sendledger.admin.status import last_finished_run, notices
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import PageQuery, UsageQuery
 from sendledger.api.views import moment, optional_moment
-from sendledger.delivery.drain import request_run
-from sendledger.domain.usage import ALL, COST, TOTAL, group_key
-from sendledger.store.controls import ControlsView
+from sendledger.drain.run import request_run
+from sendledger.events.usage_rules import ALL, COST, TOTAL, group_key
+from sendledger.operate.health import check_health
+from sendledger.operate.rebuild import Rebuilder
+from sendledger.operate.status import last_finished_run, notices
+from sendledger.providers.health.controls import ControlsView
 from sendledger_contract import responses
 from sendledger_contract.errors import Problem
 from sendledger_contract.requests import RebuildRequest

@@ -4,8 +4,6 @@ An address comes in the query or the body, never in the path: API Gateway decode
 so one with `/` or `?` in it may not arrive whole.
 """
 
-from sendledger.admin.erasure import Eraser
-from sendledger.admin.provider_lists import lift_at_providers
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import (
     AddressQuery,
@@ -15,9 +13,11 @@ from sendledger.api.queries import (
     address_plus_restored,
 )
 from sendledger.api.views import suppression_view
-from sendledger.domain.message import serial_from
-from sendledger.domain.recipients import place_of
-from sendledger.domain.suppression import Suppression, new_entry
+from sendledger.message.recipients import place_of
+from sendledger.message.record import serial_from
+from sendledger.operate.erasure import Eraser
+from sendledger.operate.provider_lists import lift_at_providers
+from sendledger.suppression.entry import Suppression, new_entry
 from sendledger_contract import responses
 from sendledger_contract.addresses import parse_address, parse_recipient
 from sendledger_contract.errors import Problem

@@ -2,16 +2,16 @@
 
 import re
 
-from sendledger.admin import templates
 from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import TemplatePageQuery, TemplateQuery
 from sendledger.api.views import moment
-from sendledger.delivery.render import find_template, render, source_of
-from sendledger.delivery.routing import check_way_to_unsubscribe
-from sendledger.delivery.sms_guards import destination_fault
-from sendledger.domain.template_source import Source
-from sendledger.domain.unsubscribe_links import with_link, with_link_variable
-from sendledger.store.templates import TemplateVersion
+from sendledger.send.routing import check_way_to_unsubscribe
+from sendledger.send.sms_guards import destination_fault
+from sendledger.suppression.unsubscribe_links import with_link, with_link_variable
+from sendledger.templates import publishing
+from sendledger.templates.render import find_template, render, source_of
+from sendledger.templates.source import Source
+from sendledger.templates.versions import TemplateVersion
 from sendledger_contract import responses
 from sendledger_contract.addresses import parse_recipient
 from sendledger_contract.compose import Parts, checked_parts, given_parts
@@ -57,7 +57,7 @@ def put_template(call: Call) -> Answer:
     parts = given_parts(request.subject, request.text, request.html)
     name = _name(call)
     with call.history.change("put_template", template=name) as recording:
-        template, source = templates.put_template(
+        template, source = publishing.put_template(
             call.store.templates, call.runtime.renderer, name, request.channel, parts, call.now()
         )
         recording.add(version=template.version)

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import httpx
 
-from sendledger.providers.wire import REFERENCE_FIELD
+from sendledger.providers.vendors.wire import REFERENCE_FIELD
 from sendledger_contract.content import Attachment
 from sendledger_local.simulator.records import Call, Copy, Draft, Receipt, Recipient
 from sendledger_local.simulator.service import (

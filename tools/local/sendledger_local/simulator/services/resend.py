@@ -9,7 +9,7 @@ from uuid import NAMESPACE_URL, UUID, uuid5
 
 import httpx
 
-from sendledger.providers.wire import REFERENCE_FIELD
+from sendledger.providers.vendors.wire import REFERENCE_FIELD
 from sendledger_contract.content import Attachment
 from sendledger_local.simulator.own_list import Listing
 from sendledger_local.simulator.records import Call, Copy, Draft

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import httpx
 
-from sendledger.providers.wire import REFERENCE_FIELD
+from sendledger.providers.vendors.wire import REFERENCE_FIELD
 from sendledger_contract.addresses import format_mailbox
 from sendledger_contract.content import Attachment
 from sendledger_local.simulator.records import Call, Copy, Draft, Receipt, ReceiptKind, Recipient

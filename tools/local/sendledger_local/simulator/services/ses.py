@@ -7,7 +7,7 @@ from uuid import UUID
 
 import httpx
 
-from sendledger.providers.wire import parse_time
+from sendledger.providers.vendors.wire import parse_time
 from sendledger_contract.addresses import format_mailbox
 from sendledger_contract.content import Attachment
 from sendledger_local.simulator.own_list import Listing

@@ -6,7 +6,7 @@ from uuid import UUID
 
 import httpx
 
-from sendledger.domain.times import DAY
+from sendledger.message.times import DAY
 from sendledger_contract.segments import count_segments, is_gsm
 from sendledger_local.simulator.records import Call, Copy, Draft
 from sendledger_local.simulator.service import Query, Refusal, Service, View, form, timestamp

@@ -1,1 +1,0 @@
-"""States and rules, with no I/O and no clock."""

@@ -1,0 +1,1 @@
+"""Finding out whether a send in doubt went out."""

@@ -1,0 +1,203 @@
+"""One run of the drain: find what is due, share it out if it is much, and do it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice, zip_longest
+from typing import Any
+
+from sendledger.drain.bulk_reads import BulkReads
+from sendledger.drain.due_work import DueWork
+from sendledger.drain.newcomers import Newcomers
+from sendledger.drain.runs import Run, Runs
+from sendledger.drain.trials import Trials
+from sendledger.infra.clock import Clock
+from sendledger.infra.counts import Counts
+from sendledger.infra.messaging import Delayed, Queue
+from sendledger.infra.parallel import in_parallel
+from sendledger.infra.telemetry import Telemetry
+from sendledger.message.hashing import new_token
+from sendledger.message.next_action import LANES, SEND_LANES, Lane, Priority
+from sendledger.message.record import serial_from
+from sendledger.message.settings import Settings
+from sendledger.message.times import RECHECK
+from sendledger.providers.deadline import Deadline
+from sendledger.providers.health.controls import Controls
+from sendledger.providers.pacing.calls import Pace
+from sendledger.store import Store
+from sendledger.store.due import DueRow
+from sendledger.store.message_item import DUE_SHARDS, PAUSED, waiting_for
+from sendledger.store.wake_ups import WakeUps
+
+HALF_TICK = 30  # The schedule ticks once a minute, and each tick queues another run for this much later.
+RUN_SECONDS = 25  # No work starts after this, so a run is over before the next one.
+LOOK_AHEAD = 65  # Sends due before the next tick get a wake-up from this one.
+SPREAD_ABOVE = 2000  # Due reads. One run clears more than this with time to spare.
+_DEADLINES_WOKEN = 100
+_PUBLIC_NAMES = {"poll": "read", "end_unsent": "withdraw", "clean_up": "tidy"}  # In GET /v1/drain/runs.
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    trigger: str  # schedule, half_tick, request or spread
+    part: int = 0  # A spread run takes the shards whose number leaves this remainder.
+    parts: int = 1
+
+    @property
+    def is_main(self) -> bool:
+        """It is not a spread run, so it sees every shard."""
+        return self.parts == 1
+
+    def delayed(self, seconds: int = 0) -> Delayed:
+        body: dict[str, Any] = {"trigger": self.trigger} if self.is_main else vars(self)
+        return Delayed(body, seconds)
+
+
+def request_run(run_queue: Queue) -> None:
+    run_queue.put([RunRequest("request").delayed()])
+
+
+@dataclass(frozen=True)
+class Drain:
+    due_work: Callable[[Pace, Counts], DueWork]
+    bulk_reads: Callable[[Pace, Counts], BulkReads]
+    trials: Trials
+    store: Store
+    controls: Controls
+    runs: Runs
+    run_queue: Queue
+    wake_ups: WakeUps
+    deadline: Deadline
+    settings: Settings
+    clock: Clock
+    telemetry: Telemetry
+
+    def run(self, request: RunRequest) -> Run:
+        if request.trigger == "schedule":
+            with self.telemetry.best_effort("queueing the half tick"):
+                self.run_queue.put([RunRequest("half_tick").delayed(HALF_TICK)])
+        runs, began, counts = self.runs, self.clock.monotonic(), Counts()
+        run = Run(
+            new_token(), request.trigger, self.clock.now(), serial_from(began), self.deadline.lease_until
+        )
+        scope = f"{request.part}/{request.parts}"
+        left_behind = runs.acquire(scope, run)
+        if left_behind is None:
+            run = replace(run, status="skipped", duration_ms=0)
+            runs.record(run)
+            return run
+        reads_left = 0
+        try:
+            runs.record(run)
+            reads_left = self._work(request, left_behind, began + RUN_SECONDS, counts)
+            run = replace(run, status="ok")
+        except Exception:
+            run = replace(run, status="failed")
+            raise
+        finally:
+            if run.status != "running":
+                duration_ms = round((self.clock.monotonic() - began) * 1000)
+                totals = {_PUBLIC_NAMES.get(name, name): count for name, count in counts.totals.items()}
+                run = replace(run, duration_ms=duration_ms, counts=totals)
+                with self.telemetry.best_effort("releasing the run lease"):
+                    runs.release(scope, run, reads_left)
+                runs.record(run)
+        self.telemetry.count("DrainOk")
+        return run
+
+    def wake_up(self, ids: Sequence[str]) -> set[str]:
+        """Does what is due for these messages, and returns the ids that failed."""
+        now = self.clock.monotonic()
+        # A batch gets only the gap between two runs, so that its wake-ups never hold up the queue for long.
+        pace = Pace(now + RUN_SECONDS, batch_stop_at=now + HALF_TICK - RUN_SECONDS)
+        return self.due_work(pace, Counts()).process_ids(ids)
+
+    def _work(self, request: RunRequest, left_behind: bool, stop_at: float, counts: Counts) -> int:
+        """Returns how many reads it had no time for."""
+        now, controls = self.clock.now(), self.controls.get()
+        # Looking as far ahead as a message waits lets a resume or a recovery take effect at once. At other
+        # times it would only read scheduled messages over and over.
+        rows = self._rows(request, now, RECHECK if controls.messages_may_be_waiting(now) else LOOK_AHEAD)
+        resumed = {row.id for row in rows if controls.wait_is_over(row.hint)}
+        due = [row for row in rows if row.at <= now or row.id in resumed]
+        waiting = [row for row in rows if row.at > now and row.id not in resumed]
+        trials: set[str] = set()
+        if request.is_main:
+            self.wake_ups.request_at(_to_wake(due, waiting, now))
+            with self.telemetry.best_effort("picking trials"):
+                trials = self.trials.pick(waiting, controls)
+        counts.add("due", len(due))
+        if lags := [now - row.at for row in due if row.lane != "batch"]:  # A batch may wait for hours.
+            self.telemetry.peak("PollerLag", int(max(lags)))
+        if request.is_main and (left_behind or sum(map(_is_read, due)) > SPREAD_ABOVE):
+            due = self._spread(due, counts)
+        due += [DueRow("send", now, id, "trial", 0) for id in trials - {row.id for row in due}]
+        work, left = self.due_work(Pace.for_run(stop_at), counts), []
+        newcomers = Newcomers(self.store.due, due, now, self.clock, self.telemetry)
+
+        def process(rows: Sequence[DueRow]) -> None:
+            has_sends = not all(map(_is_read, rows))
+            left.extend(work.process_rows(rows, resumed | trials, newcomers if has_sends else tuple))
+
+        self.bulk_reads(Pace.for_run(stop_at), counts).run(due, process, main_run=request.is_main)
+        # One of those sends may have ended an outage.
+        if due and any(waiting_for(row.hint) for row in waiting):
+            controls = self.controls.get()
+            freed = [row for row in waiting if row.id not in trials and controls.wait_is_over(row.hint)]
+            counts.add("due", len(freed))
+            work.process_rows(freed, {row.id for row in freed})
+        if request.is_main:
+            self.wake_ups.request_at((row.id, now, "batch") for row in _until_next_run(left))
+        return sum(map(_is_read, left))
+
+    def _rows(self, request: RunRequest, now: float, look_ahead: float) -> list[DueRow]:
+        def partition(where: tuple[Lane, int]) -> list[DueRow]:
+            lane, shard = where
+            return self.store.due.until(lane, shard, now + look_ahead if lane in SEND_LANES else now)
+
+        # Two runs that both waited to make one send would waste a turn, so a spread run makes none.
+        lanes = [lane for lane in LANES if request.is_main or lane not in SEND_LANES]
+        partitions = [
+            (lane, shard) for lane in lanes for shard in range(request.part, DUE_SHARDS, request.parts)
+        ]
+        threads = min(4, self.settings.drain_concurrency)
+        return [row for found in in_parallel(partition, partitions, threads) for row in found]
+
+    def _spread(self, due: list[DueRow], counts: Counts) -> list[DueRow]:
+        """Hands most shards' reads to other invocations, and gives the rows to keep.
+
+        It keeps every send and the most overdue part, so that all gets done even if the queue fails.
+        """
+        reads = [row for row in due if _is_read(row)]
+        if not reads:
+            return due
+        parts = max(count for count in (2, 4, 8) if count <= self.settings.queue_concurrency)
+        own = min(reads, key=lambda row: row.at).shard % parts
+        others = {row.shard % parts for row in reads} - {own}
+        with self.telemetry.best_effort("spreading the shards"):
+            self.run_queue.put([RunRequest("spread", part, parts).delayed() for part in sorted(others)])
+            kept = [row for row in due if not _is_read(row) or row.shard % parts == own]
+            counts.add("spread", len(due) - len(kept))
+            return kept
+        return due
+
+
+def _is_read(row: DueRow) -> bool:
+    return row.lane not in SEND_LANES
+
+
+def _until_next_run(left: list[DueRow]) -> Iterator[DueRow]:
+    """A batch's sends and polls by turns, for a wake-up that keeps both limits in use between two runs."""
+    sends = (row for row in left if row.lane == "batch")
+    polls = (row for row in left if row.lane == "poll" and row.rank.priority == Priority.BATCH)
+    return filter(None, chain.from_iterable(zip_longest(sends, polls)))
+
+
+def _to_wake(due: list[DueRow], waiting: list[DueRow], now: float) -> Iterator[tuple[str, float, Lane]]:
+    """What falls due before the next tick."""
+    for row in sorted(waiting, key=lambda row: row.at):
+        if row.at <= now + LOOK_AHEAD and not row.hint.startswith(PAUSED):
+            yield row.id, row.at, row.lane
+    # The fallback of a message that is still waiting for its turn.
+    near = (row for row in due if row.lane == "batch" and now < row.rank.deadline <= now + LOOK_AHEAD)
+    for row in islice(near, _DEADLINES_WOKEN):
+        yield row.id, row.rank.deadline + 1, "send"

@@ -1,0 +1,217 @@
+"""From a request to a message that is ready to store. Nothing here writes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sendledger.infra.clock import Clock
+from sendledger.infra.telemetry import Telemetry
+from sendledger.message.hashing import Hasher, new_token
+from sendledger.message.recipients import addressed, as_sent, first_to, recipients_again
+from sendledger.message.record import Fallback, Message, Recipient, Request, Retention, serial_from
+from sendledger.message.settings import Settings
+from sendledger.message.times import after, elapsed
+from sendledger.providers.deadline import Deadline
+from sendledger.providers.document import Providers
+from sendledger.send.routing import check_route, millionths
+from sendledger.send.sms_guards import check_destination
+from sendledger.store import Store
+from sendledger.store.lookup import find_content, find_message
+from sendledger.suppression.unsubscribe_links import (
+    UnsubscribeLinks,
+    with_link,
+    with_link_filled_in,
+    with_link_variable,
+    with_new_link,
+    without_our_headers,
+)
+from sendledger.templates.engine.renderer import Renderer
+from sendledger.templates.render import find_template, render
+from sendledger.templates.versions import Templates
+from sendledger_contract.addresses import Address, parse_address, parse_recipient
+from sendledger_contract.addressing import addresses_of
+from sendledger_contract.compose import Parts, compose
+from sendledger_contract.content import Content
+from sendledger_contract.errors import Conflict, Problem
+from sendledger_contract.message_request import FallbackRequest, MessageRequest, SingleRequest, compact_json
+from sendledger_contract.message_rules import (
+    DEFAULT_TTL,
+    check_budget,
+    check_topic,
+    checked_send_at,
+    completed_fallback,
+    on_unknown_of,
+    own_parts,
+)
+from sendledger_contract.segments import count_segments
+
+
+@dataclass(frozen=True)
+class Draft:
+    message: Message
+    content: Content
+    fallback: "Draft | None" = None
+
+
+@dataclass(frozen=True)
+class Preparer:
+    providers: Callable[[], Providers]
+    store: Store
+    templates: Templates
+    renderer: Renderer
+    hasher: Hasher
+    links: UnsubscribeLinks
+    deadline: Deadline
+    settings: Settings
+    clock: Clock
+    telemetry: Telemetry
+
+    def prepare(self, request: MessageRequest, id: str, fingerprint: str) -> Draft:
+        now = self.clock.now()
+        send_at = checked_send_at(request, now)
+        due_at = max(now, send_at or 0)
+        expires_at = after(due_at, request.ttl_seconds or DEFAULT_TTL)
+        draft = self._single(request, id, fingerprint, now)
+        message = draft.message.with_request(send_at=send_at and due_at, expires_at=expires_at)
+        if request.fallback is None:
+            return Draft(message, draft.content)
+        try:
+            second = self._fallback(request, request.fallback, message)
+        except Problem as problem:
+            raise problem.under("fallback") from None
+        wait = request.fallback.after_seconds
+        fallback = Fallback(second.message.id, start_at=after(due_at, wait) if wait else None)
+        return Draft(replace(message, fallback=fallback), draft.content, second)
+
+    def prepare_resend(self, original_id: str, id: str, fingerprint: str) -> Draft:
+        original = find_message(self.store.messages, original_id, self.clock.now()).message
+        asked = original.request
+        if not original.ended:
+            raise Conflict(
+                "not_ended", f"It is {original.state}. Only a message that has ended can be resent."
+            )
+        if asked.sensitive:
+            raise Conflict("content_sensitive", "Sensitive content is never resent.")
+        content = find_content(self.store.contents, original, self.clock.now(), with_files=True)
+        first, now = first_to(original), self.clock.now()
+        to = parse_address((first and as_sent(first)) or "", "to", asked.channel)
+        # A fallback's time to live is only what the first message left over.
+        ttl = DEFAULT_TTL if asked.fallback_of else elapsed(original.first_due_at, asked.expires_at)
+        message = self.new_message(id, fingerprint, to, now).with_request(
+            resend_of=original.id,
+            expires_at=after(now, ttl),
+            template=asked.template,
+            tags=asked.tags,
+            metadata=asked.metadata,
+            on_unknown=asked.on_unknown,
+            pinned_provider=asked.pinned_provider,
+            budget=asked.budget,
+            topic=asked.topic,
+            essential=asked.essential,
+        )
+        content = with_new_link(content, self.links.link_for(message, without_our_headers(content).headers))
+        if original.recipients:
+            message, content = addressed(message, content, recipients_again(original))
+        return self._checked(message.with_retention(days=original.retention.days), to, content)
+
+    def new_message(self, id: str, fingerprint: str, to: Address, now: float) -> Message:
+        return Message(
+            id=id,
+            token=new_token(),
+            state="queued",
+            created_at=now,
+            serial=serial_from(self.clock.monotonic()),
+            updated_at=now,
+            request=Request(
+                fingerprint=fingerprint,
+                channel=to.channel,
+                recipient_key=self.hasher.recipient(to.value),
+                expires_at=after(now, DEFAULT_TTL),
+                to=to.value,
+                to_spelling=to.spelling,
+                region=to.region,
+            ),
+            retention=Retention(self.settings.record_retention_days),
+        )
+
+    def _fallback(self, request: MessageRequest, fallback: FallbackRequest, first: Message) -> Draft:
+        fallback = completed_fallback(request, fallback)
+        draft = self._single(
+            fallback, self.hasher.derived_id("fallback", first.reference), "", first.created_at
+        )
+        message = draft.message.with_request(
+            fallback_of=first.id, send_at=first.request.send_at, expires_at=first.request.expires_at
+        )
+        return Draft(message, draft.content)
+
+    def _single(self, request: SingleRequest, id: str, fingerprint: str, now: float) -> Draft:
+        to = parse_recipient(request.to, "to", request.channel)
+        check_topic(request)
+        recipients = [
+            Recipient(role, self.hasher.recipient(one.value), one.value, one.spelling, one.name)
+            for role, one in addresses_of(request, to)
+        ]
+        message = self.new_message(id, fingerprint, to, now).with_request(
+            tags=request.tags or {},
+            metadata=compact_json(request.metadata or {}),
+            on_unknown=on_unknown_of(request),
+            pinned_provider=request.provider,
+            sensitive=bool(request.sensitive),
+            budget=request.budget,
+            topic=request.topic,
+            essential=bool(request.essential),
+        )
+        if request.retain_days:
+            message = message.with_retention(days=request.retain_days)
+        link = self.links.link_for(message, request.headers or {})
+        variables = with_link_variable(request.variables, link)
+        parts, template = self._parts(request, variables)
+        if request.topic and not template:
+            parts = with_link_filled_in(parts, link)
+        content = _with_text(with_link(compose(request, to, parts), link, variables))
+        message, content = addressed(message, content, recipients)
+        return self._checked(message.with_request(template=template), to, content)
+
+    def _parts(
+        self, request: SingleRequest, variables: dict[str, Any] | None
+    ) -> tuple[Parts, tuple[str, int] | None]:
+        given = own_parts(request)
+        if request.template is None:
+            return given, None
+        stored = self.templates
+        template = find_template(stored, request.template, request.template_version, request.locale)
+        if template.channel != request.channel:
+            detail = f"The template {template.name} is for {template.channel}."
+            raise Problem("template_channel", detail, "template")
+        parts = render(
+            stored,
+            self.renderer,
+            template,
+            variables,
+            request.locale,
+            request.timezone,
+            self.deadline,
+        )
+        return parts, (template.name, template.version)
+
+    def _checked(self, message: Message, to: Address, content: Content) -> Draft:
+        """The checks that depend on the configuration."""
+        if to.channel == "sms":
+            check_destination(self.settings, self.telemetry, to, message.request.budget)
+            text = content.text or ""
+            segments = count_segments(text)
+            price = segments * millionths(self.settings.segment_price_usd(to.region))
+            message = message.with_request(segments=segments, text_hash=self.hasher.text(text))
+            message = message.with_sending(price=price)
+        check_budget(to.channel, message.request.budget)
+        check_route(self.providers(), message, content)
+        return Draft(message, content)
+
+
+def _with_text(content: Content) -> Content:
+    """Spam filters and some readers want a text part."""
+    if content.text or not content.html:
+        return content
+    from sendledger.intake.html_text import text_of
+
+    return replace(content, text=text_of(content.html))

@@ -1,0 +1,83 @@
+"""Taking a person out of a message."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from sendledger.message.copies import Copy
+from sendledger.message.fallback import without_fallback
+from sendledger.message.reasons import Reason
+from sendledger.message.recipients import (
+    first_to,
+    leaving_out,
+    place_of,
+)
+from sendledger.message.record import Message, Recipient
+from sendledger.message.stops import end_unsent
+
+
+def erase(message: Message, key: str, now: float) -> Message | None:
+    """Of several recipients it takes out that one alone, unless they are the last To."""
+    place = place_of(message, key)
+    if message.erased or place is None:
+        return None
+    if not first_to(message, without=[place]):
+        erased = message.with_stop("erased").noted("erased", now)
+        return end_unsent(erased, now) or erased
+    if message.recipients[place].address is None:
+        return None
+    if message.state == "queued" and not message.recipients[place].left_out:
+        message = leaving_out(message, {place: Reason("erased")})
+    message = without_erased(message.with_recipient(place, address=None)).noted(
+        "erased", now, recipient=place
+    )
+    return without_fallback(message) if place == 0 else message  # A fallback goes to the person in `to`.
+
+
+def erase_from_fallback(message: Message, key: str, now: float) -> Message | None:
+    """For a further recipient of a fallback that has not started."""
+    fallback = message.fallback
+    draft = erase(fallback.draft, key, now) if fallback and fallback.draft else None
+    return replace(message, fallback=replace(fallback, draft=draft)) if fallback and draft else None
+
+
+def without_erased(message: Message) -> Message:
+    """Applied at every write, because a later poll may bring personal data back."""
+    if message.erased:
+        return _without_anyone(message)
+    kept = [place for place, one in enumerate(message.recipients) if one.address]
+    if len(kept) == len(message.recipients):
+        return message
+    return replace(
+        message if 0 in kept else message.with_request(to=None, to_spelling=None),
+        recipients=tuple(one if one.address else _anonymous(one) for one in message.recipients),
+        reason=_code_only(message.reason),
+        timeline=message.timeline.without_personal_data(kept),
+        copies=tuple(_without_details(copy, kept) for copy in message.copies),
+    )
+
+
+def _without_anyone(message: Message) -> Message:
+    lease = message.sending.lease
+    return replace(
+        message.with_request(to=None, to_spelling=None, tags={}, metadata="{}").with_sending(
+            lease=lease and replace(lease, send=replace(lease.send, sender=None)),
+            doubts=tuple(replace(one, send=replace(one.send, sender=None)) for one in message.sending.doubts),
+        ),
+        recipients=tuple(map(_anonymous, message.recipients)),
+        reason=_code_only(message.reason),
+        timeline=message.timeline.without_personal_data(),
+        copies=tuple(_without_details(replace(copy, sender=None)) for copy in message.copies),
+    )
+
+
+def _anonymous(recipient: Recipient) -> Recipient:
+    return replace(recipient, address=None, spelling=None, name="", left_out=_code_only(recipient.left_out))
+
+
+def _without_details(copy: Copy, keep: Collection[int] = ()) -> Copy:
+    facts = (fact if fact.place in keep else replace(fact, detail="") for fact in copy.facts)
+    return replace(copy, facts=tuple(facts))
+
+
+def _code_only(reason: Reason | None) -> Reason | None:
+    return Reason(reason.code) if reason else None

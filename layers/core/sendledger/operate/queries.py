@@ -1,0 +1,111 @@
+"""Listing messages."""
+
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+from itertools import islice
+
+from sendledger.events.usage_rules import NO_PROVIDER
+from sendledger.message.attention import needs_attention
+from sendledger.message.hashing import Hasher
+from sendledger.message.recipients import everyone
+from sendledger.message.record import Message
+from sendledger.store import Store
+from sendledger.store.listing import position_at
+from sendledger.store.lookup import unsent_resends
+from sendledger.store.messages import is_live
+from sendledger_contract.locales import original_name
+from sendledger_contract.states import IN_DOUBT, Channel, State
+
+_MAX_ROUNDS = 5  # A filter that few records pass gives a short page and a cursor, not a long wait.
+_MAX_PAGE_BYTES = 1_500_000  # Escaped twice over, a page must still fit Lambda's 6 MB answer.
+
+
+@dataclass(frozen=True)
+class Filters:
+    """A message must pass them all."""
+
+    to: str | None = None
+    provider_message_id: str | None = None
+    idempotency_key: str | None = None
+    states: frozenset[State] = frozenset()  # Any of them.
+    since: float = 0
+    until: float | None = None  # Like `since`, about its creation. A message made at this time is left out.
+    channel: Channel | None = None
+    provider: str | None = None
+    topic: str | None = None
+    template: str | None = None
+    tags: tuple[str, ...] = ()
+    needs_attention: bool | None = None
+
+
+def list_messages(
+    store: Store, hasher: Hasher, filters: Filters, before: str, limit: int, now: float
+) -> tuple[list[Message], str | None]:
+    """An index may be stale, so every filter is checked again on the record itself."""
+    found: list[Message] = []
+    size, count = 0, limit + 1
+    if filters.until is not None:
+        before = min(before, position_at(filters.until))
+    for _ in range(_MAX_ROUNDS):
+        rows = list(islice(_candidates(store, hasher, filters, before, count), count))
+        records = store.messages.get_many(id for _, id in rows)
+        unsent = unsent_resends(store.messages, (stored.message for stored in records.values()))
+        for position, id in rows:
+            message = records[id].message if id in records else None
+            if message and message.position == position and _passes(message, filters, unsent, now):
+                if len(found) == limit or size > _MAX_PAGE_BYTES:
+                    return found, found[-1].position
+                if not found or found[-1].id != id:
+                    found.append(message)
+                    size += (
+                        len(message.request.metadata.encode())
+                        + len(str(message.request.tags).encode())
+                        + len(str(message.timeline))
+                        + len(str([(one.address, one.left_out) for one in message.recipients]))
+                        + len(str(message.copies))
+                        + len(str(message.resends))
+                    )
+        if len(rows) < count:
+            return found, None
+        before, count = rows[-1][0], 100
+    return found, before
+
+
+def _candidates(
+    store: Store, hasher: Hasher, filters: Filters, before: str, count: int
+) -> Iterator[tuple[str, str]]:
+    oldest = position_at(filters.since)
+    if filters.idempotency_key is not None:
+        ids = [hasher.message_id(filters.idempotency_key)]
+    elif filters.provider_message_id is not None:
+        ids = store.messages.with_provider_id(filters.provider_message_id)
+    elif filters.to is not None:
+        pointers = store.recipients.pointers(hasher.recipient(filters.to), oldest, before, page_size=count)
+        return ((pointer.position, pointer.id) for pointer in pointers)
+    else:
+        states = IN_DOUBT if filters.needs_attention else filters.states
+        return iter(store.messages.newest(states, oldest, before, count))
+    rows = ((stored.message.position, id) for id, stored in store.messages.get_many(ids).items())
+    return iter(sorted((row for row in rows if oldest <= row[0] < before), reverse=True))
+
+
+def _passes(message: Message, filters: Filters, unsent: Set[str], now: float) -> bool:
+    request, provider_ids = message.request, message.copy.ids if message.copy else ()
+    template = request.template[0] if request.template else ""
+    return (
+        is_live(message, now)
+        and filters.to in (None, *(one.address for one in everyone(message)))
+        and (not filters.states or message.state in filters.states)
+        and filters.provider_message_id in (None, *provider_ids)
+        and filters.channel in (None, request.channel)
+        and filters.provider in (None, message.sending.provider or NO_PROVIDER)
+        and filters.topic in (None, request.topic)
+        and filters.template in (None, template, original_name(template))
+        and all(_has_tag(request.tags, tag) for tag in filters.tags)
+        and filters.needs_attention in (None, needs_attention(message, unsent))
+    )
+
+
+def _has_tag(tags: dict[str, str], asked: str) -> bool:
+    """The filter is not split, since a name or a value may itself hold = or a colon."""
+    return any(asked in (name, f"{name}={value}", f"{name}:{value}") for name, value in tags.items())

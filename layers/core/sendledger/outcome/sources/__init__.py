@@ -1,0 +1,1 @@
+"""Where facts come from: polls, sweeps, feeds and SES's events."""

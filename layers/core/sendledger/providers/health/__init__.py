@@ -1,0 +1,1 @@
+"""Whether a provider is down, and whether sending is paused."""

@@ -1,0 +1,1 @@
+"""Keeping calls within each provider's rate limits."""

@@ -1,0 +1,52 @@
+"""A message in the form in which an adapter takes it."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+from sendledger.message.copies import Copy
+from sendledger.message.recipients import all_but, as_sent
+from sendledger.message.record import Message, Send
+from sendledger.providers.base import Envelope, PollQuery
+from sendledger_contract.addresses import Addressee
+from sendledger_contract.content import Content
+
+
+def addressees(message: Message, without: Collection[int]) -> list[Addressee]:
+    """Those who are not erased."""
+    found = ((one, as_sent(one)) for one in all_but(message, without))
+    return [Addressee(one.role, address, one.name) for one, address in found if address]
+
+
+def content_for(message: Message, first: Addressee, content: Content) -> Content:
+    """The names of several recipients are in the record, and an adapter takes the first from the content."""
+    return replace(content, to_name=first.name) if message.recipients else content
+
+
+def envelope(message: Message, send: Send, content: Content) -> Envelope:
+    first, *others = addressees(message, send.left_out)
+    return Envelope(
+        channel=message.request.channel,
+        to=first.address,
+        sender=send.sender,
+        content=content_for(message, first, content),
+        reference=message.reference,
+        idempotency_key=message.reference + send.key_suffix,
+        validity_seconds=math.ceil(message.request.expires_at - send.at),
+        options=send.options,
+        others=tuple(others),
+    )
+
+
+def poll_query(message: Message, copy: Copy) -> PollQuery:
+    first, *others = map(as_sent, all_but(message, copy.left_out))
+    return PollQuery(
+        message.request.channel,
+        copy.ids,
+        first,
+        message.reference,
+        copy.sent_at,
+        copy.reads.handle,
+        copy.accepted_at,
+        tuple(others),
+    )

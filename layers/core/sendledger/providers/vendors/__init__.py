@@ -1,0 +1,1 @@
+"""Each vendor's wire format, and what they share."""

@@ -1,0 +1,56 @@
+"""Twilio's opt-outs: the words that people text, and the Consent API that overrides them."""
+
+import json
+import re
+from collections.abc import Collection
+from typing import Literal
+from uuid import uuid4
+
+from sendledger.providers.answers import LiftResult
+from sendledger.providers.base import LiftQuery
+from sendledger.providers.http import Session
+from sendledger.providers.vendors.wire import Api, joined
+
+_STOP_WORDS = ("stop", "stopall", "unsubscribe", "cancel", "end", "quit", "revoke", "optout")
+_START_WORDS = ("start", "unstop")
+_MAX_CONSENTS = 25  # In one call.
+_TEXT_START = "The person must text START."
+
+
+def is_service(sender: str) -> bool:
+    """A Messaging Service's SID, which stands for a pool of numbers."""
+    return re.fullmatch(r"MG[0-9a-fA-F]{32}", sender) is not None
+
+
+def _is_toll_free(number: str) -> bool:
+    return re.match(r"\+18(00|33|44|55|66|77|88)", number) is not None
+
+
+def keyword(
+    text: str, to: str, own_stop_words: Collection[str], own_start_words: Collection[str]
+) -> Literal["stop", "start"] | None:
+    """The whole text must be the word. "Stop." counts, but a START only as Twilio itself would take it."""
+    word = text.strip().casefold()
+    if word.rstrip(".! ") in (*_STOP_WORDS, *(own.casefold().rstrip(".! ") for own in own_stop_words)):
+        return "stop"
+    if word in (*_START_WORDS, *map(str.casefold, own_start_words)):
+        return "start"
+    return "start" if word == "yes" and not _is_toll_free(to) else None
+
+
+def opt_in(api: Api, http: Session, query: LiftQuery) -> LiftResult:
+    """Twilio keeps an opt-out for each sender, and has no call that reads one."""
+    senders = [each for each in query.senders if each.startswith("+") or is_service(each)][:_MAX_CONSENTS]
+    if not senders:
+        return LiftResult("unsupported", "The Consent API takes only a number or a Messaging Service.")
+    consent = {"contact_id": query.to, "status": "opt-in", "source": "others"}
+    items = [json.dumps(consent | {"sender_id": each, "correlation_id": uuid4().hex}) for each in senders]
+    reply = api.post_form(http, "/v1/Consents/Bulk", {"Items": items})
+    if reply.status in (403, 404):
+        return LiftResult("refused", f"The account may not use the Consent API. {_TEXT_START}")
+    for item in reply.need("items"):
+        if item["error_code"]:
+            return LiftResult("failed", joined(item["error_code"], *item.get("error_messages") or ()))
+    if any(map(_is_toll_free, senders)):
+        return LiftResult("refused", f"The carriers keep a toll-free number's opt-outs. {_TEXT_START}")
+    return LiftResult("lifted", "Recorded an opt-in. Twilio does not say whether there was an opt-out.")

@@ -1,0 +1,108 @@
+"""Claiming a message for a send call. A first send, a retry, a repeat and a replay all start here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from sendledger.infra.clock import Clock
+from sendledger.infra.telemetry import Telemetry
+from sendledger.message.hashing import Hasher, new_token
+from sendledger.message.next_action import rank
+from sendledger.message.reasons import Reason
+from sendledger.message.record import Doubt, Message
+from sendledger.message.settings import Settings
+from sendledger.message.times import MINUTE, after
+from sendledger.providers.document import Providers
+from sendledger.providers.health.controls import Controls, ControlsView
+from sendledger.providers.pacing.calls import ProviderCalls, Turn
+from sendledger.providers.provider import Provider
+from sendledger.send import failover, lease
+from sendledger.send.attempt import Attempts, Claim
+from sendledger.send.failover import Offer, Wait
+from sendledger.send.routing import offers_for, why_no_offer
+from sendledger.store import Store
+from sendledger.store.message_item import Stored
+from sendledger.store.writer import RecordWriter
+from sendledger_contract.content import Content
+
+_UNCONFIGURED_PACE = (MINUTE, 15 * MINUTE)  # At first, and at most.
+_CONTENT_GONE = Reason("content_gone", "Its content is no longer stored.")
+_ALL_DECLINED = Reason("provider_refused", "Every provider in `via` has refused it.")
+
+
+@dataclass(frozen=True)
+class Sender:
+    attempts: Attempts
+    providers: Callable[[], Providers]
+    calls: ProviderCalls
+    records: RecordWriter
+    store: Store
+    controls: Controls
+    hasher: Hasher
+    settings: Settings
+    clock: Clock
+    telemetry: Telemetry
+
+    def send(self, stored: Stored, content: Content | None = None) -> Stored:
+        """Makes the send that is due, or stores why it cannot be made."""
+        message = stored.message
+        if message.state == "queued" and not (message.reason and message.reason.code == "paused"):
+            self.telemetry.peak("QueueAge", int(self.clock.now() - message.first_due_at))
+        decided = self.claim(message, content)
+        if isinstance(decided, Claim):
+            return self._attempt(stored, decided)
+        if decided.reason and decided.reason.code == "provider_not_configured":
+            self.telemetry.count("ProviderAccount")
+        return self.records.replace(stored, decided)
+
+    def claim(self, message: Message, content: Content | None) -> Claim | Message:
+        """A claim if the message can go now; else the message, waiting or refused. Nothing is stored yet."""
+        providers, now = self.providers(), self.clock.now()
+        refusal = lease.why_refused(message, self.settings, now)
+        content = None if refusal else content or self.load_content(message)
+        if content is None:
+            return lease.refuse(message, refusal or _CONTENT_GONE, now)
+
+        offers = offers_for(providers, self.hasher, message, content)
+        if not offers:
+            soonest, latest = _UNCONFIGURED_PACE
+            until = after(now, min(max(soonest, (now - message.first_due_at) / 10), latest))
+            return lease.wait(message, Wait(until, why_no_offer(providers, message)), now)
+        offers = [offer for offer in offers if offer.provider not in message.sending.declined]
+        if not offers:
+            return lease.refuse(message, _ALL_DECLINED, now)
+        controls = self._health_if_it_matters(message, offers)
+        health_of = partial(controls.health, channel=message.request.channel)
+        choice = failover.choose(message, offers, health_of, now, trial=failover.may_be_trial(message))
+        if isinstance(choice, Wait):
+            return lease.wait(message, choice, now)
+
+        turn = self._wait_for_turn(providers.by_name[choice.offer.provider], message)
+        until = self.calls.deadline.lease_until
+        leased = lease.lease_send(message, choice, new_token(), until, self.clock.now())
+        return Claim(leased, content, providers, turn, offers, choice if choice.is_trial else None)
+
+    def replay(self, stored: Stored, doubt: Doubt, content: Content) -> Stored:
+        providers = self.providers()
+        turn = self._wait_for_turn(providers.by_name[doubt.send.provider], stored.message)
+        until = self.calls.deadline.lease_until
+        leased = lease.lease_replay(stored.message, doubt, new_token(), until, self.clock.now())
+        return self._attempt(stored, Claim(leased, content, providers, turn))
+
+    def load_content(self, message: Message) -> Content | None:
+        ref = message.retention.content
+        return self.store.contents.get(ref, with_files=True) if ref else None
+
+    def _health_if_it_matters(self, message: Message, offers: Sequence[Offer]) -> ControlsView:
+        """The last read has it anyway. This one spares a lease, and a turn, at the wrong provider."""
+        controls, may_fail_over = self.controls, len(offers) > 1 and not self.calls.pace.caller_waits
+        matters = message.sending.down or may_fail_over or controls.last_seen.shows_trouble(self.clock.now())
+        return controls.get() if matters else ControlsView(None)
+
+    def _wait_for_turn(self, provider: Provider, message: Message) -> Turn | None:
+        return self.calls.wait_to_send(provider, rank(message), self.settings.send_timeout_seconds)
+
+    def _attempt(self, stored: Stored, claim: Claim) -> Stored:
+        with self.attempts.put_back_on_error(claim.message.id, claim.lease):
+            stored = self.records.replace(stored, claim.message)
+        return self.attempts.make(claim, stored)

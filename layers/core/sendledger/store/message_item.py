@@ -1,0 +1,125 @@
+"""A message as a table item: the record as compressed JSON, beside the attributes that the indexes need."""
+
+import json
+import math
+import zlib
+from dataclasses import dataclass
+from typing import NamedTuple, cast
+
+from pydantic import TypeAdapter
+
+from sendledger.message.next_action import SEND_LANES, Action, Priority, Rank, lapses_at, next_action, rank
+from sendledger.message.record import Message
+from sendledger.store import format_1, format_2
+from sendledger.store.listing import list_partition, shard_of
+from sendledger.store.table import FORMAT, Item, Key, new_item, number, readable
+from sendledger_contract.states import Channel, State
+
+DUE_SHARDS = 8
+MESSAGES = "MSG"
+PAUSED, _DOWN = "paused:", "down:"  # How the due hints of waiting rows begin.
+_RANKED = "|"  # Between a due hint and its rank.
+_RECORD = TypeAdapter(Message)
+
+
+@dataclass(frozen=True)
+class Stored:
+    message: Message
+    writes: tuple[str, ...]  # The tokens of its latest writes, newest first.
+
+
+def record_key(id: str) -> Key:
+    return f"{MESSAGES}#{id}", "RECORD"
+
+
+def id_of(key: Key) -> str:
+    return key[0].removeprefix(f"{MESSAGES}#")
+
+
+def state_group(state: State) -> str | None:
+    """`sending` and `accepted` share a group and `delivered` has none, to save index writes."""
+    return None if state == "delivered" else "underway" if state in ("sending", "accepted") else state
+
+
+def _due_hint(message: Message, action: Action) -> str:
+    """What the row will wait on, so that the drain can keep a slow provider from holding up the rest."""
+    sending, channel = message.sending, message.request.channel
+    if sending.paused and not message.ended:
+        return PAUSED + channel
+    if sending.down and sending.wait_until and action.lane in SEND_LANES and not sending.stops:
+        return f"{_DOWN}{channel}:{','.join(sending.down)}"
+    if action.doubt:
+        return action.doubt.send.provider
+    if action.kind == "poll" and (copy := message.due_copy):
+        return copy.provider
+    return message.request.pinned_provider or channel
+
+
+def ranked_hint(hint: str, rank: Rank) -> str:
+    """Those of one hint sort as their ranks do."""
+    return f"{hint}{_RANKED}{rank.priority}{rank.deadline:010d}"
+
+
+def _stored_hint(message: Message, action: Action) -> str:
+    """The rank is left out where it does not matter, to keep the item small."""
+    hint, own = _due_hint(message, action), rank(message)
+    if action.kind == "fallback":
+        return ranked_hint(hint, own._replace(priority=Priority.URGENT))
+    if action.kind in ("send", "resolve"):
+        return ranked_hint(hint, own)
+    return (
+        f"{hint}{_RANKED}{own.priority}" if action.lane == "poll" and own.priority == Priority.BATCH else hint
+    )
+
+
+def split_hint(stored: str) -> tuple[str, Rank]:
+    hint, _, digits = stored.partition(_RANKED)
+    return hint, Rank(Priority(int(digits[0])), int(digits[1:] or 0)) if digits else Rank()
+
+
+class Waiting(NamedTuple):
+    channel: Channel
+    down: tuple[str, ...]  # The providers that it waits for; none if it waits for a pause.
+
+
+def waiting_for(hint: str) -> Waiting | None:
+    """What a due hint says of a row whose wait may end before the row is due."""
+    if not hint.startswith((PAUSED, _DOWN)):
+        return None
+    channel, _, providers = split_hint(hint)[0].partition(":")[2].partition(":")
+    return Waiting(cast(Channel, channel), tuple(providers.split(",")) if providers else ())
+
+
+def to_item(stored: Stored, notable: bool) -> Item:
+    message = stored.message
+    action, lapse, group = next_action(message), lapses_at(message), state_group(message.state)
+    return new_item(
+        record_key(message.id),
+        # Compressed, an ordinary record stays within the 1 KB of one write unit.
+        record=zlib.compress(_RECORD.dump_json(message, exclude_defaults=True)),
+        rev=stored.writes[0],
+        earlier_revs=" ".join(stored.writes[1:]) or None,
+        notable=notable or None,
+        due_pk=action and f"{action.lane}#{shard_of(message.id, DUE_SHARDS)}",
+        due_at=action and round(action.at * 1000),
+        due_hint=action and _stored_hint(message, action),
+        list_pk=list_partition(MESSAGES, message.id),
+        list_at=message.position,
+        state_pk=group and list_partition(group, message.id),
+        provider_id=message.copy and message.copy.ids[0],
+        ttl=lapse and math.floor(lapse),
+    )
+
+
+def from_item(item: Item) -> Stored:
+    earlier = item.get("earlier_revs", {}).get("S", "").split()
+    return Stored(_RECORD.validate_json(_record_in(readable(item))), (item["rev"]["S"], *earlier))
+
+
+def _record_in(item: Item) -> str | bytes:
+    if number(item, "format") == FORMAT:
+        return zlib.decompress(item["record"]["B"])
+    row = json.loads(item["record"]["S"])
+    if number(item, "format") == 1:
+        row = format_1.upgrade_message(row)
+    return json.dumps(format_2.upgrade_message(row))

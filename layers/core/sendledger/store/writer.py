@@ -1,0 +1,61 @@
+"""The one way to change a stored message: apply a rule, and write only if nobody else wrote first."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from sendledger.infra.clock import Clock
+from sendledger.message.erase import without_erased
+from sendledger.message.fallback import apply_fallback
+from sendledger.message.record import Message
+from sendledger.message.retention import apply_retention
+from sendledger.message.settings import Settings
+from sendledger.store.message_item import Stored
+from sendledger.store.messages import Messages, Superseded
+from sendledger.store.table import StoreBusy
+from sendledger.store.wake_ups import WakeUps
+
+# Given a message and the time, the message to store, or None to leave it as it is.
+Rule = Callable[[Message, float], Message | None]
+
+
+class RecordGone(Exception):
+    """The record passed its retention while we worked on it."""
+
+
+@dataclass(frozen=True)
+class RecordWriter:
+    messages: Messages
+    wake_ups: WakeUps
+    settings: Settings
+    clock: Clock
+
+    def change(self, stored: Stored, rule: Rule) -> Stored:
+        """If another worker wrote first, applies the rule again to that. Returns what then stands."""
+        for _ in range(25):
+            now = self.clock.now()
+            changed = rule(stored.message, now)
+            if changed is None:
+                return stored
+            message, fallback = before_save(changed, self.settings, now)
+            try:
+                stored = self.messages.replace(stored, message, fallback)
+            except Superseded as lost:
+                if lost.current is None or lost.current.message.token != message.token:
+                    raise RecordGone from None
+                stored = lost.current
+                continue
+            if fallback:
+                self.wake_ups.request([fallback])
+            return stored
+        raise StoreBusy
+
+    def replace(self, stored: Stored, message: Message) -> Stored:
+        """Stores `message`, unless another worker wrote first. Returns what then stands."""
+        return self.change(stored, lambda current, _: message if current.version == message.version else None)
+
+
+def before_save(message: Message, settings: Settings, now: float) -> tuple[Message, Message | None]:
+    """What follows from any change: the record to store, and with it the fallback if that starts now."""
+    message, started = apply_fallback(without_erased(message), now)
+    message = apply_retention(message, settings, now)
+    return replace(message, updated_at=now, version=message.version + 1), started

@@ -1,0 +1,39 @@
+"""What an unsubscribe link may do. Its function's role can reach the topics' slots and no other item."""
+
+from sendledger.store.table import Key, Table
+from sendledger.suppression.entry import Suppression, new_entry
+from sendledger.suppression.slots import Slot, change_slot, slot_in, slot_key
+from sendledger.suppression.unsubscribe_token import Subscription
+
+
+def _key(subscription: Subscription) -> Key:
+    return slot_key(subscription.recipient_key, subscription.topic)
+
+
+class Unsubscribes:
+    """Each method gives the unsubscribe that stands after it."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def get(self, subscription: Subscription) -> Suppression | None:
+        return slot_in(self._table.get(_key(subscription))).entry("unsubscribe")
+
+    def add(self, subscription: Subscription, now: float) -> Suppression | None:
+        """The entry has no address yet: see `Suppressions.with_address`."""
+        key, id, topic = subscription.recipient_key, subscription.message_id, subscription.topic
+        entry = new_entry(key, "email", None, now, message_id=id, topic=topic)
+
+        def added(slot: Slot) -> Slot:
+            return slot if slot.entries else slot.with_entry(entry)
+
+        return change_slot(self._table, _key(subscription), added, now)[1].entry("unsubscribe")
+
+    def undo(self, subscription: Subscription, now: float) -> Suppression | None:
+        """Anyone may hold a forwarded link, so it cannot take back a refusal made in another way."""
+
+        def undone(slot: Slot) -> Slot:
+            return slot.without("unsubscribe") if all(one.came_from_a_link for one in slot.entries) else slot
+
+        key, by = _key(subscription), subscription.message_id
+        return change_slot(self._table, key, undone, now, by=by)[1].entry("unsubscribe")

@@ -1,0 +1,1 @@
+"""The sandboxed renderer, in a process of its own."""
