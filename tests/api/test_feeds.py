@@ -207,3 +207,25 @@ def test_a_busy_infrai_account_has_its_list_walked_daily_in_place_of_late_checks
         service.advance(DAY)
     assert service.outcome(message) == COMPLAINED
     assert len(service.calls("read", BOB)) == 1
+
+
+def test_late_checks_come_back_when_a_feed_dies(fed):
+    fed.simulator.set_fate("complained", then_after=2 * DAY)
+    message = fed.send(email())
+    fed.advance(MINUTE)
+    assert fed.get(message)["next_action_at"] is None
+    fed.simulator.fail_next("no_plan", kind="feed", times=10**6)
+    for _ in range(3):
+        fed.advance(40 * MINUTE)
+    fed.advance(3 * DAY)
+    assert (fed.outcome(message), fed.is_suppressed(ADA)) == (COMPLAINED, True)
+
+
+def test_late_checks_come_back_when_the_credentials_change(start_service):
+    service = start_service(email=["resend"])
+    message = service.send(email())
+    service.advance(MINUTE)
+    service.configure(["resend"], resend={"api_key": "re_new"})
+    service.advance(MINUTE)
+    service.advance(4 * DAY)
+    assert (service.state(message), service.call_times("read")) == ("delivered", [30, DAY, 3 * DAY])

@@ -227,3 +227,36 @@ def test_a_throttled_read_is_made_again_within_a_minute_whatever_its_retry_after
     service.run_as_deployed(120)
     refused, made = service.call_times("read")
     assert (round(made - refused), service.state(message)) == (60, "delivered")
+
+
+def test_a_hard_bounce_and_a_complaint_in_one_poll_both_suppress(service):
+    sent = service.send(email())
+    report_email_events(service, (5, "complained", {}), (3, "hard_bounce", {}))
+    service.advance(30)
+    assert service.state(sent) == "complained"
+    assert {entry["kind"] for entry in service.items("/v1/suppressions")} == {"hard_bounce", "complaint"}
+    assert service.send(email(essential=True))["state"] == "suppressed"
+
+
+def test_a_key_that_is_used_again_has_a_rising_sequence_and_its_bounce_suppresses_again(service):
+    service.simulator.set_fate("hard_bounce")
+    sequences = []
+    for _ in range(2):
+        service.send(email(), "order-1")
+        service.advance(MINUTE)
+        assert service.is_suppressed(ADA)
+        sequences += [one["detail"]["sequence"] for one in service.events() if "state" in one["detail"]][-2:]
+        service.http.delete("/v1/suppressions", params={"address": ADA, "providers": True}).raise_for_status()
+        service.advance(40 * DAY)
+    assert sequences == sorted(set(sequences))
+    assert len(sequences) == 4
+
+
+def test_another_accounts_not_found_does_not_orphan_a_message(start_service):
+    service = start_service(email=["postmark"])
+    service.simulator.set_fate("no_receipt")
+    sent = service.send(email())
+    service.simulator.assign_account("postmark", "theirs", "second")
+    service.configure(["postmark"], postmark={"api_key": "theirs"})
+    service.advance(7 * HOUR)
+    assert service.outcome(sent) == ("unknown", "no_receipt")

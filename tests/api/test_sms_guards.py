@@ -164,3 +164,19 @@ def test_a_reservation_whose_reply_is_lost_counts_once_though_another_came_betwe
     events.register_first("needs-retry.dynamodb.UpdateItem", repeat_after_another_text)
     assert (service.send(sms())["state"], between[0]["state"]) == ("accepted", "accepted")
     assert service.outcome(service.send(sms("+12025550144"))) == ("rejected", "budget_exhausted")
+
+
+@pytest.mark.parametrize("held_by", ["/v1/pauses/sms", f"/v1/suppressions?address=%2B{PHONE[1:]}"])
+def test_a_text_that_the_last_read_stops_gives_back_what_it_reserved(start_service, held_by):
+    service = start_service(sms_daily_budget_usd=0.0075, recipient_hourly_limit=1)
+    body(service.http.put(held_by))
+    held = [service.send(sms(ttl_seconds=60)) for _ in range(3)]
+    service.advance(120)
+    service.http.delete(held_by).raise_for_status()
+    assert {service.state(one) for one in held} <= {"expired", "suppressed"}
+    assert outcomes(service, sms(), sms(OTHER_PHONE)) == [SENT, OVER_BUDGET]
+
+
+def test_a_text_over_a_numbers_limit_spends_nothing(start_service):
+    service = start_service(sms_daily_budget_usd=0.015, recipient_hourly_limit=1)
+    assert outcomes(service, sms(), sms(), sms(), sms(OTHER_PHONE)) == [SENT, TOO_MANY, TOO_MANY, SENT]

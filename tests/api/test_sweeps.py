@@ -205,3 +205,14 @@ def test_vonage_bills_each_record_so_it_is_read_twenty_at_a_time_and_never_swept
     service.advance(5 * MINUTE)
     assert states(service, messages) == ["delivered"] * 30
     assert (len(service.calls("search")), len(service.calls("read"))) == (0, 2)
+
+
+@pytest.mark.parametrize("cutoff", [2 * HOUR, 12 * HOUR])
+def test_parked_messages_are_still_swept_after_the_cutoff_is_changed(start, cutoff):
+    service, send = start("twilio:sms")
+    service.simulator.set_fate("delivered", after=20 * MINUTE)
+    messages = send(6)
+    service.advance(MINUTE)
+    service.change_settings(poll_cutoff_seconds=cutoff)
+    service.advance(40 * MINUTE)
+    assert (states(service, messages), service.calls("read")) == (["delivered"] * 6, [])

@@ -11,12 +11,16 @@ def test_a_plain_email_takes_at_most_five_round_trips(emulator):
     assert 0 < counts.round_trips(emulator, samples.plain_email(0)) <= 5
 
 
+def test_a_text_takes_at_most_six_round_trips(emulator):
+    assert 0 < counts.round_trips(emulator, samples.sms(0)) <= 6
+
+
 @pytest.mark.parametrize("sample", [samples.plain_email, samples.sms])
 def test_an_async_answer_waits_for_at_most_two_round_trips(emulator, sample):
     assert 0 < counts.round_trips(emulator, sample(0), prefer="respond-async") <= 2
 
 
-@pytest.mark.parametrize(("sample", "limit"), [(samples.html_email, 36), (samples.sms, 26)])
+@pytest.mark.parametrize(("sample", "limit"), [(samples.html_email, 25), (samples.sms, 17)])
 def test_a_delivered_message_keeps_to_its_write_units(emulator, sample, limit):
     tally = counts.delivery(emulator, sample(0))
 
@@ -33,8 +37,8 @@ def test_a_poll_that_learns_nothing_writes_only_the_record_and_its_due_entry(emu
 
 
 @pytest.mark.parametrize("provider", ["resend", "postmark", "sendgrid"])
-def test_an_email_through_a_provider_with_a_feed_takes_at_most_22_write_units(emulator, provider):
-    assert 0 < counts.delivery(emulator, samples.html_email(0), provider).message_writes <= 22
+def test_an_email_through_a_provider_with_a_feed_takes_at_most_19_write_units(emulator, provider):
+    assert 0 < counts.delivery(emulator, samples.html_email(0), provider).message_writes <= 19
 
 
 def test_an_event_takes_one_write_unit_at_most_and_no_index(emulator):

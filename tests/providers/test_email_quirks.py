@@ -134,7 +134,9 @@ def postmark_details(**event):
 )
 def test_postmark_is_asked_what_kind_of_bounce_it_was(bounce, expected):
     rig = Rig("postmark:email")
-    rig.answer_with(postmark_details(Type="Bounced", Details={"BounceID": "7"}), {"ID": 7, **bounce})
+    rig.answer_with(
+        postmark_details(Type="Bounced", Details={"BounceID": "7"}), {"ID": 7, **bounce}, {"Bounces": []}
+    )
     assert verdicts(rig.poll()) == expected
 
 

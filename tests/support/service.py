@@ -78,6 +78,11 @@ class Service:
         self.document = document
         self.providers = parse_document(json.dumps(document), SIMULATED_DEPLOYMENT)
 
+    def change_settings(self, **changes):
+        runtime = self.stack.runtime
+        runtime.settings = runtime.settings.model_copy(update=changes)
+        self.stack.redeploy()
+
     def answer(self, request):
         return self.override(request) or self.simulator.transport().handle_request(request)
 

@@ -166,8 +166,12 @@ class Stack:
         }
 
     def use_unsubscribe_base_url(self, url: str) -> None:
-        """As a deploy would, so on new instances. An empty one is a stack without EnableUnsubscribe."""
+        """An empty one is a stack without EnableUnsubscribe."""
         self.runtime.unsubscribe_base_url = url
+        self.redeploy()
+
+    def redeploy(self) -> None:
+        """A change to the runtime reaches only new instances."""
         for function in self.functions.values():
             if isinstance(function.handler, Instances):
                 function.handler.retire()

@@ -130,7 +130,7 @@ class Drain:
             self.telemetry.peak("PollerLag", int(max(lags)))
         if request.is_main and (left_behind or sum(map(_is_read, due)) > SPREAD_ABOVE):
             due = self._spread(due, counts)
-        due += [DueRow("send", now, id, "trial", 0) for id in trials - {row.id for row in due}]
+        due += [DueRow("send", now, id, "trial", 0) for id in sorted(trials - {row.id for row in due})]
         work, left = self.due_work(Pace.for_run(stop_at), counts), []
         newcomers = Newcomers(self.store.due, due, now, self.clock, self.telemetry)
 

@@ -81,7 +81,6 @@ _BOUNCES: dict[str, ReportKind] = {
     **dict.fromkeys(_NOTICES + _DELAYS, "pending"),
     "SpamComplaint": "complained",
 }
-_OPEN = ("pending", "soft_bounce", "delivered")  # A complaint can still follow these.
 
 
 class PostmarkConfig(KeyConfig):
@@ -145,8 +144,8 @@ class Postmark(Adapter[PostmarkConfig]):
         ]
         # A complaint has no event of its own. The suppression that it causes may show, but need not.
         hinted = any(event["Type"] == "SubscriptionChanged" for event in listed)
-        is_open = query.others or all(each.kind in _OPEN for each in events)
-        if is_open and (hinted or http.now - query.sent_at > _LATE):
+        hinted |= any(each.kind == "hard_bounce" for each in events)  # No later read will ask.
+        if hinted or http.now - query.sent_at > _LATE:
             params = {
                 "type": "SpamComplaint",
                 "messageID": query.ids[0],
