@@ -7,9 +7,9 @@ from typing import Any
 from sendledger.drain.run import RunRequest
 from sendledger.infra.telemetry import InvocationFailed
 from sendledger.providers.vendors.ses_reports import is_pushed, names_recipients
+from sendledger.runtime.drain_wiring import wire_drain, wire_ses_events
 from sendledger.runtime.environment import Runtime, runtime_from_environment
 from sendledger.runtime.invocation import Context, Handler, seconds_left
-from sendledger.runtime.wiring import wire_drain, wire_ses_events
 
 
 def build(runtime: Runtime) -> Handler:
