@@ -9,7 +9,8 @@ from sendledger.outcome.learn import ask_for_read
 from sendledger.outcome.sources.feed_cursor import RECHECK_OVERLAP, FeedCursor
 from sendledger.outcome.verdicts import kinds_in
 
-_DEAD_AFTER = HOUR  # Of failed reads. A shorter gap is caught up from the cursor.
+_DEAD_AFTER = HOUR  # With no read that worked. A shorter gap is caught up from the cursor.
+_FAILURES_TO_DIE = 3  # A daily feed, or any after a stop, has had such an hour at its first failure.
 TRUSTED_FOR = 2 * MINUTE  # How long after reading the cursors an invocation may leave a copy to a feed.
 
 
@@ -30,13 +31,18 @@ class Cover:
 
 def cover_now(cover: Cover, feeds: Sequence[FeedCursor], account: str, now: float) -> Cover:
     """`account` is that of the provider's present credentials. Any new ones may be another account's."""
-    dead = any(one.failures and now >= (one.worked_at or 0) + _DEAD_AFTER for one in feeds)
-    standing = None if dead or not feeds else account
+    standing = account if feeds and not any(_is_dead(one, now) for one in feeds) else None
     if cover.account in (None, standing):
         return Cover(standing, cover.gap)
     heard_to = min((one.read_to for one in feeds), default=now) - RECHECK_OVERLAP
     heard_to = min(heard_to, cover.gap.heard_to) if cover.gap else heard_to
     return Cover(standing, Gap(heard_to, after(now, TRUSTED_FOR)))
+
+
+def _is_dead(feed: FeedCursor, now: float) -> bool:
+    if feed.worked_at is None:
+        return feed.failures > 0
+    return feed.failures >= _FAILURES_TO_DIE and now >= feed.worked_at + _DEAD_AFTER
 
 
 def restore_late_checks(id: str, late_checks: Sequence[int], message: Message, now: float) -> Message | None:
