@@ -167,3 +167,20 @@ def test_a_fact_that_is_met_again_later_keeps_its_time(first, second):
     events = [Report("soft_bounce", "soft_bounce", first and START + first)]
 
     assert learn.from_reports(message, "first", events, PLAN, NOW + 500) is None
+
+
+def test_an_id_that_was_once_not_found_is_no_orphan_when_a_bounce_puts_its_delivery_in_doubt():
+    send = Send("send", "provider", START)
+    message = accept(queued(2).moved("sending", START), send, ("id",), PLAN, START)
+    states = []
+    for at, result in enumerate(
+        [
+            PollResult("not_found"),
+            PollResult("found", (Report("delivered", "delivered"),)),
+            PollResult("found", (Report("soft_bounce", "bounced"),)),
+        ],
+        int(START + learn.ORPHAN_AFTER),
+    ):
+        message = learn.from_read(message, "id", result, at, PLAN, at)
+        states.append(message.state)
+    assert states == ["orphaned", "delivered", "unknown"]

@@ -68,7 +68,10 @@ def deciding_for(message: Message, copy: Copy, place: int) -> Fact | None:
     if (fact := deciding(own)) and _MEANINGS[fact.kind][0] in VERDICTS:
         return fact
     shared = {"failed", "no_receipt", "not_found"} | (set() if copy.unexplained & BOUNCES else {"delivered"})
-    return deciding([*own, *(one for one in copy.facts if one.place is None and one.kind in shared)])
+    fact = deciding([*own, *(one for one in copy.facts if one.place is None and one.kind in shared)])
+    if fact and fact.kind == "not_found" and "delivered" in copy.unexplained:
+        return Fact("no_receipt", fact.at)  # The provider knows the id after all.
+    return fact
 
 
 def verdict_for(message: Message, place: int) -> Verdict:
