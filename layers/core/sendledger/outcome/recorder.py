@@ -65,9 +65,8 @@ class Outcomes:
             and entry
             and copy.account not in (None, self.hasher.account(entry.identity))
         ):
-            result = PollResult(
-                "found"
-            )  # New credentials may be another account's, which would know no such id.
+            # New credentials may be another account's, which would know no such id.
+            result = PollResult("found")
         reports, plan = self._before_write(stored.message, copy, result.reports)
         result = replace(result, reports=reports)
 
@@ -88,7 +87,7 @@ class Outcomes:
     def _before_write(
         self, message: Message, copy: Copy, said: Sequence[Report]
     ) -> tuple[tuple[Report, ...], Callable[[float], ReadPlan]]:
-        """Gives the events with their recipients' places, and the copy's plan at the time of a write.
+        """Gives the reports with their recipients' places, and the copy's plan at the time of a write.
 
         Entries are stored before their facts are. A bounced message is not read again, so a crash in between
         would lose them, and whoever hears of the verdict must find the address blocked.
@@ -97,7 +96,9 @@ class Outcomes:
         facts = facts_in(reports, now)
         for place, reason in sorted(suppressions(message, facts) - suppressions(message, copy.facts)):
             self.suppressions.add_for(message, place, reason, now, copy.sent_at, copy.sender)
-        if any(report.account_fault for report in reports):
+        # A copy is read again for its other recipients, when the account may long have been mended.
+        known = {(fact.place, fact.kind) for fact in copy.facts}
+        if any(one.account_fault and (one.place, one.kind) not in known for one in reports):
             self.health.note_undeliverable(copy.provider, message.request.channel)
         delivered = any(fact.kind == "delivered" for fact in (*copy.facts, *facts))
         may_use_feed = delivered and message.request.channel == "email" and bulk_reads_can_follow(message)
