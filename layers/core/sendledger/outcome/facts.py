@@ -12,7 +12,7 @@ from sendledger.message.timeline import is_plausible
 def placed(
     message: Message, copy: Copy, reports: Sequence[Report], key_of: Callable[[str], str]
 ) -> list[Report]:
-    """Gives each event the place of the recipient that it names, or of the only one who got this copy.
+    """Gives each report the place of the recipient that it names, or of the only one who got this copy.
 
     They are matched by key, so that an erased one is too.
     """

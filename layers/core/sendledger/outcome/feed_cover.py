@@ -1,4 +1,4 @@
-"""Which feeds of bad news a provider has, and whether they can stand in for its late checks."""
+"""Which feeds of bounces a provider has, and whether they can stand in for its late checks."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ from sendledger.outcome.cover_rules import TRUSTED_FOR
 from sendledger.outcome.sources.cursors import Cursors, CursorsView, FeedKey
 from sendledger.providers.provider import Provider
 
-BOUNCE_FEED = "bad_news"
+BOUNCE_FEED = "bad_news"  # As in the keys of stored cursors.
 
 
 @dataclass(frozen=True)

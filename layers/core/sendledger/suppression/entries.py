@@ -219,7 +219,7 @@ class Suppressions:
         return list(self._table.query("pk = :pk", {"pk": unsubscribe_partition(recipient_key)}))
 
     def _stands_with_a_topic(self, entry: Suppression) -> bool:
-        """An archive does not give a message's topic, so its news must not widen an entry that has one."""
+        """An archive does not give a message's topic, so its facts must not widen an entry that has one."""
         narrower = _WITH_A_TOPIC.get(entry.kind)
         return narrower is not None and any(one.kind == narrower for one in self.get(entry.recipient_key))
 

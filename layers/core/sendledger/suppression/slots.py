@@ -110,7 +110,7 @@ def change_slot(
         slot = change(before)
         if slot == before:
             return before, slot
-        is_news = {one.kind for one in slot.entries} != {one.kind for one in before.entries}
+        kinds_changed = {one.kind for one in slot.entries} != {one.kind for one in before.entries}
         # By the oldest entry, so that a new one does not move the address past a reader of the list.
         first = min(slot.entries, key=lambda entry: entry.created_at, default=None)
         tiebreak = f"{zlib.crc32(' '.join(key).encode()):08x}"
@@ -118,7 +118,7 @@ def change_slot(
             key,
             slot=_SLOT.dump_json(slot, exclude_defaults=True).decode(),
             rev=new_token(),
-            notable=(is_news and not quiet) or None,
+            notable=(kinds_changed and not quiet) or None,
             changed_at=now,
             changed_by=by,
             # From the clock, so that it still rises after an empty slot has lapsed.

@@ -53,7 +53,7 @@ class BounceFeed:
         return provider.adapter.feed(http, name, span)
 
     def apply(self, provider: Provider, rows: Sequence[FeedRow]) -> None:
-        in_parallel(lambda news: self._apply(provider, news), rows, _THREADS)
+        in_parallel(partial(self._apply, provider), rows, _THREADS)
 
     def _apply(self, provider: Provider, row: FeedRow) -> None:
         key = self.outcomes.key_of(row.to)

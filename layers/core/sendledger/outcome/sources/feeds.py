@@ -84,7 +84,7 @@ class FeedReader:
         return [partial(self._guarded, partial(self._read, view.feeds[one.key]), one) for one in due]
 
     def _lists(self, view: CursorsView) -> list[_List]:
-        """A list that the document no longer leads to may still get news of what was sent before."""
+        """A list that the document no longer leads to may still get rows about what was sent before."""
         found = []
         for provider in self.providers().by_name.values():
             for feed in self.feeds:
@@ -107,8 +107,8 @@ class FeedReader:
             if cursor is before or cursor.due_at > self.clock.now() or cursor.read_to >= began:
                 break
         # The last read reaches past the life of anything that was sent while it was offered.
-        last_news_at = cursor.offered_at + one.feed.timing(one.provider).look_back
-        if not one.offered and (began if cursor.given_up else cursor.read_to) > last_news_at:
+        last_row_at = cursor.offered_at + one.feed.timing(one.provider).look_back
+        if not one.offered and (began if cursor.given_up else cursor.read_to) > last_row_at:
             self.cursors.delete_feed(one.key)
         else:
             self.cursors.put_feed(one.key, cursor)

@@ -2,7 +2,7 @@
 
 A sweep reads the provider's list of recent messages, newest first. A message that it finds still pending is
 *parked*: its next poll is put off until the cutoff, and later sweeps look for it at the ladder's pace, with
-no write until there is news.
+no write until its row changes.
 """
 
 import math
@@ -63,7 +63,7 @@ def may_sweep(message: Message, cutoff: int, now: float) -> bool:
 
 
 def result_from(message: Message, rows: Mapping[str, Listed]) -> PollResult | None:
-    """None if it needs a single read: a part is not listed, or the news is bad and wants its detail."""
+    """None if it needs a single read: a part is not listed, or one has failed and wants its detail."""
     ids = message.copies[0].ids
     parts = [rows[id] for id in ids if id in rows]
     if len(parts) < len(ids):

@@ -179,11 +179,8 @@ class Resend(Adapter[KeyConfig]):
         said = {_COUNTED[name] for name in +(counts or Counter[str]())}
         if last.kind != "soft_bounce":
             said.add((last.kind, last.word))
-        elif (
-            "soft_bounce",
-            "bounced",
-        ) not in said:  # A hard bounce, for all we know, which the list may name.
-            said.add(_COUNTED[_HARD_BOUNCES])
+        elif ("soft_bounce", "bounced") not in said:
+            said.add(_COUNTED[_HARD_BOUNCES])  # For all we know it was hard, and the list may name it.
         # A delivery that names nobody will count for everyone, so it waits while somebody has no receipt.
         if counts is not None and counts.total() - counts["complained"] <= len(query.others):
             said = {(kind, word) for kind, word in said if kind != "delivered"}

@@ -55,7 +55,7 @@ from sendledger.providers.vendors.wire import (
 from sendledger_contract.addresses import Addressee
 from sendledger_contract.content import Content
 
-# Events bring the news, so a message is read only if none has come by these ages.
+# Events bring the verdict, so a message is first read only if none has come by these ages.
 _BACKSTOP: Ladder = ((15 * MINUTE, 15 * MINUTE), (2 * HOUR, 2 * HOUR), (6 * HOUR, 6 * HOUR))
 _ACCOUNT_FRESH_SECONDS = HOUR
 _MAX_LOOKUPS = 4  # On its suppression list. At one a second, more would not fit in a read's deadline.

@@ -95,19 +95,19 @@ def from_suppression_list(entry: Json, query: PollQuery, enforced: Sequence[str]
     """What became of this email at the entry's address. SES blocks mail for the `enforced` reasons."""
     word, at = entry["Reason"], _time(entry["LastUpdateTime"])
     if (entry.get("Attributes") or {}).get("MessageId") == query.ids[0]:
-        event = Report("complained" if word == "COMPLAINT" else "hard_bounce", word, at, entry)
+        report = Report("complained" if word == "COMPLAINT" else "hard_bounce", word, at, entry)
     elif word in enforced and at is not None and at <= query.sent_at:
-        event = Report("blocked", "BOUNCE", None, entry, "OnAccountSuppressionList")
+        report = Report("blocked", "BOUNCE", None, entry, "OnAccountSuppressionList")
     else:
         return None
-    return about(event, entry["EmailAddress"])
+    return about(report, entry["EmailAddress"])
 
 
 def from_suppression_row(row: Json, now: float) -> FeedRow:
     """A row of the list names an address, and no message."""
     word = row["Reason"]
-    event = Report("complained" if word == "COMPLAINT" else "hard_bounce", word)
-    return FeedRow(_time(row["LastUpdateTime"]) or now, event, to=row["EmailAddress"], by_address=True)
+    report = Report("complained" if word == "COMPLAINT" else "hard_bounce", word)
+    return FeedRow(_time(row["LastUpdateTime"]) or now, report, to=row["EmailAddress"], by_address=True)
 
 
 def _time(value: object) -> float | None:
