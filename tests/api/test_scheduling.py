@@ -2,8 +2,10 @@
 
 from functools import partial
 
+import pytest
+
 from tests.support.faults import at_once, held_in_provider
-from tests.support.service import ADA, at, body, elapsed, email
+from tests.support.service import ADA, at, body, elapsed, email, sms
 
 HOUR, DAY = 3600, 86400
 
@@ -80,3 +82,30 @@ def test_a_resend_obeys_the_suppression_list(service):
     service.advance(30)
     service.suppress(ADA)
     assert body(service.http.post(service.path(first, "resend")), 202)["state"] == "suppressed"
+
+
+@pytest.mark.parametrize("send_at", [at(-3 * DAY), at(-3600), "1970-01-01T00:00:00Z", "0001-01-02T00:00:00Z"])
+def test_a_message_whose_life_is_already_over_expires_with_its_fallback(service, send_at):
+    request = email(send_at=send_at, ttl_seconds=3600, fallback=sms(after_seconds=60))
+    direct, later = service.send(request), service.send_async(request)
+    [in_batch] = body(service.http.post("/v1/messages/batch", json={"messages": [request]}), 202)["items"]
+    assert direct["state"] == "expired"
+    service.advance(120)
+    assert [service.state(one) for one in (later, in_batch)] == ["expired"] * 2
+    assert (len(service.items()), service.calls("send")) == (3, [])
+    again = body(service.http.post(service.path(direct, "resend")), 202)
+    assert (again["state"], elapsed(again["expires_at"])) == ("accepted", 120 + DAY)
+
+
+def test_a_late_message_has_what_is_left_of_its_life_and_its_resend_has_all_of_it(service):
+    sent = service.send(email(send_at=at(-500), ttl_seconds=600))
+    assert (sent["state"], elapsed(sent["expires_at"])) == ("accepted", 100)
+    service.advance(60)
+    assert elapsed(body(service.http.post(service.path(sent, "resend")), 202)["expires_at"]) == 660
+
+
+def test_a_late_messages_fallback_starts_while_it_can_still_go(service):
+    service.simulator.set_fate("no_receipt")
+    service.send(email(send_at=at(-500), ttl_seconds=600, fallback=sms(after_seconds=300)))
+    service.advance(100)
+    assert service.call_times("send") == [0, 50]

@@ -174,4 +174,26 @@ def test_a_fallback_and_a_resend_are_of_the_same_kind_unless_told_otherwise(serv
     for first, (_, expected) in zip(sent, cases, strict=True):
         second = service.get(service.get(first)["fallback_id"])
         assert (second["topic"], second["essential"]) == expected
-    assert body(service.http.post(service.path(sent[0], "resend")), 202)["essential"]
+        assert second["sensitive"]
+    readable = service.send(email(essential=True, sensitive=False))
+    service.advance(30)
+    again = body(service.http.post(service.path(readable, "resend")), 202)
+    assert (again["essential"], again["sensitive"]) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ({"essential": True}, {}, [True, True]),
+        ({"essential": True, "sensitive": False}, {}, [False, False]),
+        ({"essential": True}, {"sensitive": False}, [True, False]),
+        ({}, {"essential": True}, [False, True]),
+    ],
+)
+def test_essential_mail_is_sensitive_unless_the_caller_says_otherwise(service, first, second, expected):
+    service.simulator.set_fate("soft_bounce")
+    sent = service.send(email(**first, fallback=sms(**second)))
+    service.advance(30)
+    pair = [sent, service.get(service.get(sent)["fallback_id"])]
+    assert [one["sensitive"] for one in pair] == expected
+    assert [service.http.get(service.path(one, "content")).status_code == 403 for one in pair] == expected

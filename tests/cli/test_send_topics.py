@@ -47,3 +47,13 @@ def test_a_dry_run_finds_that_people_could_not_unsubscribe(service, send):
     assert "unsubscribe_url" in refusal("--topic", "digest", template="bill")
     service.stack.use_unsubscribe_base_url("")
     assert "EnableUnsubscribe" in refusal("--topic", "digest")
+
+
+def test_an_essential_file_is_sensitive_and_leaves_no_digest_of_its_values(service, send):
+    send(f"to,first_name,amount\n{ADA},Ada,1\n", "--essential")
+    assert [(one["sensitive"], one["metadata"]) for one in service.items()] == [(True, {})]
+
+
+def test_an_essential_file_can_be_readable(service, send):
+    send(f"to,first_name,amount\n{ADA},Ada,1\n", "--essential", "--not-sensitive")
+    assert [one["sensitive"] for one in service.items()] == [False]

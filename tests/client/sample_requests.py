@@ -47,6 +47,8 @@ GOOD = {
     "sensitive": sms(sensitive=True, on_unknown="hold"),
     "short life": email(ttl_seconds=600),
     "scheduled": email(send_at=in_days(2)),
+    "essential, and readable": email(essential=True, sensitive=False),
+    "part of its life gone": email(send_at=in_days(-2), ttl_seconds=3 * 86400),
     "scheduled for the past": email(send_at=in_days(-2)),
     "fallback": email(fallback=sms(after_seconds=600)),
     "left to the queue": email(respond_async=True),

@@ -165,3 +165,7 @@ def test_clear_forgets_keys_and_outcomes(outbox):
 def test_a_route_that_it_lacks_says_so(outbox):
     with pytest.raises(NotImplementedError, match="GET /v1/health"):
         elsewhere().health()
+
+
+def test_a_message_whose_life_is_already_over_expires(outbox):
+    assert outbox.send(**email(send_at=in_days(-3), ttl_seconds=3600)).state == "expired"

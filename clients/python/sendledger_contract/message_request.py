@@ -126,7 +126,7 @@ class SingleRequest(Strict):
     metadata: Annotated[dict[str, JsonValue], AfterValidator(_small_json)] | None = None
     on_unknown: OnUnknown | None = None
     provider: Name | None = None
-    sensitive: bool | None = None
+    sensitive: bool | None = Field(None, description="Never served or resent. By default, as `essential`.")
     retain_days: int | None = Field(None, ge=1, le=3650)
     budget: Name | None = None
     topic: Topic | None = None
@@ -141,7 +141,9 @@ class FallbackRequest(SingleRequest):
 
 class MessageRequest(SingleRequest):
     send_at: Time | None = None
-    ttl_seconds: int | None = Field(None, ge=1, le=MAX_TTL_SECONDS)
+    ttl_seconds: int | None = Field(
+        None, ge=1, le=MAX_TTL_SECONDS, description="Counts from `send_at`, even if that is past."
+    )
     fallback: FallbackRequest | None = None
 
     def canonical(self) -> str:

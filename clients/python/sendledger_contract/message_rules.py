@@ -34,6 +34,17 @@ def checked_send_at(request: MessageRequest, now: float) -> float | None:
     return send_at
 
 
+def life_of(request: MessageRequest, now: float) -> tuple[float | None, float]:
+    """Its `send_at` as it is recorded, and when it expires, which is never before now."""
+    send_at, ttl = checked_send_at(request, now), request.ttl_seconds
+    if send_at is None:
+        return None, round(now + (ttl or DEFAULT_TTL), 3)
+    if ttl is None:
+        return max(now, send_at), round(max(now, send_at) + DEFAULT_TTL, 3)
+    expires_at = round(send_at + ttl, 3)
+    return (send_at, expires_at) if expires_at > now else (now, now)
+
+
 def check_topic(request: SingleRequest) -> None:
     if request.topic and request.essential:
         detail = "Give `topic` or `essential`, not both: nobody can unsubscribe from essential mail."
@@ -52,6 +63,10 @@ def premium_number() -> Problem:
 
 def on_unknown_of(request: SingleRequest) -> OnUnknown:
     return request.on_unknown or ("resend" if request.essential else "verify")
+
+
+def is_sensitive(request: SingleRequest) -> bool:
+    return bool(request.essential) if request.sensitive is None else request.sensitive
 
 
 def own_parts(request: SingleRequest) -> Parts:
@@ -83,6 +98,9 @@ def completed_fallback(request: MessageRequest, fallback: FallbackRequest) -> Fa
         inherited += ["topic", "essential"]
     if fallback.template:
         inherited += ["variables", "locale", "timezone"]
+    values = {name: getattr(request, name) for name in inherited}
+    if is_sensitive(request):  # It holds the same secret, even where it is not essential itself.
+        values["sensitive"] = True
     return fallback.model_copy(
-        update={name: getattr(request, name) for name in inherited if getattr(fallback, name) is None}
+        update={name: value for name, value in values.items() if getattr(fallback, name) is None}
     )

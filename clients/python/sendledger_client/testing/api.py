@@ -99,7 +99,7 @@ def _json(content: bytes) -> Any:
 
 
 def _first_view(message: RecordedMessage, already_known: bool, *, send_now: bool) -> responses.Message:
-    if already_known:
+    if already_known or (send_now and message.expires_at <= message.created_at):
         return message_view(message)
     outcomes = {
         address: right_after_sending(outcome) if send_now else Outcome("queued")

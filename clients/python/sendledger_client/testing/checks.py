@@ -2,7 +2,7 @@
 
 import secrets
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from sendledger_client.testing.outcomes import Outcome
 from sendledger_client.testing.recorded import RecordedMessage
@@ -12,11 +12,11 @@ from sendledger_contract.compose import compose
 from sendledger_contract.errors import Problem
 from sendledger_contract.message_request import MessageRequest, SingleRequest
 from sendledger_contract.message_rules import (
-    DEFAULT_TTL,
     check_budget,
     check_topic,
-    checked_send_at,
     completed_fallback,
+    is_sensitive,
+    life_of,
     own_parts,
     premium_number,
 )
@@ -26,11 +26,11 @@ _IN_PLACE_OF_A_TEMPLATE = {"email": {"subject": "-", "text": "-"}, "sms": {"text
 
 def checked_message(request: MessageRequest) -> RecordedMessage:
     now = datetime.now(UTC)
-    checked_send_at(request, now.timestamp())
-    due_at = max(now, request.send_at or now).astimezone(UTC)
-    expires_at = due_at + timedelta(seconds=request.ttl_seconds or DEFAULT_TTL)
+    now = now.replace(microsecond=now.microsecond // 1000 * 1000)  # The service keeps milliseconds.
+    start, end = life_of(request, now.timestamp())
+    expires_at = datetime.fromtimestamp(end, UTC)
     message = _single(request, now, expires_at)
-    message.send_at = request.send_at and due_at
+    message.send_at = None if start is None else datetime.fromtimestamp(start, UTC)
     if request.fallback:
         try:
             message.fallback = _single(completed_fallback(request, request.fallback), now, expires_at)
@@ -72,7 +72,7 @@ def _single(request: SingleRequest, now: datetime, expires_at: datetime) -> Reco
         metadata=request.metadata or {},
         topic=request.topic,
         essential=bool(request.essential),
-        sensitive=bool(request.sensitive),
+        sensitive=is_sensitive(request),
         created_at=now,
         expires_at=expires_at,
         request=request,

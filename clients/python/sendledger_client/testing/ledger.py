@@ -41,7 +41,9 @@ class Ledger:
                 return message, True
             message = checked_message(request)
             message.idempotency_key = key
-            if not message.send_at or message.send_at <= message.created_at:
+            if message.expires_at <= message.created_at:
+                _set(message, dict.fromkeys(message.roles, outcome_of("expired")))
+            elif not message.send_at or message.send_at <= message.created_at:
                 usual = self._expected.get(None, Outcome("delivered"))
                 _set(message, {address: self._expected.get(address, usual) for address in message.roles})
             self._by_id[message.id] = message

@@ -38,8 +38,9 @@ from sendledger_contract.message_rules import (
     DEFAULT_TTL,
     check_budget,
     check_topic,
-    checked_send_at,
     completed_fallback,
+    is_sensitive,
+    life_of,
     on_unknown_of,
     own_parts,
 )
@@ -68,18 +69,20 @@ class Preparer:
 
     def prepare(self, request: MessageRequest, id: str, fingerprint: str) -> Draft:
         now = self.clock.now()
-        send_at = checked_send_at(request, now)
-        due_at = max(now, send_at or 0)
-        expires_at = after(due_at, request.ttl_seconds or DEFAULT_TTL)
+        send_at, expires_at = life_of(request, now)
         draft = self._single(request, id, fingerprint, now)
-        message = draft.message.with_request(send_at=send_at and due_at, expires_at=expires_at)
+        message = draft.message.with_request(send_at=send_at, expires_at=expires_at)
         if request.fallback is None:
             return Draft(message, draft.content)
         try:
             second = self._fallback(request, request.fallback, message)
         except Problem as problem:
             raise problem.under("fallback") from None
-        wait = request.fallback.after_seconds
+        due_at, wait = message.first_due_at, request.fallback.after_seconds
+        if expires_at <= due_at:
+            return Draft(message, draft.content)
+        if wait and after(due_at, wait) >= expires_at:  # A past `send_at` used up part of its life.
+            wait = max(1, int(expires_at - due_at) // 2)
         fallback = Fallback(second.message.id, start_at=after(due_at, wait) if wait else None)
         return Draft(replace(message, fallback=fallback), draft.content, second)
 
@@ -95,8 +98,10 @@ class Preparer:
         content = find_content(self.store.contents, original, self.clock.now(), with_files=True)
         first, now = first_to(original), self.clock.now()
         to = parse_address((first and as_sent(first)) or "", "to", asked.channel)
-        # A fallback's time to live is only what the first message left over.
-        ttl = DEFAULT_TTL if asked.fallback_of else elapsed(original.first_due_at, asked.expires_at)
+        ttl = elapsed(asked.send_at or original.created_at, asked.expires_at)
+        # A fallback has only what the first message left over, and one that came too late has nothing.
+        if asked.fallback_of or ttl <= 0:
+            ttl = DEFAULT_TTL
         message = self.new_message(id, fingerprint, to, now).with_request(
             resend_of=original.id,
             expires_at=after(now, ttl),
@@ -156,7 +161,7 @@ class Preparer:
             metadata=compact_json(request.metadata or {}),
             on_unknown=on_unknown_of(request),
             pinned_provider=request.provider,
-            sensitive=bool(request.sensitive),
+            sensitive=is_sensitive(request),
             budget=request.budget,
             topic=request.topic,
             essential=bool(request.essential),

@@ -43,7 +43,8 @@ class History:
         self._client = client
         self._template = options.template
         self._campaign = " ".join(unicodedata.normalize("NFKC", options.name).casefold().split())
-        self._sensitive = options.shared_fields.get("sensitive")
+        sensitive = options.shared_fields.get("sensitive")
+        self._sensitive = options.shared_fields.get("essential") if sensitive is None else sensitive
         contents = [each["content"] for each in options.shared_fields.get("attachments") or ()]
         digests = sorted(hashlib.sha256(content).digest() for content in contents)
         self._attachments_digest = hashlib.sha256(b"".join(digests)).hexdigest()[:16]

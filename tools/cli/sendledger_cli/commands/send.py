@@ -60,8 +60,12 @@ def send(
     provider: Annotated[str | None, _takes("NAME", "Use only this provider.")] = None,
     budget: Annotated[str | None, _takes("NAME", "A named SMS budget.")] = None,
     sensitive: Annotated[
-        bool, typer.Option("--sensitive", help="Never serve or resend the content.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--sensitive/--not-sensitive",
+            help="Never serve or resend the content. By default, as --essential.",
+        ),
+    ] = None,
     retain_days: Annotated[int | None, typer.Option(help="How long the record is kept.")] = None,
     idempotency_key: options.IdempotencyKey = None,
     wait: options.Wait = False,
@@ -110,7 +114,7 @@ def send(
         "on_unknown": on_unknown,
         "provider": provider,
         "budget": budget,
-        "sensitive": sensitive or None,
+        "sensitive": sensitive,
         "retain_days": retain_days,
     }
     if csv:
