@@ -58,10 +58,18 @@ def _shows_in_a_read_at(journal: Journal, copy: Copy, address: str, receipt: Rec
     if in_full and (copy.provider != "ses" or journal.scenario.ses_insights):
         return receipt.at
     # SES's insights leave out the verdicts of several recipients.
+    if _needs_a_list_that_is_gone(journal, copy, address):
+        return math.inf
     if receipt.kind != "delivered" or copy.provider == "ses":
         return receipt.at if _is_named_by_its_list(journal, copy, address, receipt) else math.inf
     # Resend's deliveries name nobody, so one is certain only when nobody else's fate is open.
     return max(_placed_at(journal, copy, one) for one in copy.recipients)
+
+
+def _needs_a_list_that_is_gone(journal: Journal, copy: Copy, address: str) -> bool:
+    """SES gives an entry's email only when asked by address. Once that is erased, only its list has it."""
+    is_erased = bool(facts.errand_answers(journal, "erase", address))
+    return copy.provider == "ses" and is_erased and journal.scenario.bulk.gone_at < math.inf
 
 
 def _placed_at(journal: Journal, copy: Copy, one: Recipient) -> float:
@@ -107,6 +115,8 @@ def _was_in_a_feed(journal: Journal, history: History, copy: Copy, address: str,
     if not bulk.on or copy.provider not in _FEEDS_BY_ID + _FEEDS_BY_ADDRESS or receipt.kind not in _IN_FEEDS:
         return False
     if copy.provider != "postmark" and not _is_named_by_its_list(journal, copy, address, receipt):
+        return False
+    if _needs_a_list_that_is_gone(journal, copy, address) and not journal.scenario.ses_insights:
         return False
     left = _account_left_at(journal, copy) < math.inf
     if not left and bulk.gone_at == math.inf:

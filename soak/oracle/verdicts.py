@@ -49,6 +49,7 @@ def why_untrue(journal: Journal, history: History, write: Write, place: int, sai
         return f"Called {said.state}, but no copy whose id it holds went to them"
     each = [_verdicts(_with_a_verdict(copy.recipient(address), write.at)) for copy in copies]
     true = [verdict for verdicts in each for verdict in verdicts]
+    true += ["delivered"] if "complained" in true else []  # Whoever complains has it.
     silent = [copy for copy, verdicts in zip(copies, each, strict=True) if not verdicts]
     if said.state == "accepted":
         return None

@@ -134,3 +134,13 @@ def test_an_entry_under_the_role_is_its_account_and_region():
     ]
     assert same.identity == entry().identity
     assert len({one.identity for one in (same, *others)}) == 5
+
+
+def test_with_neither_events_nor_insights_the_suppression_list_still_shows_a_hard_bounce():
+    rig = Rig("ses:email")
+    rig.sim.ses_insights = False
+    rig.sim.set_fate("hard_bounce", after=60)
+    sent = rig.send()
+    assert rig.poll(sent.ids).status == "account"
+    rig.clock.sleep(60)
+    assert [report.kind for report in rig.poll(sent.ids).reports] == ["hard_bounce"]

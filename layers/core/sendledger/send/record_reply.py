@@ -56,6 +56,9 @@ class SendOutcomes:
     def _accepted(self, stored: Stored, lease: Lease, result: SendResult, provider: Provider) -> Stored:
         plan, ids = self.outcomes.plan(provider.name), result.ids
 
+        if result.blocked:  # Before the write, since no later read may name them.
+            self._suppress(stored.message, lease, result)
+
         def accept(message: Message, now: float) -> Message | None:
             return learn.accept(message, lease.send, ids, plan, now)
 
@@ -73,14 +76,9 @@ class SendOutcomes:
     def _not_accepted(
         self, stored: Stored, lease: Lease, result: SendResult, offers: Sequence[Offer]
     ) -> Stored:
-        message, send = stored.message, lease.send
+        message = stored.message
         if result.outcome == "suppressed":
-            places, cause = (
-                self._blocked(message, lease, result),
-                "opt_out" if result.opted_out else "provider_list",
-            )
-            for place in places:
-                self.suppressions.add_for(message, place, cause, self.clock.now(), send.at, send.sender)
+            places = self._suppress(message, lease, result)
             if message.recipients and places:
                 reasons = dict.fromkeys(places, Reason("provider_suppressed", result.detail))
                 return self.records.change(
@@ -93,10 +91,14 @@ class SendOutcomes:
             stored, lambda m, now: replies.not_accepted(m, lease, result, offers, cap, now)
         )
 
-    def _blocked(self, message: Message, lease: Lease, result: SendResult) -> list[int]:
-        """The places of those for whom the provider refused the call."""
+    def _suppress(self, message: Message, lease: Lease, result: SendResult) -> list[int]:
+        """Stores an entry for each whom the reply says that the provider blocks, and gives their places."""
         sent_to = {
             place: one.key for place, one in enumerate(everyone(message)) if place not in lease.send.left_out
         }
         named = {self.outcomes.key_of(address) for address in result.blocked}
-        return [place for place, key in sent_to.items() if key in named or len(sent_to) == 1]
+        places = [place for place, key in sent_to.items() if key in named or len(sent_to) == 1]
+        send, cause = lease.send, "opt_out" if result.opted_out else "provider_list"
+        for place in places:
+            self.suppressions.add_for(message, place, cause, self.clock.now(), send.at, send.sender)
+        return places

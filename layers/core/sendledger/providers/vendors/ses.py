@@ -139,8 +139,10 @@ class Ses(Adapter[SesConfig]):
         reply = self._call(http, "get_message_insights", {"MessageId": query.ids[0]})
         turned_off = "Virtual Deliverability Manager" in reply.words  # It is then NotFound for every id.
         not_found = reply.status == 404 and reply.words.startswith("NotFoundException")
-        if backstop and (turned_off or not_found):  # Insights do not cover what was sent while they were off.
-            return [PollResult("found", tuple(self._listed_recipients(http, query)))]
+        if turned_off or (backstop and not_found):  # Insights do not cover what was sent while they were off.
+            listed = self._listed_recipients(http, query)
+            if listed or backstop:
+                return [PollResult("found", tuple(listed))]
         if turned_off:
             raise reply.error(account=True)
         if not_found:
