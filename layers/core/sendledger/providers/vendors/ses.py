@@ -158,21 +158,21 @@ class Ses(Adapter[SesConfig]):
         """An entry on the account's suppression list gives an address, and the email that put it there."""
         if not self._account(http).get("ProductionAccessEnabled"):  # The sandbox has no such list.
             return []
-        addresses = spellings(*query.addresses)
+        addresses = own = spellings(*query.addresses)
+        if len(query.addresses) <= _MAX_LOOKUPS < len(addresses):
+            addresses = query.addresses  # What this email put on the list is spelled as it was sent.
         if len(addresses) > _MAX_LOOKUPS or len(query.addresses) <= len(query.others):
             # Too many to look up, or one is erased and can be told only by the email that an entry names.
             rows, _ = self._suppressed(http, Span(query.sent_at - CLOCK_SLACK, http.now + CLOCK_SLACK))
-            listed = sorted(
-                (row["EmailAddress"] for row in rows), key=lambda one: one.lower() not in addresses
-            )
+            listed = sorted((row["EmailAddress"] for row in rows), key=lambda one: one.lower() not in own)
             known = all((query.to, *query.others))
-            addresses = [one for one in listed if one.lower() in addresses or not known]
+            addresses = [one for one in listed if one.lower() in own or not known]
         events = []
         for address in addresses[:_MAX_LOOKUPS]:
             reply = self._call(http, "get_suppressed_destination", {"EmailAddress": address})
             if not reply.words.startswith("NotFoundException"):
                 entry = reply.need("SuppressedDestination")
-                ours = address.lower() in spellings(*query.addresses)
+                ours = address.lower() in own
                 events.append(from_suppression_list(entry, query, self._listed_for(http) if ours else ()))
         return [event for event in events if event]
 
