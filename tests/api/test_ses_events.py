@@ -392,6 +392,18 @@ def test_the_suppression_list_brings_what_a_lost_event_would_have(service, insig
     assert (service.state(sent), service.is_suppressed(ADA)) == (state, True)
 
 
+def test_the_list_tells_an_erased_address_from_the_others_on_it(service):
+    arrive(service)
+    service.simulator.set_fate("hard_bounce", to=ADA, after=60)
+    sent = service.send(email())
+    body(service.http.delete(f"/v1/recipients?address={ADA}"))
+    service.advance(61, drain=False)
+    for number in range(6):
+        service.simulator.list_address("ses", f"other{number}@example.com")
+    service.advance(HOUR)
+    assert (service.state(sent), service.is_suppressed(ADA)) == ("bounced", True)
+
+
 def test_an_account_whose_list_takes_no_complaints_has_late_checks(start_service):
     service = start_service(email=["ses"], options={"ses": UNDER_THE_ROLE})
     account = {"SendingEnabled": True, "VdmAttributes": {"VdmEnabled": "ENABLED"}}

@@ -82,7 +82,8 @@ class Rig:
         return self.provider.send(self.session(seconds), replace(envelope, **changes))
 
     def lookup(self, ids, **changes):
-        return replace(PollQuery(self.channel, tuple(ids), self.to, "ref_1", self.began), **changes)
+        query = PollQuery(self.channel, tuple(ids), self.to, "ref_1", self.began)
+        return replace(query, was_erased=self.to.__eq__, **changes)
 
     def poll(self, ids=("id_1",), **changes):
         (polled,) = self.provider.poll(self.session(), [self.lookup(ids, **changes)])

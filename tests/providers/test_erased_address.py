@@ -13,6 +13,7 @@ CC, BCC = "Bob@example.com", "cy@example.com"
 
 
 def told(rig, query):
+    query = replace(query, was_erased=lambda address: address.lower() in (rig.to.lower(), CC.lower(), BCC))
     [polled] = rig.provider.poll(rig.session(), [query])
     return polled.status, {(one.kind, one.recipient) for one in polled.reports if one.kind != "pending"}
 

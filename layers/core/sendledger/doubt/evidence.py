@@ -47,7 +47,7 @@ class Evidence:
         )
         for other in islice(by_old, _READ_BACKS):
             with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
-                [result] = provider.poll(http, [poll_query(other, other.copies[0])])
+                [result] = provider.poll(http, [poll_query(other, other.copies[0], self.hasher)])
             if result.status == "found" and result.reports:
                 return True
         return False

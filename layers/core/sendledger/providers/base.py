@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Generic, Literal, TypeVar
 
@@ -144,6 +144,7 @@ class PollQuery:
     handle: str | None = None
     accepted_at: float | None = None  # No earlier than that send. A held-up call leaves long after `sent_at`.
     others: tuple[str | None, ...] = ()  # Each further recipient that it was sent to, in the same form.
+    was_erased: Callable[[str], bool] = lambda address: False  # Tells an erased recipient's address.
 
     @property
     def addresses(self) -> list[str]:

@@ -5,10 +5,11 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from sendledger.message.copies import Copy
+from sendledger.message.hashing import Hasher
 from sendledger.message.recipients import all_but, as_sent
 from sendledger.message.record import Message, Send
 from sendledger.providers.base import Envelope, PollQuery
-from sendledger_contract.addresses import Addressee
+from sendledger_contract.addresses import Addressee, normalised
 from sendledger_contract.content import Content
 
 
@@ -38,7 +39,8 @@ def envelope(message: Message, send: Send, content: Content) -> Envelope:
     )
 
 
-def poll_query(message: Message, copy: Copy) -> PollQuery:
+def poll_query(message: Message, copy: Copy, hasher: Hasher) -> PollQuery:
+    erased = {one.key for one in all_but(message, copy.left_out) if one.address is None}
     first, *others = map(as_sent, all_but(message, copy.left_out))
     return PollQuery(
         message.request.channel,
@@ -49,4 +51,5 @@ def poll_query(message: Message, copy: Copy) -> PollQuery:
         copy.reads.handle,
         copy.accepted_at,
         tuple(others),
+        lambda address: hasher.recipient(normalised(address)) in erased,
     )

@@ -43,7 +43,9 @@ class Poller:
             rank = poll_rank(batch[0].message)
             with self.calls.reading(provider, self.settings.read_timeout_seconds, rank=rank) as http:
                 began = http.now
-                results = provider.poll(http, [poll_query(stored.message, copy) for stored, copy in due])
+                results = provider.poll(
+                    http, [poll_query(stored.message, copy, self.calls.hasher) for stored, copy in due]
+                )
         if any(result.status == "account" for result in results):
             self.telemetry.count("ProviderAccount")
         return [self.record(*one, result, began) for one, result in zip(due, results, strict=True)]
@@ -61,7 +63,7 @@ class Poller:
         seconds = min(QUICK_POLL_SECONDS, self.settings.read_timeout_seconds)
         with suppress(OutOfTime):
             with self.calls.reading(provider, seconds, max_wait) as http:
-                [result] = provider.poll(http, [poll_query(stored.message, copy)])
+                [result] = provider.poll(http, [poll_query(stored.message, copy, self.calls.hasher)])
             if any(report.kind != "pending" for report in result.reports):
                 return self.record(stored, copy, result, http.now)
         return stored

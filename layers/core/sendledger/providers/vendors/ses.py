@@ -158,15 +158,13 @@ class Ses(Adapter[SesConfig]):
         """An entry on the account's suppression list gives an address, and the email that put it there."""
         if not self._account(http).get("ProductionAccessEnabled"):  # The sandbox has no such list.
             return []
-        addresses = own = spellings(*query.addresses)
-        if len(query.addresses) <= _MAX_LOOKUPS < len(addresses):
-            addresses = query.addresses  # What this email put on the list is spelled as it was sent.
-        if len(addresses) > _MAX_LOOKUPS or len(query.addresses) <= len(query.others):
-            # Too many to look up, or one is erased and can be told only by the email that an entry names.
+        own = spellings(*query.addresses)
+        # What this email put on the list is spelled as it was sent.
+        addresses = own if len(own) <= _MAX_LOOKUPS else query.addresses
+        if len(addresses) > _MAX_LOOKUPS or None in (query.to, *query.others):
             rows, _ = self._suppressed(http, Span(query.sent_at - CLOCK_SLACK, http.now + CLOCK_SLACK))
-            listed = sorted((row["EmailAddress"] for row in rows), key=lambda one: one.lower() not in own)
-            known = all((query.to, *query.others))
-            addresses = [one for one in listed if one.lower() in own or not known]
+            listed = (row["EmailAddress"] for row in rows)
+            addresses = [one for one in listed if one.lower() in own or query.was_erased(one)]
         events = []
         for address in addresses[:_MAX_LOOKUPS]:
             reply = self._call(http, "get_suppressed_destination", {"EmailAddress": address})
