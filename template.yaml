@@ -156,6 +156,12 @@ Parameters:
     Type: Number
     Default: 50
     MinValue: 0
+  SmsEssentialSharePercent:
+    Description: The share of the day's SMS budget that only essential texts may spend.
+    Type: Number
+    Default: 20
+    MinValue: 0
+    MaxValue: 100
   SmsCountryBudgetsUsd:
     Description: Daily caps for single countries, within the daily budget.
     Type: String
@@ -246,6 +252,7 @@ Globals:
         SENDLEDGER_QUEUE_CONCURRENCY: !Ref QueueConcurrency
         SENDLEDGER_SMS_COUNTRIES: !Ref SmsCountries
         SENDLEDGER_SMS_DAILY_BUDGET_USD: !Ref SmsDailyBudgetUsd
+        SENDLEDGER_SMS_ESSENTIAL_SHARE_PERCENT: !Ref SmsEssentialSharePercent
         SENDLEDGER_SMS_COUNTRY_BUDGETS_USD: !Ref SmsCountryBudgetsUsd
         SENDLEDGER_SMS_PRICES_USD: !Ref SmsPricesUsd
         SENDLEDGER_RECIPIENT_HOURLY_LIMIT: !Ref RecipientHourlyLimit
@@ -775,6 +782,10 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/messages/{id}/resend", Target: !Sub "integrations/${IamSendIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamSendAnywayRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "POST /v1/messages/{id}/send-anyway", Target: !Sub "integrations/${IamSendIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamSendBatchRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/messages/batch", Target: !Sub "integrations/${IamSendIntegration}",
@@ -798,6 +809,10 @@ Resources:
   IamCancelMessageRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/messages/{id}/cancel", Target: !Sub "integrations/${IamAdminIntegration}",
+                 ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
+  IamCancelFallbackRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "DELETE /v1/messages/{id}/fallback", Target: !Sub "integrations/${IamAdminIntegration}",
                  ApiId: !Ref IamApi, AuthorizationType: AWS_IAM}
   IamDismissRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -924,6 +939,7 @@ Resources:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/POST/v1/messages/batch
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/messages/msg_??????????????????????
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/POST/v1/messages/msg_??????????????????????/cancel
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/DELETE/v1/messages/msg_??????????????????????/fallback
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/openapi.json
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${IamApi}/$default/GET/v1/roles/sender
           # So that the client can find the endpoint by the stack's name.
@@ -1081,6 +1097,11 @@ Resources:
     Condition: HasKeyApi
     Properties: {RouteKey: "POST /v1/messages/{id}/resend", Target: !Sub "integrations/${KeySendIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeySendAnywayRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "POST /v1/messages/{id}/send-anyway", Target: !Sub "integrations/${KeySendIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeySendBatchRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
@@ -1110,6 +1131,11 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasKeyApi
     Properties: {RouteKey: "POST /v1/messages/{id}/cancel", Target: !Sub "integrations/${KeyAdminIntegration}",
+                 ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
+  KeyCancelFallbackRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasKeyApi
+    Properties: {RouteKey: "DELETE /v1/messages/{id}/fallback", Target: !Sub "integrations/${KeyAdminIntegration}",
                  ApiId: !Ref KeyApi, AuthorizationType: CUSTOM, AuthorizerId: !Ref KeyAuthorizer}
   KeyDismissRoute:
     Type: AWS::ApiGatewayV2::Route

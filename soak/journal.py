@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from sendledger.api.views import message_view
 from sendledger.message.record import Message
-from sendledger.outcome.verdicts import lead
+from sendledger.message.verdicts import lead
 from sendledger.store.message_item import from_item
 from sendledger_contract import responses
 from sendledger_local.simulator import Call, Copy, Receipt

@@ -56,6 +56,9 @@ class ProviderEdge(httpx.BaseTransport):
     def _meet(self, exchange: Exchange) -> Fault | None:
         """Files the call under its messages, and chooses its fault."""
         call = exchange.call
+        if call.kind == "probe":
+            self._journal.tally[f"{call.provider} probe"] += 1
+            return self._journal.scenario.outage(call.provider, self._steps.loop.monotonic(), sending=True)
         if call.kind == "feed" or current_task().trail.sweeping:
             return self._bulk_read(call)
         histories, fault = self._send(exchange) if call.kind == "send" else self._look_up(exchange)

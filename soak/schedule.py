@@ -57,7 +57,7 @@ def run_schedule(steps: Steps, drain: Function, afterwards: Callable[[], None]) 
 
 
 def _waits_for_a_provider(row: DueRow) -> bool:
-    return row.hint.startswith("down:")
+    return row.hint.startswith(("down:", "search:"))
 
 
 def _needed_at(row: DueRow, polls_from: float) -> float:

@@ -34,6 +34,7 @@ Globals:
         SENDLEDGER_QUEUE_CONCURRENCY: !Ref QueueConcurrency
         SENDLEDGER_SMS_COUNTRIES: !Ref SmsCountries
         SENDLEDGER_SMS_DAILY_BUDGET_USD: !Ref SmsDailyBudgetUsd
+        SENDLEDGER_SMS_ESSENTIAL_SHARE_PERCENT: !Ref SmsEssentialSharePercent
         SENDLEDGER_SMS_COUNTRY_BUDGETS_USD: !Ref SmsCountryBudgetsUsd
         SENDLEDGER_SMS_PRICES_USD: !Ref SmsPricesUsd
         SENDLEDGER_RECIPIENT_HOURLY_LIMIT: !Ref RecipientHourlyLimit

@@ -151,6 +151,12 @@ Parameters:
     Type: Number
     Default: 50
     MinValue: 0
+  SmsEssentialSharePercent:
+    Description: The share of the day's SMS budget that only essential texts may spend.
+    Type: Number
+    Default: 20
+    MinValue: 0
+    MaxValue: 100
   SmsCountryBudgetsUsd:
     Description: Daily caps for single countries, within the daily budget.
     Type: String

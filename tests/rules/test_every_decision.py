@@ -17,10 +17,10 @@ from sendledger.message.erase import erase
 from sendledger.message.next_action import actions
 from sendledger.message.record import Message
 from sendledger.message.timeline import Timeline
+from sendledger.message.verdicts import verdict_for
 from sendledger.outcome.learn import accept
-from sendledger.outcome.verdicts import verdict_for
 from sendledger.providers.answers import SendResult
-from sendledger.providers.health.rules import Health
+from sendledger.providers.health.rules import Health, Standing
 from sendledger.send import lease, replies
 from sendledger.send.decision import Call, Prepared, Seen, decide, give_up_lease
 from sendledger.send.failover import Go, Offer
@@ -94,7 +94,7 @@ def workers(world, people, offer):
         rest = world._replace(deciding=tuple(one for one in world.deciding if one is not held))
         blocked = [place for place in range(people) if ("block", place) in world.upsets]
         entries = [new_entry(address(place), "email", None, START) for place in blocked]
-        seen = Seen(message, entries, "pause" in world.upsets, lambda _: Health())
+        seen = Seen(message, entries, "pause" in world.upsets, lambda _: Standing(Health()))
         decision = decide(seen, held, Prepared([offer]), SETTINGS, now)
         sent_to = set(range(people)) - set(held.send.left_out)
         assert isinstance(decision, Call) == may_call(world, held, sent_to), (decision, world)

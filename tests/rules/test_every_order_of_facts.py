@@ -14,10 +14,10 @@ from sendledger.message.copies import Report
 from sendledger.message.next_action import next_action
 from sendledger.message.record import Lease, Send
 from sendledger.message.timeline import Timeline
+from sendledger.message.verdicts import suppressions, verdict_for
 from sendledger.outcome import learn
 from sendledger.outcome.facts import facts_in, placed
 from sendledger.outcome.learn import accept
-from sendledger.outcome.verdicts import suppressions, verdict_for
 from sendledger.providers.answers import PollResult
 from sendledger_contract.states import END_STATES, MOVES
 from tests.rules.messages import PLAN, START, address, queued

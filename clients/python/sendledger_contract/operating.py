@@ -15,6 +15,8 @@ AuditAction = Literal[
     "lift",
     "erase",
     "cancel",
+    "cancel_fallback",
+    "send_anyway",
     "resend",
     "dismiss",
     "undismiss",

@@ -20,6 +20,10 @@ from sendledger_contract.states import Channel
 MAX_BATCH = 100
 
 
+class PauseRequest(Strict):
+    reason: str | None = Field(None, max_length=200, description="Shown to everyone who sees the pause.")
+
+
 class BatchItem(MessageRequest):
     idempotency_key: IdempotencyKey | None = None
 

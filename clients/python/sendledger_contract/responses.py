@@ -292,9 +292,18 @@ class Erasure(View):
     providers: list[str] = Field(description="The providers that hold copies. Ask them to erase those.")
 
 
+class Pause(View):
+    channel: Open[Channel]
+    provider: str | None = Field(description="With none, it holds the whole channel.")
+    since: datetime | None
+    by: str | None
+    reason: str | None
+
+
 class Pauses(View):
-    email: bool
+    email: bool = Field(description="The whole channel is paused.")
     sms: bool
+    items: list[Pause] = []
 
 
 class HealthCheck(View):
@@ -326,6 +335,7 @@ class Notice(View):
 class Status(View):
     ok: bool
     notices: list[Notice]
+    in_doubt: int = Field(0, description="The messages that are `unresolved`, up to 1,000.")
     now: datetime
     last_run_at: datetime | None = Field(description="When the drain's latest finished run began.")
     record_retention_days: int

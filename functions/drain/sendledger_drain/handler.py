@@ -47,6 +47,10 @@ def _from_queue(runtime: Runtime, records: list[dict[str, Any]], context: Contex
                     [str(id) for id in body["ids"]],
                     max(hop, int(body.get("hop", 0))),
                 )
+            elif "probe" in body:
+                wire_drain(runtime, seconds_left(context), int(body["hop"])).probe(
+                    body["probe"], body["channel"]
+                )
             elif is_pushed(body):
                 ses_events.handle(body)
             else:

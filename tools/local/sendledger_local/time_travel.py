@@ -18,17 +18,26 @@ from sendledger_local.scheduler import TICK_SECONDS, Scheduler
 # A step can leave its row due at the same instant, so one run that changes nothing is no proof of a jam.
 _RUNS_BEFORE_JAMMED = 2
 _LONGEST_JAM_WAIT = 3600
+_RUN_IS_LATER = 2  # A probe or a trial is due this long before the run that makes it.
 
 Row = tuple[float, str]  # Its due time, and all of its index entry.
 
 
-def _due_at(item: Item, controls: ControlsView) -> float:
-    """A resume, a recovery or a trial changes no row, so the run that notices it is needed sooner."""
+def _due_at(item: Item, controls: ControlsView, began: float) -> float:
+    """A resume, a probe or a trial changes no row, so the run that notices it is needed sooner.
+
+    A simulated outage does not end within one advance, so probes grow rarer from when that `began`.
+    """
     hint, times = item["due_hint"]["S"], [int(item["due_at"]["N"]) / 1000]
     if controls.wait_is_over(hint):
         return 0
     if (wait := waiting_for(hint)) and wait.channel not in controls.paused:
-        times += [controls.health(name, wait.channel).trial_at(messages_wait=True) for name in wait.down]
+        for name in (name for name in wait.down if not controls.holds(name, wait.channel)):
+            health = controls.health(name, wait.channel)
+            if probe_at := health.probe_at(mail_waits=True):
+                times.append(max(probe_at + _RUN_IS_LATER, 2 * health.probed_at - began))
+            if not wait.to_search and (trial_at := health.trial_at(mail_waits=True)):
+                times.append(trial_at + _RUN_IS_LATER)
     return min(times)
 
 
@@ -52,6 +61,7 @@ class TimeTravel:
         self._bookmark = bookmark
         self._lock = threading.Lock()
         self._feed_reads: list[float] = []
+        self._began = clock.now()
 
     def expect_news(self, at: float) -> None:
         """A feed gains a row then. Feeds are read for ever, so the clock stops only for news."""
@@ -62,7 +72,7 @@ class TimeTravel:
 
     def advance(self, seconds: float) -> None:
         with self._lock, self._scheduler.held():
-            end = self._after(seconds)
+            self._began, end = self._clock.now(), self._after(seconds)
             jam_wait, looks = TICK_SECONDS / 2, self._looks()
             while True:
                 now = min(self._clock.now(), end)
@@ -127,7 +137,7 @@ class TimeTravel:
         items = self._scan_due()
         waits = any(waiting_for(item["due_hint"]["S"]) for item in items)
         controls = self._controls.get() if waits else ControlsView(None)
-        return [(_due_at(item, controls), json.dumps(item, sort_keys=True)) for item in items]
+        return [(_due_at(item, controls, self._began), json.dumps(item, sort_keys=True)) for item in items]
 
     def _scan_due(self, **start: Item) -> list[Item]:
         page = self._aws.client("dynamodb").scan(TableName=self._table, IndexName="due", **start)

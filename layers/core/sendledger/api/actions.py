@@ -7,12 +7,15 @@ from sendledger.api.views import message_view
 from sendledger.intake.submit import Submitted
 from sendledger.message import attention
 from sendledger.message.record import Message
-from sendledger.operate import cancel as cancelling
+from sendledger.operate.cancel import Canceller
+from sendledger.operate.send_anyway import allow_repeat, why_not
+from sendledger.send.last_read import read_before_send
 from sendledger.store.lookup import find_content, find_message, unsent_resends
 from sendledger.store.message_item import Stored
 from sendledger_contract import responses
 from sendledger_contract.content import Content
 from sendledger_contract.errors import Conflict, NotFound
+from sendledger_contract.states import NEVER_SENT
 
 _MAX_RESENDS = 1000  # Their ids must fit in the original's record.
 _MAX_INLINE_BYTES = 2 * 1024 * 1024  # In base64, beside the bodies, they must fit Lambda's 6 MB.
@@ -47,17 +50,51 @@ def read_subjects(call: Call, ids: list[str]) -> dict[str, str]:
 
 
 def cancel(call: Call, stored: Stored) -> Message:
-    message = stored.message
-    if not message.ended and message.state != "accepted":
+    """Succeeds only if neither it nor its fallback went, and neither can."""
+    message, second = stored.message, None
+    if message.fallback or not (message.ended or message.state == "accepted"):
         with call.history.change("cancel", message) as recording:
-            message = cancelling.cancel(
-                call.delivery.records, call.store.contents, call.runtime.telemetry, stored
-            )
-            if message.state != "cancelled":
+            message, second = _canceller(call).cancel(stored)
+            if not _is_withdrawn(message, second):
                 recording.outcome = "requested" if "cancelled" in message.sending.stops else None
-    if message.state != "cancelled":
+                recording.outcome = recording.outcome or (
+                    "done" if message.version > stored.message.version else None
+                )
+    if not _is_withdrawn(message, second):
+        if message.state in NEVER_SENT and second:
+            raise Conflict("not_cancellable", f"Its fallback is {second.state}.")
         raise Conflict("not_cancellable", f"It is {message.state}. Only a queued message can be cancelled.")
     return message
+
+
+def cancel_fallback(call: Call, stored: Stored) -> Message:
+    """Succeeds if no fallback went, and none can: also where it has none, or none any more."""
+    message, second = stored.message, None
+    if message.fallback:
+        with call.history.change("cancel_fallback", message) as recording:
+            message, second = _canceller(call).cancel_fallback(stored)
+            if second and second.state not in NEVER_SENT:
+                recording.outcome = "requested" if "cancelled" in second.sending.stops else None
+    if second and second.state not in NEVER_SENT:
+        raise Conflict("not_cancellable", f"Its fallback is {second.state}.")
+    return message
+
+
+def _canceller(call: Call) -> Canceller:
+    return Canceller(call.store, call.delivery.records, call.delivery.clock, call.runtime.telemetry)
+
+
+def _is_withdrawn(message: Message, fallback: Message | None) -> bool:
+    return {message.state, fallback.state} <= NEVER_SENT if fallback else message.state == "cancelled"
+
+
+def send_anyway(call: Call, stored: Stored) -> Message:
+    read = read_before_send(call.store, call.store.controls, stored)
+    if why := why_not(stored.message, read.partner, [*read.blocking, *read.first_refused], call.now()):
+        raise Conflict("not_repeatable", why)
+    with call.history.change("send_anyway", stored.message):
+        message = call.delivery.records.change(stored, allow_repeat).message
+    return call.delivery.submitter.send_recorded(message)
 
 
 def resend(call: Call, id: str, key: str | None, copy: int | None, *, send_now: bool) -> Submitted:

@@ -118,6 +118,14 @@ class ResendQuery(Query):
     )
 
 
+class ResumeQuery(Query):
+    provider: str | None = Field(None, max_length=100, description="Only this provider, by its entry's name.")
+
+
+class PauseQuery(ResumeQuery):
+    reason: str | None = Field(None, max_length=200, description="Or give it in the body.")
+
+
 class AuditQuery(PeriodQuery):
     address: str | None = Field(None, description="An email address or a phone number, erased or not.")
     person: str | None = Field(None, pattern=r"^[a-z2-7]{26}$", description="One of an entry's `people`.")

@@ -9,7 +9,7 @@ from sendledger.message.next_action import actions
 from sendledger.message.reasons import Reason
 from sendledger.message.recipients import everyone, first_to
 from sendledger.message.record import Message, Recipient
-from sendledger.outcome.verdicts import verdict_at, verdict_for
+from sendledger.message.verdicts import verdict_at, verdict_for
 from sendledger.suppression.entry import Suppression, scope_of
 from sendledger_contract import responses
 from sendledger_contract.attachments import attachment_view

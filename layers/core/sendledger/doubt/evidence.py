@@ -9,12 +9,13 @@ from sendledger.doubt.resolve_rules import Witness, is_witness, listed_witness
 from sendledger.infra.clock import Clock
 from sendledger.message.hashing import Hasher
 from sendledger.message.recipients import first_to
-from sendledger.message.record import Doubt, Message, Send
+from sendledger.message.record import Doubt, Message, Probe, Send
 from sendledger.message.settings import Settings
 from sendledger.message.times import DAY, HOUR
 from sendledger.providers.base import SearchQuery
+from sendledger.providers.health.keeper import ProviderHealth
 from sendledger.providers.pacing.calls import ProviderCalls
-from sendledger.providers.provider import Provider
+from sendledger.providers.provider import PROBE_PREFIX, Provider
 from sendledger.providers.queries import addressees, poll_query
 from sendledger.store import Store
 
@@ -29,6 +30,7 @@ _KEEP_WITNESS_FOR = 2 * HOUR  # One that is still not listed then may have been 
 @dataclass(frozen=True)
 class Evidence:
     calls: ProviderCalls
+    health: ProviderHealth
     store: Store
     hasher: Hasher
     settings: Settings
@@ -69,6 +71,26 @@ class Evidence:
             one for one in tried if one.copy and self.clock.now() < one.copy.accepted_at + _KEEP_WITNESS_FOR
         )
         return "lagging" if tried else "none", next(recent, None)
+
+    def new_probe(self, provider: Provider, message: Message) -> Probe | None:
+        """A probe that a sink accepts is a witness, so a doubt needs no other mail to be settled."""
+        channel, began = message.request.channel, self.clock.now()
+        if (
+            not provider.abilities.sink
+            or channel != "email"
+            or self.health.controls.get().holds(provider.name, channel)
+        ):
+            return None
+        result = self.health.probe(provider, channel, message.id)
+        return Probe(result.ids[0], began) if result.outcome == "accepted" else None
+
+    def lists_probe(self, provider: Provider, message: Message, doubt: Doubt, probe: Probe) -> bool:
+        since, until = probe.at - GREY_ZONE, probe.at + LATE_ARRIVAL
+        query = SearchQuery(
+            "email", provider.abilities.sink, PROBE_PREFIX + message.id, since, until, doubt.send.options
+        )
+        with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
+            return any(probe.id in row.ids for row in provider.search(http, query).candidates)
 
     def witness_with_event(self, provider: Provider, message: Message, doubt: Doubt) -> Message | None:
         """For a provider that pushes events, which also tell us exactly when it took each message."""

@@ -114,7 +114,7 @@ def open_windows(message: Message) -> list[Window]:
 
 
 def held_ids(messages: Iterable[Message]) -> set[str]:
-    return {id for one in messages for copy in one.copies for id in copy.ids}
+    return {id for one in messages for copy in (*one.copies, *one.sending.failed_copies) for id in copy.ids}
 
 
 def _in_flight(message: Message) -> Window | None:

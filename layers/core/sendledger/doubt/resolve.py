@@ -25,9 +25,10 @@ from sendledger.send.failover import free_at
 from sendledger.send.lease import why_refused
 from sendledger.send.sender import Sender
 from sendledger.store.message_item import Stored
-from sendledger.store.writer import RecordWriter
+from sendledger.store.writer import RecordWriter, Rule
 
 _MISSING_PROVIDER_PACE = 5 * MINUTE
+_WAIT_FOR_OWN_EVENT = MINUTE  # Most sends that went out are settled by then, and need no witness.
 
 
 @dataclass(frozen=True)
@@ -90,29 +91,53 @@ class Resolver:
     def _another_is_healthy(self, message: Message, provider: Provider) -> bool:
         channel, controls = message.request.channel, self.controls.get()
         route = self.providers().route(channel, message.request.pinned_provider)
-        return any(one.name != provider.name and not controls.health(one.name, channel).down for one in route)
+        return any(
+            one.name != provider.name
+            and not (controls.health(one.name, channel).down or controls.holds(one.name, channel))
+            for one in route
+        )
 
     def _judge_by_events(self, stored: Stored, doubt: Doubt, provider: Provider) -> Stored:
         """No event of its own has come. That is a miss once a later message's came long enough ago."""
         message, now = stored.message, self.clock.now()
         if not doubt_schedule.may_repeat(message) or now >= message.request.expires_at:
             return self._look_again(stored, doubt, None)
-        if (earliest := after(doubt_schedule.over_at(doubt), MISS_AFTER_EVENT)) > now:
+        if (earliest := after(doubt_schedule.over_at(doubt), _WAIT_FOR_OWN_EVENT)) > now:
             return self._look_again(stored, doubt, earliest)
-        witness = None
-        if self.evidence.same_account(provider, message, doubt.send):
-            witness = self.evidence.witness_with_event(provider, message, doubt)
-        if not (witness and witness.copy and witness.copy.first_pushed_at):
+        if not self.evidence.same_account(provider, message, doubt.send):
             return self._look_again(stored, doubt, after(now, PACE))
-        if (miss_at := after(witness.copy.first_pushed_at, MISS_AFTER_EVENT)) > now:
-            return self.records.change(
-                stored, lambda m, _: resolve_rules.reschedule(m, doubt, miss_at, witness.id)
+        witness = self.evidence.witness_with_event(provider, message, doubt)
+        pushed_at = witness.copies[0].first_pushed_at if witness else None
+        heard = [*filter(None, (pushed_at, doubt.probe.heard_at if doubt.probe else None))]
+        if not heard:  # Its event can be lost too, so another follows each one that brings none.
+            probe = self.evidence.new_probe(provider, message)
+            first = doubt.probe or probe
+            at = doubt_schedule.next_check_while_lagging(first.at if first else now, now)
+            return self._change(
+                stored, doubt, lambda m, _: resolve_rules.reschedule(m, doubt, at, probe=first)
             )
+        miss_at = after(max(min(heard), doubt_schedule.over_at(doubt)), MISS_AFTER_EVENT)
+        if miss_at > now:
+            id = witness.id if witness else None
+            return self.records.change(stored, lambda m, _: resolve_rules.reschedule(m, doubt, miss_at, id))
         return self.records.change(stored, lambda m, now: resolve_rules.missed(m, doubt, now))
+
+    def _change(self, stored: Stored, doubt: Doubt, rule: Rule) -> Stored:
+        """For a look that settled nothing. If the provider is down, its return brings the next forward."""
+        health = self.controls.get().health(doubt.send.provider, stored.message.request.channel)
+
+        def marked(message: Message, now: float) -> Message | None:
+            changed = rule(message, now)
+            is_out = changed and health.down and not health.answers
+            return (
+                resolve_rules.awaiting_provider(changed, doubt.send, now) if changed and is_out else changed
+            )
+
+        return self.records.change(stored, marked)
 
     def _record(self, stored: Stored, doubt: Doubt, provider: Provider, found: Candidate | Search) -> Stored:
         if isinstance(found, Search):
-            return self.records.change(stored, lambda m, now: resolve_rules.searched(m, doubt, found, now))
+            return self._change(stored, doubt, lambda m, now: resolve_rules.searched(m, doubt, found, now))
         plan = self.outcomes.plan(provider.name)
 
         def adopt(message: Message, now: float) -> Message | None:

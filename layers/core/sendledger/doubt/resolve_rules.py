@@ -4,6 +4,7 @@ A function that returns None has nothing to change, so it is safe to apply again
 """
 
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Literal
 
 from sendledger.message import doubt_schedule
@@ -16,8 +17,8 @@ from sendledger.message.doubt_schedule import (
 )
 from sendledger.message.next_action import due_action
 from sendledger.message.reasons import Reason
-from sendledger.message.record import Doubt, Message
-from sendledger.message.times import after, elapsed
+from sendledger.message.record import Doubt, Message, Probe, Send
+from sendledger.message.times import RECHECK, after, elapsed
 
 Finding = Literal[
     "miss",  # It is not in the archive, and by now it would be.
@@ -40,6 +41,7 @@ class Search:
     detail: str = ""
     not_before: float = 0  # The provider asked for no search before this.
     witness: Message | None = None  # The one to try first next time.
+    probe: Probe | None = None  # One that was just sent to be a witness.
 
 
 def could_miss(message: Message, doubt: Doubt, now: float) -> bool:
@@ -79,14 +81,24 @@ def searched(message: Message, doubt: Doubt, search: Search, now: float) -> Mess
         return missed(message, doubt, now)
 
     due_at = doubt_schedule.next_check(message, doubt, search.began, failed=finding in ("failed", "account"))
-    if needs_another:
+    if needs_another or search.probe:
         due_at = after(now, SECOND_SEARCH_AFTER)
     elif finding == "lagging" and search.witness and search.witness.copy:
-        due_at = doubt_schedule.next_check_while_lagging(search.witness.copy.accepted_at, now)
+        due_at = min(
+            due_at or inf, doubt_schedule.next_check_while_lagging(search.witness.copy.accepted_at, now)
+        )
     empty = 0 if finding == "ambiguous" else doubt.empty_searches + (result in ("not_listed", "lagging"))
     due_at = due_at and max(due_at, search.not_before)
     witness_id = search.witness.id if search.witness else doubt.witness_id
-    return message.with_doubt(replace(doubt, empty_searches=empty, due_at=due_at, witness_id=witness_id))
+    return message.with_doubt(
+        replace(
+            doubt,
+            empty_searches=empty,
+            due_at=due_at,
+            witness_id=witness_id,
+            probe=search.probe or doubt.probe,
+        )
+    )
 
 
 def missed(message: Message, doubt: Doubt, now: float) -> Message | None:
@@ -98,27 +110,33 @@ def missed(message: Message, doubt: Doubt, now: float) -> Message | None:
 
 
 def reschedule(
-    message: Message, doubt: Doubt, due_at: float | None, witness_id: str | None = None
+    message: Message,
+    doubt: Doubt,
+    due_at: float | None,
+    witness_id: str | None = None,
+    probe: Probe | None = None,
 ) -> Message | None:
     """With None, nothing is left to try for this send."""
-    changed = replace(doubt, due_at=due_at, witness_id=witness_id or doubt.witness_id)
+    changed = replace(
+        doubt, due_at=due_at, witness_id=witness_id or doubt.witness_id, probe=probe or doubt.probe
+    )
     return message.with_doubt(changed) if _unchanged(message, doubt) else None
 
 
 def drop_key(message: Message, doubt: Doubt) -> Message | None:
-    return message.with_doubt(doubt_schedule.without_key(doubt)) if _unchanged(message, doubt) else None
+    if not _unchanged(message, doubt):
+        return None
+    # A repeat may have been waiting for the key to go.
+    return message.with_doubt(doubt_schedule.without_key(doubt)).with_sending(wait_until=None, paused=False)
 
 
-def replay_now(message: Message, provider: str, now: float) -> Message | None:
-    """Brings forward a replay at this provider, as its trial."""
-    for doubt in message.sending.doubts if message.state == "unresolved" else ():
-        if (
-            doubt.send.provider == provider
-            and doubt.due_at
-            and doubt_schedule.may_replay(message, doubt, now)
-        ):
-            return message.with_doubt(replace(doubt, due_at=min(doubt.due_at, now)))
-    return None
+def awaiting_provider(message: Message, send: Send, now: float) -> Message:
+    """Marks it, so that it is looked for as soon as the provider of this send is back."""
+    doubt, down = message.doubt_about(send), message.sending.down
+    if message.state != "unresolved" or doubt is None or doubt.due_at is None:
+        return message
+    marked = message.with_doubt(replace(doubt, due_at=min(doubt.due_at, after(now, RECHECK))))
+    return marked.with_sending(down=tuple(dict.fromkeys((*down, send.provider))))
 
 
 def give_up(message: Message, now: float) -> Message | None:

@@ -42,11 +42,17 @@ class Searcher:
         if not (may_miss and _is_empty(found) and resolve_rules.could_miss(message, doubt, self.clock.now())):
             return found
         status, witness = self.evidence.search_for_witness(provider, message, doubt)
+        probe = None
+        if status == "none" and resolve_rules.empty_search(doubt, status, found.began) != "miss":
+            probe = None if doubt.probe else self.evidence.new_probe(provider, message)
+            # No vendor promises to list its sink's mail, so one that is not listed shows no lag.
+            if doubt.probe and self.evidence.lists_probe(provider, message, doubt, doubt.probe):
+                status = "listed"
         if status == "listed":  # Only a search begun after the witness was listed can rely on it.
             found = self._search(provider, message, doubt)
         if _is_empty(found):
             finding = resolve_rules.empty_search(doubt, status, found.began)
-            return replace(found, finding=finding, witness=witness)
+            return replace(found, finding=finding, witness=witness, probe=probe)
         return found
 
     def _search(self, provider: Provider, message: Message, doubt: Doubt) -> Candidate | Search:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from sendledger.doubt import resolve_rules
 from sendledger.doubt.resolve import Resolver
 from sendledger.infra.clock import Clock
-from sendledger.message.fallback import start_fallback, without_fallback
+from sendledger.message.fallback import start_fallback
 from sendledger.message.next_action import Action, due_action
 from sendledger.message.record import Message
 from sendledger.message.stops import end_unsent
+from sendledger.message.verdicts import pending_copy
 from sendledger.outcome.sources.poll import Poller
-from sendledger.outcome.verdicts import lead, pending_copy
 from sendledger.send.lease import recover
 from sendledger.send.sender import Sender
 from sendledger.store.clean_up import clean_up
@@ -19,8 +19,6 @@ from sendledger.store.contents import Contents
 from sendledger.store.message_item import Stored
 from sendledger.store.wake_ups import WakeUps
 from sendledger.store.writer import RecordWriter
-from sendledger.suppression.entries import Suppressions
-from sendledger.suppression.entry import blocking, refuses_the_topic
 from sendledger_contract.content import Content
 
 _MAX_STEPS = 12  # Enough to fail over through every provider.
@@ -35,7 +33,6 @@ class Processor:
     poller: Poller
     records: RecordWriter
     contents: Contents
-    suppressions: Suppressions
     wake_ups: WakeUps
     clock: Clock
 
@@ -85,14 +82,8 @@ class Processor:
                 return clean_up(self.contents, self.records, stored)
 
     def _start_fallback(self, stored: Stored) -> Stored:
-        message, request = stored.message, stored.message.request
-        if message.copies and (copy := pending_copy(message, lead(message))):
+        if copy := pending_copy(stored.message, 0):
             stored = self.poller.quick_poll(stored, copy, _LAST_POLL_WAIT, even_if_scarce=True) or stored
-        # The first message may have made no call, and so no read of the list, since the refusal.
-        if request.topic and refuses_the_topic(
-            blocking(self.suppressions.get(request.recipient_key), request)
-        ):
-            return self.records.change(stored, lambda m, _: without_fallback(m))
         return self.records.change(stored, start_fallback)
 
 

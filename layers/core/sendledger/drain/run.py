@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import Any
 
 from sendledger.drain.bulk_reads import BulkReads
 from sendledger.drain.due_work import DueWork
 from sendledger.drain.newcomers import Newcomers
+from sendledger.drain.outages import Outages
 from sendledger.drain.runs import Run, Runs
-from sendledger.drain.trials import Trials
 from sendledger.infra.clock import Clock
 from sendledger.infra.counts import Counts
 from sendledger.infra.messaging import Delayed, Queue
@@ -21,12 +22,14 @@ from sendledger.message.record import serial_from
 from sendledger.message.settings import Settings
 from sendledger.message.times import RECHECK
 from sendledger.providers.deadline import Deadline
+from sendledger.providers.document import Providers
 from sendledger.providers.health.controls import Controls
 from sendledger.providers.pacing.calls import Pace
 from sendledger.store import Store
 from sendledger.store.due import DueRow
 from sendledger.store.message_item import DUE_SHARDS, PAUSED, waiting_for
 from sendledger.store.wake_ups import WakeUps
+from sendledger_contract.states import Channel
 
 HALF_TICK = 30  # The schedule ticks once a minute, and each tick queues another run for this much later.
 RUN_SECONDS = 25  # No work starts after this, so a run is over before the next one.
@@ -60,7 +63,8 @@ def request_run(run_queue: Queue) -> None:
 class Drain:
     due_work: Callable[[Pace, Counts], DueWork]
     bulk_reads: Callable[[Pace, Counts], BulkReads]
-    trials: Trials
+    outages: Callable[[Pace], Outages]
+    providers: Callable[[], Providers]
     store: Store
     controls: Controls
     runs: Runs
@@ -111,40 +115,68 @@ class Drain:
         pace = Pace(now + RUN_SECONDS, batch_stop_at=now + HALF_TICK - RUN_SECONDS)
         return self.due_work(pace, Counts()).process_ids(ids)
 
+    def probe(self, provider: str, channel: Channel) -> None:
+        health = self.outages(Pace.for_run(self.clock.monotonic() + RUN_SECONDS)).health
+        health.probe_if_due(self.controls.get(), provider, channel, mail_waits=True)
+
     def _work(self, request: RunRequest, left_behind: bool, stop_at: float, counts: Counts) -> int:
         """Returns how many reads it had no time for."""
         now, controls = self.clock.now(), self.controls.get()
         # Looking as far ahead as a message waits lets a resume or a recovery take effect at once. At other
         # times it would only read scheduled messages over and over.
         rows = self._rows(request, now, RECHECK if controls.messages_may_be_waiting(now) else LOOK_AHEAD)
-        resumed = {row.id for row in rows if controls.wait_is_over(row.hint)}
+        # A provider that has been added to `via` ends every wait for the others.
+        routes = (
+            str(self.providers().via) if request.is_main and controls.messages_may_be_waiting(now) else None
+        )
+        rerouted = routes is not None and routes != controls.routes
+        resumed = {
+            row.id for row in rows if controls.wait_is_over(row.hint) or (rerouted and _waits_to_send(row))
+        }
         due = [row for row in rows if row.at <= now or row.id in resumed]
         waiting = [row for row in rows if row.at > now and row.id not in resumed]
-        trials: set[str] = set()
         if request.is_main:
             self.wake_ups.request_at(_to_wake(due, waiting, now))
-            with self.telemetry.best_effort("picking trials"):
-                trials = self.trials.pick(waiting, controls)
         counts.add("due", len(due))
         if lags := [now - row.at for row in due if row.lane != "batch"]:  # A batch may wait for hours.
             self.telemetry.peak("PollerLag", int(max(lags)))
         if request.is_main and (left_behind or sum(map(_is_read, due)) > SPREAD_ABOVE):
             due = self._spread(due, counts)
-        due += [DueRow("send", now, id, "trial", 0) for id in sorted(trials - {row.id for row in due})]
         work, left = self.due_work(Pace.for_run(stop_at), counts), []
         newcomers = Newcomers(self.store.due, due, now, self.clock, self.telemetry)
 
         def process(rows: Sequence[DueRow]) -> None:
             has_sends = not all(map(_is_read, rows))
-            left.extend(work.process_rows(rows, resumed | trials, newcomers if has_sends else tuple))
+            left.extend(work.process_rows(rows, resumed, newcomers if has_sends else tuple))
 
-        self.bulk_reads(Pace.for_run(stop_at), counts).run(due, process, main_run=request.is_main)
-        # One of those sends may have ended an outage.
-        if due and any(waiting_for(row.hint) for row in waiting):
-            controls = self.controls.get()
-            freed = [row for row in waiting if row.id not in trials and controls.wait_is_over(row.hint)]
-            counts.add("due", len(freed))
-            work.process_rows(freed, {row.id for row in freed})
+        def free(rows: list[DueRow]) -> None:
+            resumed.update(row.id for row in rows)
+            counts.add("due", len(rows))
+            work.process_rows(rows, resumed)
+
+        def free_the_rest() -> None:
+            if any(waiting_for(row.hint) for row in waiting):
+                latest = self.controls.get()
+                free([row for row in waiting if row.id not in resumed and latest.wait_is_over(row.hint)])
+
+        def end_outages() -> None:
+            with self.telemetry.best_effort("ending an outage"):
+                self.outages(Pace.for_run(stop_at)).find_out(waiting, controls, free)
+                free_the_rest()
+
+        # Side by side, so that a probe which times out holds up nothing.
+        jobs: list[Callable[[], None]] = [
+            partial(
+                self.bulk_reads(Pace.for_run(stop_at), counts).run, due, process, main_run=request.is_main
+            )
+        ]
+        in_parallel(
+            lambda job: job(), [*jobs, end_outages] if request.is_main and controls.has_failures else jobs, 2
+        )
+        if due:  # One of those sends may have ended an outage.
+            free_the_rest()
+        if routes and rerouted and not left:
+            self.controls.set_routes(routes)
         if request.is_main:
             self.wake_ups.request_at((row.id, now, "batch") for row in _until_next_run(left))
         return sum(map(_is_read, left))
@@ -179,6 +211,11 @@ class Drain:
             counts.add("spread", len(due) - len(kept))
             return kept
         return due
+
+
+def _waits_to_send(row: DueRow) -> bool:
+    wait = waiting_for(row.hint)
+    return wait is not None and bool(wait.down) and not wait.to_search
 
 
 def _is_read(row: DueRow) -> bool:

@@ -14,7 +14,7 @@ from sendledger.message.times import after, elapsed
 from sendledger.providers.deadline import Deadline
 from sendledger.providers.document import Providers
 from sendledger.send.routing import check_route, millionths
-from sendledger.send.sms_guards import check_destination
+from sendledger.send.sms_guards import check_budget_exists, destination_refusal
 from sendledger.store import Store
 from sendledger.store.lookup import find_content, find_message
 from sendledger.suppression.unsubscribe_links import (
@@ -175,7 +175,8 @@ class Preparer:
             parts = with_link_filled_in(parts, link)
         content = _with_text(with_link(compose(request, to, parts), link, variables))
         message, content = addressed(message, content, recipients)
-        return self._checked(message.with_request(template=template), to, content)
+        has_partner = not isinstance(request, MessageRequest) or request.fallback is not None
+        return self._checked(message.with_request(template=template), to, content, has_partner)
 
     def _parts(
         self, request: SingleRequest, variables: dict[str, Any] | None
@@ -199,10 +200,15 @@ class Preparer:
         )
         return parts, (template.name, template.version)
 
-    def _checked(self, message: Message, to: Address, content: Content) -> Draft:
-        """The checks that depend on the configuration."""
+    def _checked(self, message: Message, to: Address, content: Content, has_partner: bool = False) -> Draft:
+        """The checks that depend on the configuration. A guard that stops one of a pair lets the other go."""
         if to.channel == "sms":
-            check_destination(self.settings, self.telemetry, to, message.request.budget)
+            if refusal := destination_refusal(self.settings, to):
+                self.telemetry.count("PremiumNumber" if to.premium else "CountryNotAllowed")
+                if not has_partner:
+                    raise Problem(refusal.code, refusal.detail, "to")
+                message = message.with_request(refusal=refusal)
+            check_budget_exists(self.settings, message.request.budget)
             text = content.text or ""
             segments = count_segments(text)
             price = segments * millionths(self.settings.segment_price_usd(to.region))

@@ -26,6 +26,7 @@ class Fact:
     word: str = ""  # The provider's own name for it.
     detail: str = ""
     undated: bool = False  # It came with no time of its own, so `at` is when we first saw it.
+    account_fault: bool = False  # As in its `Report`.
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Copy:
     sender: str | None = None
     account: str | None = None  # As in its `Send`; None if that is not known.
     left_out: tuple[int, ...] = ()  # As in its `Send`.
+    has_spare: bool = False  # As in its `Send`.
     first_pushed_at: float | None = None  # When we first handled an event that the provider pushed.
     facts: tuple[Fact, ...] = ()
     reads: Reads = field(default_factory=Reads)

@@ -16,16 +16,21 @@ SECOND_SEARCH_AFTER = 30  # One empty search could be a passing fault, so a miss
 # A worker that never reported may have stalled with its request on the way, which then arrives late.
 LOST_WORKER_MARGIN = 5 * MINUTE
 
-# Replays and searches, in seconds after the doubtful call.
+# Searches, in seconds after the doubtful call.
 QUICK_STEPS = (5, 30, 2 * MINUTE)
 MISS_STEPS = (MISS_WITH_WITNESS, MISS_WITHOUT_WITNESS)
-FIRST_STEPS = (*QUICK_STEPS, *MISS_STEPS)
+_STEPS_AFTER_AN_OUTAGE = tuple(range(MINUTE, 6 * MINUTE, MINUTE))
+# The wait after each replay that settles nothing. So many at a healthy provider are the message's own fault.
+_REPLAY_WAITS = (25, 90, *[2 * MINUTE] * 8)
 PACE = 30 * MINUTE  # After those, while the message could still go again, whatever a Retry-After says.
+_PACE_AFTER_FAILURE = 5 * MINUTE
 LAST_STEPS = (HOUR, 2 * HOUR, 6 * HOUR)  # After those, if it cannot.
 GIVE_UP_AFTER = 6 * HOUR
 
-RESEND_AFTER = 60
-MAX_RESENDS = 3
+# Under `resend`: the first look, and each repeat, in seconds after the first doubtful call.
+FIRST_LOOK_UNDER_RESEND = 2
+REPEAT_STEPS = (15, 45, 2 * MINUTE)
+MAX_RESENDS = len(REPEAT_STEPS)
 
 
 def over_at(doubt: Doubt) -> float:
@@ -33,16 +38,20 @@ def over_at(doubt: Doubt) -> float:
     return after(doubt.last_at, LOST_WORKER_MARGIN if doubt.lease_lapsed else 0)
 
 
-def new_doubt(send: Send, at: float, retry_after: float | None) -> Doubt:
-    return Doubt(send, at, at, after(at, max(FIRST_STEPS[0], min(retry_after or 0, PACE))))
-
-
-def after_replay(doubt: Doubt, now: float, retry_after: float | None = None) -> Doubt:
-    step = next_step(FIRST_STEPS, doubt.since, now) or after(now, PACE)
+def after_replay(message: Message, doubt: Doubt, now: float, retry_after: float | None = None) -> Doubt:
+    """For a replay that settled nothing. Under `resend` the next comes no later than a repeat would."""
+    wait = _REPLAY_WAITS[doubt.replays] if doubt.replays < len(_REPLAY_WAITS) else PACE
+    step, doubt = after(now, wait), replace(doubt, replays=doubt.replays + 1)
+    if message.request.on_unknown == "resend":
+        step = min(step, next_step(REPEAT_STEPS, doubt.since, now) or step)
     step = max(step, after(now, min(retry_after or 0, PACE)))
     if step <= (doubt.send.replay_until or 0):
         return replace(doubt, due_at=step)
-    return replace(without_key(doubt), due_at=after(now, FIRST_STEPS[0]))
+    return replace(without_key(doubt), due_at=after(now, QUICK_STEPS[0]))
+
+
+def provider_is_back(doubt: Doubt, now: float) -> Doubt:
+    return replace(doubt, due_at=doubt.due_at and min(doubt.due_at, now), back_at=now, replays=0)
 
 
 def without_key(doubt: Doubt) -> Doubt:
@@ -51,10 +60,12 @@ def without_key(doubt: Doubt) -> Doubt:
 
 def next_check(message: Message, doubt: Doubt, now: float, *, failed: bool = False) -> float | None:
     """The next search for a send that has not been found. `failed` says that this one got no answer."""
-    if step := next_step(QUICK_STEPS, doubt.last_at, now) or next_step(MISS_STEPS, over_at(doubt), now):
-        return step
+    after_outage = doubt.back_at and next_step(_STEPS_AFTER_AN_OUTAGE, doubt.back_at, now)
+    step = next_step(QUICK_STEPS, doubt.last_at, now) or next_step(MISS_STEPS, over_at(doubt), now)
+    if step or after_outage:
+        return min(filter(None, (step, after_outage)))
     if could_go_again(message) and now < message.request.expires_at:
-        return after(now, PACE)
+        return after(now, _PACE_AFTER_FAILURE if failed else PACE)
     step = next_step(LAST_STEPS, doubt.last_at, now)
     if step is None and failed and elapsed(doubt.since, now) < LAST_TRY:
         return min(after(now, PACE), after(doubt.since, LAST_TRY))
@@ -71,6 +82,10 @@ def may_replay(message: Message, doubt: Doubt, now: float) -> bool:
     return in_time and not stop_reason(message)
 
 
+def has_live_key(doubt: Doubt, now: float) -> bool:
+    return doubt.due_at is not None and now <= (doubt.send.replay_until or 0)
+
+
 def may_repeat(message: Message) -> bool:
     """Whether a new send, which no key protects, may follow once the earlier ones have missed."""
     doubts = message.sending.doubts
@@ -81,10 +96,15 @@ def may_repeat(message: Message) -> bool:
 def repeat_at(message: Message) -> float | None:
     """When a new send is allowed, if one is."""
     sending, policy = message.sending, message.request.on_unknown
-    if sending.stops or policy == "hold":
+    if sending.stops:
+        return None
+    if sending.sent_anyway_at == sending.doubt_count:
+        return sending.doubts[-1].since
+    if policy == "hold":
         return None
     if policy == "resend" and sending.doubt_count <= MAX_RESENDS:
-        return after(sending.doubts[-1].since, RESEND_AFTER)
+        step = after(sending.doubts[0].since, REPEAT_STEPS[sending.doubt_count - 1])
+        return max(step, after(sending.doubts[-1].since, REPEAT_STEPS[0]))  # If the last one had to wait.
     missed = [doubt.missed_at for doubt in sending.doubts if doubt.missed_at is not None]
     return max(missed) if len(missed) == len(sending.doubts) else None
 
@@ -104,12 +124,23 @@ def doubted(
 ) -> Message:
     """Ends the lease with its send in doubt. With no `ended_at`, the call is taken to have lasted as long."""
     at = ended_at or lease.until
-    doubt = new_doubt(lease.send, at, retry_after)
+    first_look = FIRST_LOOK_UNDER_RESEND if message.request.on_unknown == "resend" else QUICK_STEPS[0]
+    doubt = Doubt(lease.send, at, at, after(at, max(first_look, min(retry_after or 0, PACE))))
     if lease.is_replay and (known := message.doubt_about(lease.send)):
-        doubt = after_replay(replace(doubt, since=known.since), at, retry_after)
+        doubt = after_replay(
+            message, replace(doubt, since=known.since, replays=known.replays), at, retry_after
+        )
     doubt = replace(doubt, lease_lapsed=ended_at is None)
     return tried(message, lease.send).with_sending(lease=None).with_doubt(doubt)
 
 
 def tried(message: Message, send: Send) -> Message:
     return message.with_sending(tried=tuple(dict.fromkeys((*message.sending.tried, send.provider))))
+
+
+def heard_of_probe(message: Message, sent_at: float, now: float) -> Message | None:
+    """The provider pushed an event for a probe that was sent for this message."""
+    for doubt in message.sending.doubts if message.state == "unresolved" else ():
+        if doubt.probe and not doubt.probe.heard_at and sent_at >= doubt.last_at:
+            return message.with_doubt(replace(doubt, probe=replace(doubt.probe, heard_at=now)))
+    return None

@@ -62,6 +62,9 @@ def _without_anyone(message: Message) -> Message:
         message.with_request(to=None, to_spelling=None, tags={}, metadata="{}").with_sending(
             lease=lease and replace(lease, send=replace(lease.send, sender=None)),
             doubts=tuple(replace(one, send=replace(one.send, sender=None)) for one in message.sending.doubts),
+            failed_copies=tuple(
+                _without_details(replace(one, sender=None)) for one in message.sending.failed_copies
+            ),
         ),
         recipients=tuple(map(_anonymous, message.recipients)),
         reason=_code_only(message.reason),

@@ -1,67 +1,111 @@
-"""A second message, by the other channel, for when the first does not arrive."""
+"""A message and its fallback. The two have one purpose: to reach the person in `to`, while that is wanted.
+
+The fallback is a draft inside the first message until it starts, and then a record of its own. From then on
+each reads the other before its send call, and `stop_for_partner` says whether that call is still wanted.
+"""
 
 from dataclasses import replace
 
 from sendledger.message.copies import BOUNCES
-from sendledger.message.record import Fallback, Message
+from sendledger.message.reasons import Reason
+from sendledger.message.recipients import first_to, leaving_out, left_out
+from sendledger.message.record import Fallback, Message, Stop
 from sendledger.message.retention import deleting
 from sendledger.message.stops import end_unsent
 from sendledger.message.times import after
+from sendledger.message.verdicts import verdict_for
+from sendledger_contract.states import END_STATES
 
-_NEEDS_NO_FALLBACK = frozenset({"delivered", "complained", "cancelled", "expired"})
 _REFUSALS = BOUNCES | {"complained"}
 
 
-def fallback_at(message: Message) -> float | None:
-    """When the fallback starts, unless the first message has ended by then."""
+def partner_id(message: Message) -> str | None:
+    """Of the other one, once both are records."""
     fallback = message.fallback
-    if not fallback or not fallback.draft:
-        return None
-    if fallback.start_at is not None:
-        return fallback.start_at
-    # If no provider has taken the first message, waiting for its end would leave the fallback no time.
-    if message.state in ("queued", "unresolved") and "cancelled" not in message.sending.stops:
-        return after(message.first_due_at, (message.request.expires_at - message.first_due_at) / 2)
-    return None
+    return fallback.id if fallback and fallback.started else message.request.fallback_of
 
 
-def start_fallback(message: Message, now: float) -> Message | None:
-    """No receipt came in time. Stops the first message; `apply_fallback` then makes the second."""
-    fallback, at = message.fallback, fallback_at(message)
-    if fallback is None or at is None or at > now:
-        return None
-    stopped = replace(message.with_stop("fallback_started"), fallback=replace(fallback, started=True))
-    return end_unsent(stopped, now) or stopped
+def fallback_at(message: Message) -> float | None:
+    """When the fallback starts, unless the first message has an outcome by then."""
+    return goes_at(message) if message.fallback and message.fallback.draft else None
 
 
-def without_fallback(message: Message) -> Message:
-    """Drops a fallback that has not started."""
-    draft = message.fallback and message.fallback.draft
-    return replace(deleting(message, draft.retention.content), fallback=None) if draft else message
+def goes_at(first: Message) -> float:
+    """When the first has had its time to bring a receipt."""
+    due_at, expires_at = first.first_due_at, first.request.expires_at
+    at = (first.fallback and first.fallback.start_at) or after(due_at, (expires_at - due_at) / 2)
+    if first.copy and first.copy.accepted_at >= at:  # It was held up, as by a pause, so its time starts now.
+        accepted_at = first.copy.accepted_at
+        return after(accepted_at, min(at - due_at, max(expires_at - accepted_at, 0) / 2))
+    return at
 
 
-def _is_needless(message: Message) -> bool:
-    request, code = message.request, message.reason and message.reason.code
+def has_failed(first: Message) -> bool:
+    """Whether the fallback need wait no longer for it."""
+    return verdict_for(first, 0).state in END_STATES
+
+
+def stop_for_partner(message: Message) -> Stop | None:
+    """Why the other one of the two, if it has not gone, should not."""
+    if message.request.fallback_of:
+        return "fallback_started" if message.copies else None
+    if (message.fallback and message.fallback.dropped) or "cancelled" in message.sending.stops:
+        return "cancelled"
+    state, reason, _ = verdict_for(message, 0)
+    request, code = message.request, reason and reason.code
     # An opt-out from an email with a topic is an unsubscribe that the provider knew of first.
     unsubscribed = code == "opt_out" and request.channel == "email" and request.topic is not None
     # Of several recipients, the one who bounced or complained may have been anybody.
     unnamed = bool(message.recipients) and any(one.unexplained & _REFUSALS for one in message.copies)
-    return message.state in _NEEDS_NO_FALLBACK or unsubscribed or (unnamed and message.state == "unknown")
+    arrived = state in ("delivered", "complained") or (unnamed and state == "unknown")
+    return "not_needed" if arrived or unsubscribed else None
+
+
+def stopped_by(partner: Message, message: Message, now: float) -> Message | None:
+    """Stops the message if its partner gives a reason to. Of several recipients, that is about `to` alone."""
+    stop = stop_for_partner(partner) if partner_id(partner) == message.id else None
+    if stop is None or stop in message.sending.stops or message.ended or message.copies:
+        return None
+    if stop == "fallback_started" and message.recipients:
+        # The others are still wanted. An email needs a To, so with no other it goes to this one too.
+        if message.sending.lease or 0 in left_out(message) or not first_to(message, (0, *left_out(message))):
+            return None
+        return leaving_out(message, {0: Reason(stop)})
+    stopped = message.with_stop(stop)
+    return end_unsent(stopped, now) or stopped
+
+
+def start_fallback(message: Message, now: float) -> Message | None:
+    """No receipt came in time. `apply_fallback` then makes the second message."""
+    fallback, at = message.fallback, fallback_at(message)
+    if fallback is None or at is None or at > now:
+        return None
+    return replace(message, fallback=replace(fallback, started=True))
+
+
+def without_fallback(message: Message) -> Message:
+    """Drops the fallback: its draft, or else by a mark that it reads before its send call."""
+    fallback = message.fallback
+    if fallback and fallback.draft:
+        return replace(deleting(message, fallback.draft.retention.content), fallback=None)
+    return replace(message, fallback=replace(fallback, dropped=True)) if fallback else message
 
 
 def apply_fallback(message: Message, now: float) -> tuple[Message, Message | None]:
-    """Drops a fallback that is not needed, or gives it as a message of its own if it starts now."""
-    fallback = message.fallback
+    """Drops a draft that is not needed, or gives it as a message of its own if it starts now."""
+    fallback, request = message.fallback, message.request
     if fallback is None or fallback.draft is None:
         return message, None
-    draft = fallback.draft
-    if message.erased or (_is_needless(message) and not fallback.started):
+    if (
+        message.erased
+        or message.state == "cancelled"
+        or stop_for_partner(message)
+        or now >= request.expires_at
+    ):
         return without_fallback(message), None
-    if draft.retention.content and now >= draft.request.expires_at:  # It can now only expire.
-        message = deleting(message, draft.retention.content)
-        draft = draft.with_retention(content=None)
-        message = replace(message, fallback=replace(fallback, draft=draft))
-    if not (message.ended or fallback.started):
+    if not (fallback.started or has_failed(message)):
         return message, None
-    message = replace(message, fallback=Fallback(fallback.id, started=True)).noted("fallback_started", now)
-    return message, replace(draft.with_request(send_at=now), updated_at=now, version=1).noted("queued", now)
+    started = Fallback(fallback.id, start_at=fallback.start_at, started=True)
+    topic = (request.recipient_key, request.topic) if request.topic else None
+    second = replace(fallback.draft.with_request(send_at=now, first_topic=topic), updated_at=now, version=1)
+    return replace(message, fallback=started).noted("fallback_started", now), second.noted("queued", now)

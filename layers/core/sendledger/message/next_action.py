@@ -9,7 +9,7 @@ from sendledger.message.fallback import fallback_at
 from sendledger.message.record import Doubt, Message
 from sendledger.message.retention import clean_up_at
 from sendledger.message.stops import stop_reason
-from sendledger.message.times import DAY, MINUTE
+from sendledger.message.times import DAY, EARLY_READS, MINUTE, after
 
 # The due index is split by urgency, so that a backlog of polls or of batches cannot hide a single send.
 Lane = Literal["send", "batch", "poll", "late"]
@@ -31,7 +31,8 @@ def actions(message: Message) -> list[Action]:
     """All that is pending. Where several are due, the first goes first."""
     pending = _delivery_actions(message)
     if (at := fallback_at(message)) is not None:
-        pending.insert(1 if message.state == "queued" else 0, Action("fallback", at))
+        # While neither has gone, the first is tried first.
+        pending.insert(len(pending) if message.state == "queued" else 0, Action("fallback", at))
     if (at := clean_up_at(message)) is not None:
         pending.append(Action("clean_up", at, "late"))
     return pending
@@ -69,9 +70,21 @@ def _delivery_actions(message: Message) -> list[Action]:
     return []
 
 
+def is_awaited(message: Message) -> bool:
+    """Whether its outcome is wanted within seconds."""
+    return message.request.essential or (fallback_at(message) is not None and not message.request.batch)
+
+
 def _poll_lane(message: Message, at: float) -> Lane:
-    """The index holds only the next action, so a late poll would hide a fallback that is due soon after."""
+    """Only a row in a lane of sends gets a wake-up.
+
+    An early read needs one. So does a poll that would hide a fallback soon after it: the index holds only the
+    next action.
+    """
     if (start_at := fallback_at(message)) is not None and start_at <= at + MINUTE:
+        return "send"
+    copy = message.due_copy
+    if copy and is_awaited(message) and at <= after(copy.accepted_at, EARLY_READS[-1]):
         return "send"
     return "late" if message.ended else "poll"
 

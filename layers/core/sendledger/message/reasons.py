@@ -12,12 +12,15 @@ ReasonCode = Literal[
     "rate_limited",
     "paused",
     "internal_retry",
+    "first_goes_first",
     # It is in doubt.
     "send_unresolved",
     "lease_lapsed",
     # It was refused.
     "provider_refused",
     "recipient_not_allowed",
+    "country_not_allowed",
+    "premium_number",
     "budget_exhausted",
     "recipient_limit",
     "max_attempts",
@@ -27,6 +30,7 @@ ReasonCode = Literal[
     # It is no longer wanted.
     "cancelled",
     "fallback_started",
+    "not_needed",
     "erased",
     "expired",
     # The provider took it.

@@ -16,7 +16,14 @@ from sendledger_contract.states import END_STATES, Channel, OnUnknown, Recipient
 
 # Why a message may not be sent again. `refused` still allows a replay, which makes no new copy.
 Stop = Literal[
-    "erased", "fallback_started", "expired", "suppressed", "recipient_not_allowed", "cancelled", "refused"
+    "erased",
+    "fallback_started",  # A provider has accepted its fallback.
+    "not_needed",  # It is a fallback, and the first message has arrived.
+    "expired",
+    "suppressed",
+    "recipient_not_allowed",
+    "cancelled",
+    "refused",
 ]
 _InKey = Annotated[str, Field(max_length=200)]  # A tag is part of its usage counter's key.
 
@@ -47,6 +54,8 @@ class Request:
     batch: bool = False  # It came in a batch, so single messages go before it.
     resend_of: str | None = None
     fallback_of: str | None = None
+    first_topic: tuple[str, str] | None = None  # Of a fallback: the first message's recipient key and topic.
+    refusal: Reason | None = None  # It may not go where it is addressed, but its partner can.
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,6 +85,7 @@ class Send:
     paid: bool = False  # Its SMS spend is reserved.
     account: str | None = None  # A keyed hash of the credentials and URL. None in format 1.
     left_out: tuple[int, ...] = ()  # Places in `Message.recipients`.
+    has_spare: bool = False  # It is a text, and another provider could carry it.
 
 
 @dataclass(frozen=True)
@@ -92,6 +102,15 @@ class Lease:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """The first that a sink accepted after a doubtful call, sent to be its witness."""
+
+    id: str
+    at: float
+    heard_at: float | None = None  # When we first handled an event that the provider pushed for any such.
+
+
+@dataclass(frozen=True)
 class Doubt:
     """A send that may have gone out, and how far we have got in finding out."""
 
@@ -103,6 +122,9 @@ class Doubt:
     empty_searches: int = 0  # Since `last_at`.
     witness_id: str | None = None  # A message that the provider accepted after `last_at`.
     missed_at: float | None = None  # When we learned that it did not go out.
+    replays: int = 0
+    back_at: float | None = None  # When its provider was last found to be back from an outage.
+    probe: Probe | None = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +145,7 @@ class Sending:
     wait_until: float | None = None  # No send call before this.
     paused: bool = False  # The wait is for a pause, and ends with it.
     down: tuple[str, ...] = ()  # The wait is for these providers, and ends when one is back.
+    resumed_at: float | None = None  # When such a wait last ended.
     refusals: dict[str, Refusals] = field(default_factory=dict)
     declined: tuple[str, ...] = ()  # Providers that will never take this message.
     prepaid: bool = False  # Spend was reserved for a send that did not go out.
@@ -130,6 +153,8 @@ class Sending:
     doubts: tuple[Doubt, ...] = ()
     dropped_doubts: int = 0  # Old ones that missed, taken out to keep the record small.
     stops: tuple[Stop, ...] = ()  # In the order in which they came.
+    sent_anyway_at: int | None = None  # An operator allowed one repeat, when `doubt_count` was this.
+    failed_copies: tuple[Copy, ...] = ()  # Texts that failed for a fault of the account, and so went again.
 
     @property
     def doubt_count(self) -> int:
@@ -159,6 +184,7 @@ class Fallback:
     draft: "Message | None" = None  # Held here until it starts or is dropped.
     start_at: float | None = None
     started: bool = False
+    dropped: bool = False  # After it started.
 
 
 @dataclass(frozen=True, repr=False)
@@ -222,7 +248,7 @@ class Message:
     def cost(self) -> int:
         """What its copies may have cost, counting each one in doubt."""
         left_out = [len(doubt.send.left_out) for doubt in self.sending.doubts if doubt.missed_at is None]
-        left_out += [len(copy.left_out) for copy in self.copies]
+        left_out += [len(copy.left_out) for copy in (*self.copies, *self.sending.failed_copies)]
         return self.sending.price * sum((len(self.recipients) or 1) - count for count in left_out)
 
     def with_request(self, **changes: Any) -> "Message":

@@ -44,17 +44,17 @@ def apply_retention(message: Message, settings: Settings, now: float) -> Message
 def _needs_content(message: Message, now: float) -> bool:
     if message.state == "unresolved":
         return now < message.request.expires_at and could_go_again(message)
+    if message.state == "accepted":  # It may yet fail for a fault of the account.
+        return now < message.request.expires_at and any(copy.has_spare for copy in message.copies)
     return message.state in ("queued", "sending")
 
 
 def clean_up_at(message: Message) -> float | None:
     """When content must next be deleted, or have its time to live corrected."""
-    content, draft = message.retention.content, message.fallback and message.fallback.draft
+    content = message.retention.content
     if message.retention.to_delete:
         return message.updated_at
-    if draft and draft.retention.content:
-        return message.request.expires_at
-    if content and message.request.sensitive and message.state == "unresolved":
+    if content and message.request.sensitive and message.state in ("unresolved", "accepted"):
         return message.request.expires_at
     if content is None or content.drop_at is None:
         return None

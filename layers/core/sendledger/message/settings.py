@@ -91,6 +91,7 @@ class Settings(BaseModel):
         frozenset[str], _typed_as_text(lambda text: [_country(c) for c in re.findall(r"[^,;\s]+", text)])
     ] = frozenset({"US", "CA"})
     sms_daily_budget_usd: Usd = 50
+    sms_essential_share_percent: int = Field(20, ge=0, le=100)  # Of the day's budget, kept from other texts.
     sms_country_budgets_usd: Annotated[dict[str, Usd], _typed_as_text(_by_country)] = {}  # GB=5,...
     sms_prices_usd: Annotated[dict[str, Usd], _typed_as_text(_by_country)] = {}  # GB=0.05,*=0.2
     recipient_hourly_limit: int = Field(20, ge=1, le=1000)

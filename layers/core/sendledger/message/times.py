@@ -31,7 +31,8 @@ Ladder = tuple[tuple[int, int], ...]
 RECHECK = 15 * MINUTE
 LEASE_MARGIN = 5  # A lease outlasts its function by this much.
 TIME_TO_RECORD = 2  # Kept free after a provider call, to write down what came of it.
-MAX_BACKOFF = 15 * MINUTE
+# A code is read this soon after acceptance, in seconds, so that its fallback can follow at once.
+EARLY_READS = (2, 5, 10, 20)
 LAST_TRY = 72 * HOUR  # Reads and searches that keep failing are tried this long.
 
 
@@ -52,6 +53,6 @@ def next_step(steps: Iterable[int], start: float, now: float) -> float | None:
 
 
 def backoff(refusals: int, seed: str) -> float:
-    """2 s doubling to 15 min, less up to a quarter so that retries are spread out."""
+    """2 s doubling to 2 min, less up to a quarter so that retries are spread out."""
     jitter = zlib.crc32(f"{refusals}{seed}".encode()) / 0xFFFFFFFF
-    return min(2.0 ** min(refusals, 10), MAX_BACKOFF) * (1 - jitter / 4)
+    return min(2.0 ** min(refusals, 10), 2 * MINUTE) * (1 - jitter / 4)

@@ -1,19 +1,49 @@
+"""Withdrawing a message and its fallback."""
+
+from dataclasses import dataclass
+
+from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.message import stops
+from sendledger.message.fallback import partner_id, without_fallback
 from sendledger.message.record import Message
+from sendledger.store import Store
 from sendledger.store.clean_up import clean_up
-from sendledger.store.contents import Contents
 from sendledger.store.message_item import Stored
-from sendledger.store.writer import RecordWriter
+from sendledger.store.writer import RecordWriter, Rule
 
 
-def cancel(records: RecordWriter, contents: Contents, telemetry: Telemetry, stored: Stored) -> Message:
-    """The cancel and the send's lease are writes to one record, so exactly one of them wins.
+@dataclass(frozen=True)
+class Canceller:
+    """A cancel and a send's lease are writes to one record, so exactly one of them wins.
 
-    Returns the message as it then stands, which is not `cancelled` if the send won.
+    Each method gives the message as it then stands, and its fallback if that had started.
     """
-    stored = records.change(stored, stops.cancel)
-    if stored.message.retention.to_delete:
-        with telemetry.best_effort("deleting content", message_id=stored.message.id):
-            stored = clean_up(contents, records, stored)
-    return stored.message
+
+    store: Store
+    records: RecordWriter
+    clock: Clock
+    telemetry: Telemetry
+
+    def cancel(self, stored: Stored) -> tuple[Message, Message | None]:
+        return self._with_fallback_dropped(stored, stops.cancel)
+
+    def cancel_fallback(self, stored: Stored) -> tuple[Message, Message | None]:
+        return self._with_fallback_dropped(stored, lambda *_: None)
+
+    def _with_fallback_dropped(self, stored: Stored, rule: Rule) -> tuple[Message, Message | None]:
+        def both(message: Message, now: float) -> Message | None:
+            changed = without_fallback(rule(message, now) or message)
+            return None if changed == message else changed
+
+        message = self._change(stored, both)
+        id = partner_id(message) if message.fallback else None
+        second = self.store.messages.get(id, self.clock.now()) if id else None
+        return message, self._change(second, stops.cancel) if second else None
+
+    def _change(self, stored: Stored, rule: Rule) -> Message:
+        stored = self.records.change(stored, rule)
+        if stored.message.retention.to_delete:
+            with self.telemetry.best_effort("deleting content", message_id=stored.message.id):
+                stored = clean_up(self.store.contents, self.records, stored)
+        return stored.message

@@ -84,4 +84,6 @@ def _pauses(controls: ControlsView) -> Check:
         return Check(
             "sending", False, f"Paused for {' and '.join(sorted(paused))}.", "Run `sendledger resume`."
         )
+    if notice := next(status.pauses(controls), None):
+        return _failed("sending", notice)
     return Check("sending", True, "Not paused.")

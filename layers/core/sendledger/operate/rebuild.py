@@ -14,10 +14,10 @@ from sendledger.message.hashing import Hasher
 from sendledger.message.record import Sending
 from sendledger.message.timeline import Timeline
 from sendledger.message.times import DAY
+from sendledger.message.verdicts import suppressions
 from sendledger.operate.whole_store import WholeStore
 from sendledger.outcome.facts import facts_in
 from sendledger.outcome.sources.poll import Poller
-from sendledger.outcome.verdicts import suppressions
 from sendledger.providers.answers import PollResult
 from sendledger.providers.base import ArchivedMessage, ProviderError
 from sendledger.providers.document import Providers

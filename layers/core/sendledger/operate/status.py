@@ -36,7 +36,7 @@ class Notice:
 
 def notices(providers: Providers, store: WholeStore, last_run: Run | None, now: float) -> list[Notice]:
     controls = store.controls.get()
-    holds = [*_pauses(controls), *outages(providers, controls, now)]
+    holds = [*pauses(controls), *outages(providers, controls, now)]
     if holds:
         rows, cut_short = store.due.sends_until(now + RECHECK + MINUTE)
         holds = [_with_waiting(notice, rows, cut_short, now) for notice in holds]
@@ -82,6 +82,8 @@ def not_configured(providers: Providers) -> Notice | None:
 
 def outages(providers: Providers, controls: ControlsView, now: float) -> Iterator[Notice]:
     for name, channel, health in _healths(providers, controls):
+        if health.answers and not health.misled and now >= health.avoid_until:
+            continue  # It is back, as far as anything has shown.
         if health.down_at is not None and health.refused_at is not None:
             yield _refusing(name, channel, health.down_at)
         elif health.down_at is not None:
@@ -126,10 +128,18 @@ def failing_feeds(providers: Providers, cursors: CursorsView, now: float) -> Ite
             yield Notice("feed_failing", detail, fix, provider=name, since=since)
 
 
-def _pauses(controls: ControlsView) -> Iterator[Notice]:
-    for channel in sorted(controls.paused):
+def pauses(controls: ControlsView) -> Iterator[Notice]:
+    for one in controls.pauses:
+        what, option = (f" by {one.provider}", f" --provider {one.provider}") if one.provider else ("", "")
+        detail = f"Sending{what} is paused for {one.channel}."
+        detail += f" Paused by {one.by}{': ' + one.reason if one.reason else '.'}" if one.by else ""
         yield Notice(
-            "paused", f"Sending is paused for {channel}.", f"Run `sendledger resume {channel}`.", channel
+            "paused",
+            detail,
+            f"Run `sendledger resume {one.channel}{option}`.",
+            one.channel,
+            one.provider,
+            one.since,
         )
 
 
@@ -137,8 +147,8 @@ def _with_waiting(notice: Notice, rows: Sequence[DueRow], cut_short: bool, now: 
     def waits(row: DueRow) -> bool:
         wait = waiting_for(row.hint)
         if wait is None:  # It has not met the pause yet, as in a batch that has only just come in.
-            return notice.kind == "paused" and row.hint == notice.channel and row.at <= now
-        return wait.channel == notice.channel and (notice.kind == "paused" or notice.provider in wait.down)
+            return notice.provider is None and row.hint == notice.channel and row.at <= now
+        return wait.channel == notice.channel and notice.provider in (None, *wait.down)
 
     # A row has no deadline only where its next step is to expire.
     deadlines = [row.rank.deadline or row.at for row in rows if waits(row)]

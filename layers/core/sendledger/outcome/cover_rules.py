@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from sendledger.message.record import Message
 from sendledger.message.times import HOUR, MINUTE, after, next_step
+from sendledger.message.verdicts import kinds_in
 from sendledger.outcome.learn import ask_for_read
 from sendledger.outcome.sources.feed_cursor import RECHECK_OVERLAP, FeedCursor
-from sendledger.outcome.verdicts import kinds_in
 
 _DEAD_AFTER = HOUR  # With no read that worked. A shorter gap is caught up from the cursor.
 _FAILURES_TO_DIE = 3  # A daily feed, or any after a stop, has had such an hour at its first failure.

@@ -38,7 +38,9 @@ def facts_in(reports: Iterable[Report], now: float) -> list[Fact]:
         if report.kind != "pending":
             at = round(report.at, 3) if report.at and is_plausible(report.at, now) else None
             word, detail = report.word[:100], report.code[:100]
-            facts.append(Fact(report.kind, at or now, report.place, word, detail, undated=at is None))
+            facts.append(
+                Fact(report.kind, at or now, report.place, word, detail, at is None, report.account_fault)
+            )
     return facts
 
 

@@ -11,9 +11,9 @@ from sendledger.message.doubt_schedule import doubted, tried
 from sendledger.message.reasons import Reason
 from sendledger.message.record import Message, Send
 from sendledger.message.times import LAST_TRY, MINUTE, elapsed
+from sendledger.message.verdicts import deciding_for, kinds_in, lead, verdict_for
 from sendledger.outcome.facts import facts_in, merged
 from sendledger.outcome.next_read import ReadPlan, next_read
-from sendledger.outcome.verdicts import kinds_in, lead, verdict_for
 from sendledger.providers.answers import PollResult
 
 ORPHAN_AFTER = 15 * MINUTE
@@ -24,6 +24,15 @@ def with_copy(message: Message, copy: Copy, plan: ReadPlan, now: float) -> Messa
     message = message.with_copy(copy)
     message = message.with_copy(copy.with_reads(planned_at=next_read(message, copy, plan)))
     state, reason, _ = verdict_for(message, lead(message))
+    if reason and _can_go_by_another(message, copy, now):
+        sending, failed = message.sending, copy.with_reads(planned_at=None)
+        again = replace(message, copies=()).with_sending(
+            failed_copies=(*sending.failed_copies, failed),
+            declined=(*sending.declined, copy.provider),
+            doubts=(),
+            dropped_doubts=sending.doubt_count,
+        )
+        return again.moved("queued", now, Reason("provider_account", reason.detail))
     if state != message.state:
         return message.moved(state, now, reason, provider=copy.provider if state == "accepted" else None)
     if reason and message.reason and reason.code != message.reason.code:
@@ -35,6 +44,8 @@ def from_reports(
     message: Message, id: str, reports: Sequence[Report], plan: ReadPlan, now: float
 ) -> Message | None:
     """For what came with no read of the copy: from a feed, an event or a send's reply."""
+    if not message.holds_id(id):  # It has since failed, and the message has gone back to the queue.
+        return None
     changed = with_copy(*_told(message, message.copy_with(id), reports, now), plan, now)
     return None if changed == message else changed
 
@@ -43,6 +54,8 @@ def from_read(
     message: Message, id: str, result: PollResult, began: float, plan: ReadPlan, now: float
 ) -> Message | None:
     """`began` is when the read was made: an answer from before the cutoff must not count as the last one."""
+    if not message.holds_id(id):
+        return None
     copy = message.copy_with(id)
     reads, failed = copy.reads, result.status in ("failed", "account")
     if failed and (reads.due_at is None or reads.due_at > began):
@@ -68,6 +81,16 @@ def from_read(
 def ask_for_read(message: Message, copy: Copy, at: float, now: float) -> Message:
     """The due index then carries it like any other read."""
     return message.with_copy(copy.with_reads(wanted_at=min(at, copy.reads.wanted_at or at), prompted_at=now))
+
+
+def _can_go_by_another(message: Message, copy: Copy, now: float) -> bool:
+    """The provider failed this text for a fault of the account, and no other send can have gone out."""
+    sending, fact = message.sending, deciding_for(message, copy, 0)
+    is_only = len(message.copies) == 1 and all(doubt.missed_at for doubt in sending.doubts)
+    wanted = message.state == "accepted" and not sending.stops and now < message.request.expires_at
+    return bool(
+        fact and fact.account_fault and copy.has_spare and is_only and wanted and message.retention.content
+    )
 
 
 def _told(message: Message, copy: Copy, reports: Sequence[Report], now: float) -> tuple[Message, Copy]:
@@ -109,5 +132,5 @@ def accept(message: Message, send: Send, ids: tuple[str, ...], plan: ReadPlan, n
         paused=False,
         down=(),
     )
-    copy = Copy(send.provider, ids, now, send.at, send.sender, send.account, send.left_out)
+    copy = Copy(send.provider, ids, now, send.at, send.sender, send.account, send.left_out, send.has_spare)
     return with_copy(settled, copy, plan, now)

@@ -3,9 +3,20 @@
 from dataclasses import dataclass
 
 from sendledger.message.copies import Copy
+from sendledger.message.next_action import is_awaited
 from sendledger.message.record import Message
-from sendledger.message.times import DAY, LAST_TRY, MINUTE, Ladder, after, elapsed, next_rung, next_step
-from sendledger.outcome.verdicts import kinds_in
+from sendledger.message.times import (
+    DAY,
+    EARLY_READS,
+    LAST_TRY,
+    MINUTE,
+    Ladder,
+    after,
+    elapsed,
+    next_rung,
+    next_step,
+)
+from sendledger.message.verdicts import kinds_in
 
 LATE_RETRY_PACE = 15 * MINUTE
 LATE_RETRIES = 3
@@ -21,6 +32,7 @@ class ReadPlan:
     ladder: Ladder
     cutoff: int
     late_checks: tuple[int, ...]
+    pushes_events: bool = False  # So no early read could be sooner.
     feed_works: bool = False  # On this copy's account.
     parked: bool = False  # Sweeps will look for this copy, so it needs only its last read.
 
@@ -34,6 +46,8 @@ def next_read(message: Message, copy: Copy, plan: ReadPlan) -> float | None:
     soft = kinds & {"soft_bounce", "bounce_or_auto_reply"}  # The provider may keep trying.
     if None in kinds and age >= plan.cutoff:
         return after(start, min(next_rung(plan.ladder, age), max(LAST_TRY, age + 1)))
+    if None in kinds and is_awaited(message) and not plan.pushes_events and age < EARLY_READS[-1]:
+        return after(start, min(next(one for one in EARLY_READS if one > age), next_rung(plan.ladder, age)))
     if age < plan.cutoff and (None in kinds or soft):
         parked = plan.parked and not soft and reads.prompted_at is None
         return after(start, plan.cutoff if parked else min(next_rung(plan.ladder, age), plan.cutoff))

@@ -9,11 +9,11 @@ from sendledger.message.hashing import Hasher
 from sendledger.message.next_action import next_action
 from sendledger.message.record import Message
 from sendledger.message.settings import Settings
+from sendledger.message.verdicts import suppressions
 from sendledger.outcome import learn
 from sendledger.outcome.facts import facts_in, placed
 from sendledger.outcome.feed_cover import FeedCover
 from sendledger.outcome.next_read import ReadPlan, bulk_reads_can_follow
-from sendledger.outcome.verdicts import suppressions
 from sendledger.providers.answers import PollResult
 from sendledger.providers.document import Providers
 from sendledger.providers.health.keeper import ProviderHealth
@@ -38,7 +38,12 @@ class Outcomes:
         """Whether or not it is still in the providers document."""
         entry, settings = self.providers().by_name.get(provider), self.settings
         ladder = (entry and entry.abilities.ladder) or settings.poll_ladder
-        return ReadPlan(ladder, settings.poll_cutoff_seconds, settings.late_check_seconds)
+        return ReadPlan(
+            ladder,
+            settings.poll_cutoff_seconds,
+            settings.late_check_seconds,
+            bool(entry and entry.abilities.pushes_events),
+        )
 
     def record_reports(
         self,

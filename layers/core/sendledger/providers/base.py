@@ -99,6 +99,7 @@ class Abilities:
     lists_inbound_texts: bool = False
     ladder: Ladder | None = None  # None is the stack's ladder.
     features: frozenset[str] = frozenset()  # See `Content.features`.
+    sink: str = ""  # An address at which the provider accepts an email, and delivers it to nobody.
     needs_sender: bool = True
     email_price_usd: float = 0.0  # For usage estimates.
 

@@ -19,6 +19,9 @@ from sendledger_contract.addresses import Addressee
 from sendledger_contract.content import Content
 from sendledger_contract.states import Channel
 
+PROBE_PREFIX = "probe-"  # Of its reference.
+_PROBE = Content(subject="Probe", text="Sendledger is checking that this provider takes sends.")
+
 
 def describe(error: Exception) -> str:
     if isinstance(error, NotSent | NoAnswer | ProviderError):
@@ -70,6 +73,16 @@ class Provider:
             own_fault = isinstance(error, ValueError | TypeError | LookupError)
             detail = f"The request could not be built ({type(error).__name__})"
             return SendResult("declined" if own_fault else "retry", detail=detail)
+
+    def probe(
+        self, http: Session, channel: Channel, sender: str | None, reference: str, key: str
+    ) -> SendResult:
+        """A send call that can reach nobody: to the provider's sink or, with none, to no recipient at all."""
+        to = self.abilities.sink if sender and channel == "email" else ""
+        content = _PROBE if channel == "email" else replace(_PROBE, subject=None)
+        return self.send(
+            http, Envelope(channel, to, sender, content, reference, key, 60, self.adapter.wire_options())
+        )
 
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         http.spacing = 1 / self.abilities.read_rate

@@ -4,8 +4,8 @@ from typing import Any
 
 from sendledger.drain.bulk_reads import BulkReads
 from sendledger.drain.due_work import DueWork
+from sendledger.drain.outages import Outages
 from sendledger.drain.run import Drain
-from sendledger.drain.trials import Trials
 from sendledger.infra.clock import MillisecondClock
 from sendledger.infra.counts import Counts
 from sendledger.outcome.feed_cover import FeedCover
@@ -20,7 +20,6 @@ from sendledger.providers.pacing.calls import Pace
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.wiring import Delivery, wire, wire_request
 from sendledger.store.wake_ups import WakeUps
-from sendledger.store.writer import RecordWriter
 from sendledger.suppression.stop_and_start import StopAndStart
 
 
@@ -48,16 +47,15 @@ def wire_drain(runtime: Runtime, seconds_left: float, hop: int = 0) -> Drain:
     def bulk_reads(pace: Pace, counts: Counts) -> BulkReads:
         return _wire_bulk_reads(runtime, wire(runtime, clock, deadline, wake_ups, cover, pace), pace, counts)
 
-    trials = Trials(
-        runtime.store,
-        runtime.store.controls,
-        RecordWriter(runtime.store.messages, wake_ups, settings, clock),
-        clock,
-    )
+    def outages(pace: Pace) -> Outages:
+        health = wire(runtime, clock, deadline, wake_ups, cover, pace).health
+        return Outages(runtime.providers, health, runtime.store.messages, clock)
+
     return Drain(
         due_work,
         bulk_reads,
-        trials,
+        outages,
+        runtime.providers,
         runtime.store,
         runtime.store.controls,
         runtime.store.runs,

@@ -36,6 +36,7 @@ class Delivery:
     wake_ups: WakeUps
     records: RecordWriter
     calls: ProviderCalls
+    health: ProviderHealth
     poller: Poller
     processor: Processor
     preparer: Preparer
@@ -59,7 +60,7 @@ def wire(
     common = (runtime.settings, clock, runtime.telemetry)
     records = RecordWriter(store.messages, wake_ups, runtime.settings, clock)
     calls = ProviderCalls(runtime.http, runtime.limiter, hasher, pace, deadline, clock)
-    health = ProviderHealth(store.controls, clock, runtime.telemetry)
+    health = ProviderHealth(store.controls, providers, calls, wake_ups, *common)
     outcomes = Outcomes(
         providers, records, store.suppressions, health, cover, hasher, runtime.settings, clock
     )
@@ -71,16 +72,14 @@ def wire(
         store, store.suppressions, records, calls, health, guards, bounce_check, replies, wake_ups, *common
     )
     sender = Sender(attempts, providers, calls, records, store, store.controls, hasher, *common)
-    evidence = Evidence(calls, store, hasher, runtime.settings, clock)
+    evidence = Evidence(calls, health, store, hasher, runtime.settings, clock)
     searcher = Searcher(evidence, providers, calls, store, hasher, *common)
     resolver = Resolver(sender, searcher, evidence, providers, records, outcomes, store.controls, *common)
-    processor = Processor(
-        sender, resolver, poller, records, store.contents, store.suppressions, wake_ups, clock
-    )
+    processor = Processor(sender, resolver, poller, records, store.contents, wake_ups, clock)
     links = UnsubscribeLinks(runtime.unsubscribe_base_url, hasher)
     preparer = Preparer(providers, store, store.templates, runtime.renderer, hasher, links, deadline, *common)
     submitter = Submitter(preparer, sender, attempts, processor, store, hasher, *common)
     backlog = Backlog(providers, calls, store.due, clock, runtime.telemetry)
     return Delivery(
-        clock, deadline, wake_ups, records, calls, poller, processor, preparer, submitter, backlog
+        clock, deadline, wake_ups, records, calls, health, poller, processor, preparer, submitter, backlog
     )

@@ -27,7 +27,7 @@ from sendledger.send.decision import (
     RETRY_SECONDS,
     Call,
     Decision,
-    LeaveOut,
+    NoCall,
     Prepared,
     Refuse,
     Seen,
@@ -40,7 +40,7 @@ from sendledger.send.lease import holds
 from sendledger.send.record_reply import SendOutcomes
 from sendledger.send.sms_guards import Reservation, SmsGuards
 from sendledger.store import Store
-from sendledger.store.message_item import Stored
+from sendledger.store.message_item import Stored, wait_hint
 from sendledger.store.wake_ups import WakeUps
 from sendledger.store.writer import RecordGone, RecordWriter
 from sendledger.suppression.entries import Suppressions
@@ -54,8 +54,8 @@ class Claim(NamedTuple):
     content: Content
     providers: Providers
     turn: Turn | None
-    offers: Sequence[Offer] = ()
-    trial: Go | None = None  # Its provider is down, and it was chosen to find out whether that is over.
+    offers: Sequence[Offer]
+    choice: Go
 
     @property
     def lease(self) -> Lease:
@@ -88,8 +88,8 @@ class Attempts:
         if not holds(message, lease):
             return stored
         with self.put_back_on_error(message.id, lease):
-            won_trial = claim.trial is not None and self.health.win_trial(
-                lease.send.provider, message.request.channel, messages_wait=claim.trial.messages_wait
+            won_trial = claim.choice.is_trial and self.health.win_trial(
+                lease.send.provider, message.request.channel, mail_waits=claim.choice.mail_waits
             )
             unpaid = message.request.channel == "sms" and not lease.send.paid
             reserved = self.guards.reserve(message, lease) if unpaid else None
@@ -104,7 +104,9 @@ class Attempts:
         http = self.calls.session(self.settings.send_timeout_seconds)
         result = self._call(http, claim, stored.message)
         stored = self.outcomes.record(stored, lease, result, claim.provider, claim.offers)
-        self.health.note(read.controls, stored.message, lease.send, result.outcome)
+        self.health.note(
+            read.controls, lease.send.provider, message.request.channel, message.id, result.outcome
+        )
         self.calls.note_send(self.calls.send_limit(claim.provider), http, result.outcome)
         return stored
 
@@ -150,7 +152,14 @@ class Attempts:
         message, controls = read.current.message, read.controls
         channel = message.request.channel
         seen = Seen(
-            message, read.blocking, channel in controls.paused, partial(controls.health, channel=channel)
+            message,
+            read.blocking,
+            channel in controls.paused,
+            partial(controls.standing, channel=channel),
+            read.partner,
+            read.first_refused,
+            first_is_held=read.partner is not None
+            and not controls.wait_is_over(wait_hint(read.partner) or ""),
         )
         return read.current, decide(seen, lease, prepared, self.settings, self.clock.now())
 
@@ -159,7 +168,7 @@ class Attempts:
         stored: Stored,
         read: PreSendRead,
         lease: Lease,
-        why: Wait | LeaveOut | Refuse,
+        why: NoCall,
         reserved: Reservation | Reason | None,
     ) -> Stored:
         # A replay keeps what it reserved, since the send before it may have gone out.

@@ -10,8 +10,8 @@ from sendledger.message.copies import Copy
 from sendledger.message.recipients import place_of
 from sendledger.message.record import Message
 from sendledger.message.settings import Settings
+from sendledger.message.verdicts import pending_copy
 from sendledger.outcome.sources.poll import QUICK_POLL_SECONDS, Poller
-from sendledger.outcome.verdicts import pending_copy
 from sendledger.providers.deadline import Deadline
 from sendledger.store.message_item import Stored
 from sendledger.store.pointers import Recipients

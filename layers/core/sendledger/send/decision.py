@@ -1,10 +1,9 @@
 """Whether a send call may be made, decided from the last read before it. Nothing else gives that leave."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-from sendledger.message.fallback import without_fallback
+from sendledger.message.fallback import goes_at, has_failed, stopped_by, without_fallback
 from sendledger.message.reasons import Reason
 from sendledger.message.recipients import (
     ERASED,
@@ -15,8 +14,8 @@ from sendledger.message.recipients import (
 from sendledger.message.record import Lease, Message, Send
 from sendledger.message.settings import Settings
 from sendledger.message.stops import stop_reason
-from sendledger.message.times import LEASE_MARGIN, RECHECK, TIME_TO_RECORD, after
-from sendledger.providers.health.rules import Health
+from sendledger.message.times import LEASE_MARGIN, MINUTE, RECHECK, TIME_TO_RECORD, after
+from sendledger.providers.health.rules import Standing
 from sendledger.send import failover
 from sendledger.send.failover import Offer, Wait
 from sendledger.send.lease import (
@@ -34,6 +33,8 @@ OUR_FAULT = Reason("internal_retry", "Sendledger could not make the provider cal
 RETRY_SECONDS = 2
 _PAUSED = Reason("paused", "Sending is paused. Run `sendledger resume`.")
 _NO_TURN = Reason("rate_limited", "Waiting for a turn under the provider's rate limit.")
+_FIRST_GOES_FIRST = Reason("first_goes_first", "The message that it is the fallback of is being tried.")
+_HEAD_START = 20  # Seconds.
 _KEY_TOO_OLD = Reason("send_unresolved", "Its key is too old to replay.")
 
 
@@ -43,13 +44,16 @@ class Seen(NamedTuple):
     message: Message
     blocking: Sequence[Suppression]  # The entries that stop this message, for any of its recipients.
     paused: bool
-    health_of: Callable[[str], Health]
+    standing_of: Callable[[str], Standing]
+    partner: Message | None = None  # Its fallback, or the message that it is the fallback of.
+    first_refused: Sequence[Suppression] = ()  # For a fallback: what stops the first message's topic.
+    first_is_held: bool = False  # For a fallback: a pause or an outage that the first waits for goes on.
 
 
 class Prepared(NamedTuple):
     """What came of the steps that take time, which are all made before that read."""
 
-    offers: Sequence[Offer] = ()
+    offers: Sequence[Offer]
     won_trial: bool = False
     has_turn: bool = True
     guard: Reason | None = None  # Why an SMS guard would reserve nothing for it.
@@ -68,7 +72,12 @@ class Refuse(NamedTuple):
     fallback_too: bool = False
 
 
-Decision = Call | Wait | LeaveOut | Refuse
+class GiveWay(NamedTuple):
+    partner: Message  # It has done, or made needless, what this one was for.
+
+
+NoCall = Wait | LeaveOut | Refuse | GiveWay
+Decision = Call | NoCall
 
 
 def decide(seen: Seen, lease: Lease, prepared: Prepared, settings: Settings, now: float) -> Decision:
@@ -79,18 +88,23 @@ def decide(seen: Seen, lease: Lease, prepared: Prepared, settings: Settings, now
             return LeaveOut(reasons)
     elif seen.blocking:
         return Refuse(why_blocked(seen.blocking), refuses_the_topic(seen.blocking))
+    if seen.first_refused:
+        return Refuse(why_blocked(seen.first_refused))
+    if seen.partner and stopped_by(seen.partner, message.with_sending(lease=None), now):
+        return GiveWay(seen.partner)
     if code := stop_reason(message) or ("expired" if now >= message.request.expires_at else None):
         return Wait(now, Reason(code))  # The message's next action then ends it.
     if seen.paused:
-        return Wait(after(now, _pause_seconds(message, now)), _PAUSED)
+        return wait_for_resume(message, now)
     time_needed = settings.send_timeout_seconds + TIME_TO_RECORD + LEASE_MARGIN
     if not holds(message, lease) or after(now, time_needed) > lease.until:
         return Wait(after(now, RETRY_SECONDS), OUR_FAULT)
     if lease.is_replay and now > (lease.send.replay_until or 0):
         return Wait(now, _KEY_TOO_OLD)
-    if not lease.is_replay and not prepared.won_trial:  # A replay goes where its send went, in any health.
-        is_first = message.sending.attempts == 1
-        choice = failover.choose(message, prepared.offers, seen.health_of, now, trial=is_first)
+    if seen.partner and message.request.fallback_of and (until := _first_goes_first(seen, seen.partner, now)):
+        return Wait(until, _FIRST_GOES_FIRST)
+    if not prepared.won_trial or seen.standing_of(lease.send.provider).paused:
+        choice = failover.choose(message, prepared.offers, seen.standing_of, now)
         if isinstance(choice, Wait):
             return choice
         if choice.is_trial or choice.offer.provider != lease.send.provider:
@@ -100,9 +114,7 @@ def decide(seen: Seen, lease: Lease, prepared: Prepared, settings: Settings, now
     return Call() if prepared.has_turn else Wait(after(now, 1), _NO_TURN)
 
 
-def give_up_lease(
-    message: Message, lease: Lease, why: Wait | LeaveOut | Refuse, now: float
-) -> Message | None:
+def give_up_lease(message: Message, lease: Lease, why: NoCall, now: float) -> Message | None:
     """No call was made, so there is no doubt and no attempt. None if the lease is no longer ours."""
     if not holds(message, lease):
         return None
@@ -115,16 +127,37 @@ def give_up_lease(
         refused = refused_for_good(without_attempt(without_lease(message, lease)), lease, why.reason, now)
         return without_fallback(refused) if why.fallback_too else refused
     back = as_before_lease(message, lease, now)
-    # A pause ends with a resume, which must find the replay still due.
-    if lease.is_replay and why.reason != _PAUSED and (doubt := back.doubt_about(lease.send)):
-        back = back.with_doubt(replace(doubt, due_at=why.until))
-    return wait(back, why, now)
+    if isinstance(why, GiveWay):
+        back = stopped_by(why.partner, back, now) or back
+        return without_replays(back, lease) if back.recipients and not back.sending.stops else back
+    return wait(back, why, now, back.doubt_about(lease.send) if lease.is_replay else None)
 
 
-def _pause_seconds(message: Message, now: float) -> float:
+def _first_goes_first(seen: Seen, first: Message, now: float) -> float | None:
+    """Until when a fallback waits for a first message that was held up, as by a pause, and now can go."""
+    sending = first.sending
+    if has_failed(first) or first.fallback is None or first.fallback.id != seen.message.id:
+        return None
+    if first.copy:
+        waited = now - first.copy.accepted_at
+        return (
+            min(goes_at(first), after(now, min(max(waited / 2, 3), 2 * MINUTE)))
+            if goes_at(first) > now
+            else None
+        )
+    is_due = (sending.wait_until or 0) <= now or (
+        (sending.paused or bool(sending.down)) and not seen.first_is_held
+    )
+    untried = sending.attempts == (first.state == "sending") and (first.state == "sending" or is_due)
+    # Not for long, in case the first is behind a backlog.
+    waited = now - max(seen.message.first_due_at, seen.message.sending.resumed_at or 0)
+    return after(now, RETRY_SECONDS) if untried and waited < _HEAD_START else None
+
+
+def wait_for_resume(message: Message, now: float) -> Wait:
     """A paused message in doubt must be due before it expires, or a resume would not find it."""
     left = message.request.expires_at - now - 1
-    return min(RECHECK, left) if message.sending.doubts and left >= 1 else RECHECK
+    return Wait(after(now, min(RECHECK, left) if message.sending.doubts and left >= 1 else RECHECK), _PAUSED)
 
 
 def barred(

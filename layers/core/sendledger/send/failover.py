@@ -1,12 +1,13 @@
 """Which provider a message goes by, or how long it waits for one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from sendledger.message.doubt_schedule import has_live_key
 from sendledger.message.reasons import Reason
 from sendledger.message.record import Message
 from sendledger.message.times import HOUR, RECHECK, after
-from sendledger.providers.health.rules import Health, take_trial
+from sendledger.providers.health.rules import Standing
 
 # With this many seconds to live, a message tries a provider that is down. A run of the drain falls inside it.
 LAST_CHANCE = 90
@@ -28,8 +29,9 @@ class Offer:
 class Go:
     offer: Offer
     is_trial: bool = False  # The provider is down. Only the worker that wins the trial may call it.
-    messages_wait: bool = False  # No other provider is doing its work.
+    mail_waits: bool = False  # No other provider is doing its work.
     passed_over: str | None = None  # The provider that would come first, were it healthy.
+    has_spare: bool = False  # As in a `Send`.
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,6 @@ def free_at(message: Message, provider: str) -> float:
     return refusals.until if refusals else 0
 
 
-def may_be_trial(message: Message) -> bool:
-    """One that has failed before may be at fault itself, so it is a trial only when the drain picks it."""
-    sending = message.sending
-    return not sending.attempts or (bool(sending.down) and sending.wait_until is None)
-
-
 def last_failed_at(message: Message) -> float:
     sending = message.sending
     return max(
@@ -58,32 +54,47 @@ def last_failed_at(message: Message) -> float:
 
 
 def choose(
-    message: Message,
-    offers: Sequence[Offer],
-    health_of: Callable[[str], Health],
-    now: float,
-    *,
-    trial: bool,
+    message: Message, offers: Sequence[Offer], standing_of: Callable[[str], Standing], now: float
 ) -> Go | Wait:
-    """`trial` says whether the message may be a trial, if one is due."""
-    request = message.request
-    down = tuple(offer.provider for offer in offers if health_of(offer.provider).down)
-    all_down = len(down) == len(offers)
-    last_chance_at = after(request.expires_at, -LAST_CHANCE)
-    # A failed trial can cost a message half an hour, or under `hold` its only send.
-    can_afford_trial = request.expires_at - now >= HOUR and request.on_unknown != "hold"
+    """For a replay, `offers` is that of its send alone."""
+    request, standings = message.request, {offer.provider: standing_of(offer.provider) for offer in offers}
+    out = tuple(name for name, one in standings.items() if one.paused or one.health.down)
+    mail_waits, last_chance_at = len(out) == len(offers), after(request.expires_at, -LAST_CHANCE)
+    calls_made = message.sending.attempts - (message.sending.lease is not None)
+    cannot_wait = now >= last_chance_at or (request.essential and not calls_made)
+    has_spare = request.channel == "sms" and len(offers) > 1
     free = [offer for offer in _in_turn(message, offers) if free_at(message, offer.provider) <= now]
-    for offer in sorted(free, key=lambda one: now < health_of(one.provider).avoid_until):
-        if offer.provider not in down or (all_down and now >= last_chance_at):
-            return Go(offer, passed_over=None if offer is free[0] else free[0].provider)
-        trial_is_due = take_trial(health_of(offer.provider), now, messages_wait=all_down)
-        if trial and trial_is_due and (all_down or can_afford_trial):
-            return Go(offer, is_trial=True, messages_wait=all_down)
+    for offer in sorted(free, key=lambda one: now < standings[one.provider].health.avoid_until):
+        health, paused = standings[offer.provider]
+        go = Go(offer, passed_over=None if offer is free[0] else free[0].provider, has_spare=has_spare)
+        if offer.provider not in out or (mail_waits and cannot_wait and not paused):
+            return go
+        # A failed trial can cost a message half an hour, or under `hold` its only send.
+        can_afford = request.on_unknown != "hold" and (request.expires_at - now >= HOUR or not health.misled)
+        if not paused and health.trial_is_due(now, mail_waits=mail_waits) and (mail_waits or can_afford):
+            return replace(go, is_trial=True, mail_waits=mail_waits)
     times = [free_at(message, offer.provider) for offer in offers]
-    if down:
-        times += [after(now, RECHECK), last_chance_at]
-    reason = Reason("provider_down", f"Waiting for {' or '.join(down)} to work again.") if down else None
-    return Wait(min(at for at in times if at > now), reason, down)
+    if not out:
+        return Wait(min(at for at in times if at > now))
+    names = " or ".join(out)
+    reason = Reason("provider_down", f"Waiting for {names} to work again.")
+    if all(standings[name].paused for name in out):
+        reason = Reason(
+            "paused", f"Sending by {names} is paused. Run `sendledger resume --provider {out[0]}`."
+        )
+    return Wait(min(at for at in (*times, after(now, RECHECK), last_chance_at) if at > now), reason, out)
+
+
+def for_a_repeat(message: Message, offers: Sequence[Offer], now: float) -> list[Offer]:
+    """Less those at which a send is in doubt under a live key: its replay makes a copy if none was made."""
+    keyed = [doubt.send for doubt in message.sending.doubts if has_live_key(doubt, now)]
+    return [
+        offer
+        for offer in offers
+        if not any(
+            send.provider == offer.provider and send.account in (None, offer.account) for send in keyed
+        )
+    ]
 
 
 def _in_turn(message: Message, offers: Sequence[Offer]) -> Sequence[Offer]:

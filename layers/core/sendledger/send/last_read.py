@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sendledger.message.fallback import partner_id
 from sendledger.message.recipients import everyone
+from sendledger.message.record import Message
 from sendledger.providers.health.controls import CONTROLS_KEY, Controls, ControlsView
 from sendledger.providers.pacing.rate_limit import Limit
 from sendledger.providers.pacing.shared_limits import limit_key
 from sendledger.store import Store
 from sendledger.store.message_item import Stored, from_item, record_key
 from sendledger.store.table import Item
-from sendledger.suppression.entry import Suppression, blocking
+from sendledger.suppression.entry import Suppression, blocking, refuses_the_topic
 from sendledger.suppression.slots import slot_in, slot_key
 
 
@@ -21,6 +23,8 @@ class PreSendRead:
     current: Stored | None  # The message's own record.
     others: list[Stored]
     limit: Item | None  # The rate limit that was asked for.
+    partner: Message | None = None
+    first_refused: Sequence[Suppression] = ()
 
 
 def read_before_send(
@@ -32,16 +36,24 @@ def read_before_send(
 ) -> PreSendRead:
     own, request = record_key(stored.message.id), stored.message.request
     slots = {slot_key(one.key, topic) for one in everyone(stored.message) for topic in (None, request.topic)}
+    key, topic = request.first_topic or ("", None)
+    first_slots = [slot_key(key), slot_key(key, topic)] if topic else []
     others = [record_key(id) for id in other_ids]
+    partners = [record_key(id) for id in [partner_id(stored.message)] if id]
     limits = [limit_key(limit)] if limit else []
-    items = store.table.get_many([*sorted(slots), CONTROLS_KEY, own, *others, *limits])
+    items = store.table.get_many(
+        [*sorted(slots), *first_slots, CONTROLS_KEY, own, *partners, *others, *limits]
+    )
     current = None
     if own in items:  # Nearly always unchanged, and then not worth parsing again.
         current = stored if items[own]["rev"]["S"] == stored.writes[0] else from_item(items[own])
+    first_entries = (entry for key in first_slots for entry in slot_in(items.get(key)).entries)
     return PreSendRead(
         blocking((entry for key in slots for entry in slot_in(items.get(key)).entries), request),
         controls.view_of(items.get(CONTROLS_KEY)),
         current,
         [from_item(items[key]) for key in others if key in items],
         items.get(limits[0]) if limits else None,
+        next((from_item(items[key]).message for key in partners if key in items), None),
+        [entry for entry in first_entries if refuses_the_topic([entry])],
     )

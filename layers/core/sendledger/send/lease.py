@@ -6,7 +6,7 @@ A function that returns None has nothing to change, so it is safe to apply again
 from dataclasses import replace
 
 from sendledger.message import doubt_schedule
-from sendledger.message.doubt_schedule import doubted
+from sendledger.message.doubt_schedule import doubted, provider_is_back
 from sendledger.message.reasons import Reason, ReasonCode
 from sendledger.message.recipients import NOT_ALLOWED, key_suffix, left_out, why_no_to
 from sendledger.message.record import Doubt, Lease, Message, Send, Stop
@@ -33,6 +33,8 @@ _STOPS: dict[ReasonCode, Stop] = {
 
 def why_refused(message: Message, settings: Settings, now: float) -> Reason | None:
     """Why our own settings allow this message no send call."""
+    if message.request.refusal:
+        return message.request.refusal
     if message.recipients:  # Each of these is checked along with the suppression list, and left out.
         if nobody := why_no_to(message):
             return nobody
@@ -51,20 +53,32 @@ def out_of_attempts(message: Message, max_attempts: int) -> Reason | None:
     return None
 
 
-def wait(message: Message, why: Wait, now: float) -> Message:
+def wait(message: Message, why: Wait, now: float, replay: Doubt | None = None) -> Message:
+    """Holds back its next new send or, with `replay`, that one."""
+    paused = why.reason is not None and why.reason.code == "paused" and not why.down
+    # Its other sends in doubt may be waiting for other providers.
+    down = tuple(dict.fromkeys((*(message.sending.down if message.sending.doubts else ()), *why.down)))
+    message = message.with_sending(paused=paused, down=down)
+    if replay and not paused:  # A pause ends with a resume, which must find the replay still due.
+        message = message.with_doubt(replace(replay, due_at=why.until))
+    else:
+        message = message.with_sending(wait_until=why.until)
     if why.reason is None:
-        return message.with_sending(wait_until=why.until, down=())
-    waiting = message.with_sending(wait_until=why.until, paused=why.reason.code == "paused", down=why.down)
+        return message
     return replace(
-        waiting, reason=why.reason, timeline=message.timeline.add_wait(message.state, why.reason, now)
+        message, reason=why.reason, timeline=message.timeline.add_wait(message.state, why.reason, now)
     )
 
 
 def resume(message: Message, now: float) -> Message | None:
     """Ends a wait for a pause or a provider."""
-    if not (message.sending.paused or message.sending.down):
+    sending = message.sending
+    if not (sending.paused or sending.down):
         return None
-    return message.with_sending(paused=False, wait_until=None)
+    doubts = (
+        provider_is_back(one, now) if one.send.provider in sending.down else one for one in sending.doubts
+    )
+    return message.with_sending(paused=False, down=(), wait_until=None, resumed_at=now, doubts=tuple(doubts))
 
 
 def refuse(message: Message, reason: Reason, now: float) -> Message:
@@ -78,7 +92,9 @@ def refuse(message: Message, reason: Reason, now: float) -> Message:
 
 
 def lease_send(message: Message, choice: Go, token: str, until: float, now: float) -> Message:
-    lease = Lease(token, until, _new_send(message, choice.offer, token, now))
+    lease = Lease(
+        token, until, replace(_new_send(message, choice.offer, token, now), has_spare=choice.has_spare)
+    )
     doubts = message.sending.doubts
     dropped = [doubt for doubt in doubts if doubt.missed_at is not None][:-_MISSED_DOUBTS_KEPT]
     return _leased(message, lease, now, choice.passed_over).with_sending(
@@ -108,8 +124,10 @@ def _leased(message: Message, lease: Lease, now: float, passed_over: str | None 
 
 def _new_send(message: Message, offer: Offer, token: str, now: float) -> Send:
     doubts, refusals = message.sending.doubts, message.sending.refusals.get(offer.provider)
-    # `resend` wants a new copy, so it needs a new key. `verify` keeps the key, as one more guard.
-    suffix = f"-{message.sending.doubt_count}" if doubts and message.request.on_unknown == "resend" else ""
+    # A repeat that waits for no miss wants a new copy, so it needs a new key. Any other keeps the key, as
+    # one more guard.
+    wants_copy = message.request.on_unknown == "resend" or any(doubt.missed_at is None for doubt in doubts)
+    suffix = f"-{message.sending.doubt_count}" if doubts and wants_copy else ""
     suffix += key_suffix(message)
     # A key ages from its first use, even a refused one. After 12 h a new one leaves time for replays.
     renewals = int((now - refusals.first_at) // _KEY_RENEWED_AFTER) if refusals else 0
@@ -170,6 +188,7 @@ def without_replays(message: Message, lease: Lease) -> Message:
     """A replay must be the same bytes, so it cannot leave anybody out."""
     doubt = message.doubt_about(lease.send)
     message = message.with_doubt(doubt_schedule.without_key(doubt)) if doubt else message
+    message = message.with_sending(wait_until=None)
     return replace(message, reason=_ONE_LEFT_OUT) if message.sending.doubts else message
 
 

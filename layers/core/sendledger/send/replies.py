@@ -10,7 +10,7 @@ from sendledger.message.doubt_schedule import doubted, tried
 from sendledger.message.reasons import Reason
 from sendledger.message.recipients import leaving_out, why_no_to
 from sendledger.message.record import Lease, Message, Refusals
-from sendledger.message.times import MAX_BACKOFF, after, backoff
+from sendledger.message.times import MINUTE, after, backoff
 from sendledger.providers.answers import SendResult
 from sendledger.send.failover import Offer, free_at
 from sendledger.send.lease import (
@@ -68,16 +68,16 @@ def _refused_for_now(
     before = message.sending.refusals.get(provider) or Refusals(0, lease.send.at, 0)
     # An account takes a person to mend, so its waits start at half a minute.
     seconds = backoff(before.count + (5 if account else 1), message.token)
-    if result.outcome != "throttled":  # If it keeps failing it is down, and its trials set the pace.
+    if result.outcome != "throttled":  # If it keeps failing it is down, and its probes set the pace.
         seconds = min(seconds, _LONGEST_FAILURE_WAIT)
-    if result.retry_after is not None:
+    if result.retry_after is not None:  # A provider that is failing may be back sooner than it says.
         seconds = max(
-            1, min(result.retry_after, MAX_TTL_SECONDS if result.outcome == "throttled" else MAX_BACKOFF)
+            1, min(result.retry_after, MAX_TTL_SECONDS if result.outcome == "throttled" else 2 * MINUTE)
         )
     refusals = Refusals(before.count + 1, before.first_at, after(now, seconds))
     message = message.with_sending(refusals=message.sending.refusals | {provider: refusals})
     if lease.is_replay and (doubt := message.doubt_about(lease.send)):
-        message = message.with_doubt(doubt_schedule.after_replay(doubt, now, result.retry_after))
+        message = message.with_doubt(doubt_schedule.after_replay(message, doubt, now, result.retry_after))
     else:
         free = min((free_at(message, offer.provider) for offer in offers), default=refusals.until)
         message = message.with_sending(wait_until=max(free, now))

@@ -1,7 +1,7 @@
 """Claiming a message for a send call. A first send, a retry, a repeat and a replay all start here."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sendledger.infra.clock import Clock
@@ -11,14 +11,15 @@ from sendledger.message.next_action import rank
 from sendledger.message.reasons import Reason
 from sendledger.message.record import Doubt, Message
 from sendledger.message.settings import Settings
-from sendledger.message.times import MINUTE, after
+from sendledger.message.times import MINUTE, RECHECK, after
 from sendledger.providers.document import Providers
 from sendledger.providers.health.controls import Controls, ControlsView
 from sendledger.providers.pacing.calls import ProviderCalls, Turn
 from sendledger.providers.provider import Provider
 from sendledger.send import failover, lease
 from sendledger.send.attempt import Attempts, Claim
-from sendledger.send.failover import Offer, Wait
+from sendledger.send.decision import wait_for_resume
+from sendledger.send.failover import Go, Offer, Wait
 from sendledger.send.routing import offers_for, why_no_offer
 from sendledger.store import Store
 from sendledger.store.message_item import Stored
@@ -71,33 +72,47 @@ class Sender:
         offers = [offer for offer in offers if offer.provider not in message.sending.declined]
         if not offers:
             return lease.refuse(message, _ALL_DECLINED, now)
-        controls = self._health_if_it_matters(message, offers)
-        health_of = partial(controls.health, channel=message.request.channel)
-        choice = failover.choose(message, offers, health_of, now, trial=failover.may_be_trial(message))
+        new = failover.for_a_repeat(message, offers, now)
+        if not new:  # The replay's own schedule goes on.
+            return lease.wait(message, Wait(after(now, RECHECK)), now)
+        choice = self._choose(message, new)
         if isinstance(choice, Wait):
             return lease.wait(message, choice, now)
 
         turn = self._wait_for_turn(providers.by_name[choice.offer.provider], message)
         until = self.calls.deadline.lease_until
         leased = lease.lease_send(message, choice, new_token(), until, self.clock.now())
-        return Claim(leased, content, providers, turn, offers, choice if choice.is_trial else None)
+        return Claim(leased, content, providers, turn, new, choice)
 
     def replay(self, stored: Stored, doubt: Doubt, content: Content) -> Stored:
-        providers = self.providers()
-        turn = self._wait_for_turn(providers.by_name[doubt.send.provider], stored.message)
+        message, providers, offers = stored.message, self.providers(), [Offer(doubt.send.provider)]
+        choice = self._choose(message, offers)
+        if isinstance(choice, Wait):
+            choice = replace(choice, until=min(choice.until, after(self.clock.now(), RECHECK)))
+            return self.records.replace(stored, lease.wait(message, choice, self.clock.now(), doubt))
+        turn = self._wait_for_turn(providers.by_name[doubt.send.provider], message)
         until = self.calls.deadline.lease_until
-        leased = lease.lease_replay(stored.message, doubt, new_token(), until, self.clock.now())
-        return self._attempt(stored, Claim(leased, content, providers, turn))
+        leased = lease.lease_replay(message, doubt, new_token(), until, self.clock.now())
+        return self._attempt(stored, Claim(leased, content, providers, turn, offers, choice))
 
     def load_content(self, message: Message) -> Content | None:
         ref = message.retention.content
         return self.store.contents.get(ref, with_files=True) if ref else None
 
-    def _health_if_it_matters(self, message: Message, offers: Sequence[Offer]) -> ControlsView:
-        """The last read has it anyway. This one spares a lease, and a turn, at the wrong provider."""
-        controls, may_fail_over = self.controls, len(offers) > 1 and not self.calls.pace.caller_waits
-        matters = message.sending.down or may_fail_over or controls.last_seen.shows_trouble(self.clock.now())
-        return controls.get() if matters else ControlsView(None)
+    def _choose(self, message: Message, offers: Sequence[Offer]) -> Go | Wait:
+        """The last read shows the providers' health anyway. One now spares a lease at the wrong provider."""
+        may_fail_over, now = len(offers) > 1 and not self.calls.pace.caller_waits, self.clock.now()
+        matters = message.sending.attempts or message.sending.down or may_fail_over
+        controls = (
+            self.controls.get()
+            if matters or self.controls.last_seen.shows_trouble(now)
+            else ControlsView(None)
+        )
+        if message.request.channel == "sms" and "sms" in controls.paused:  # Else it would reserve in vain.
+            return wait_for_resume(message, now)
+        return failover.choose(
+            message, offers, partial(controls.standing, channel=message.request.channel), now
+        )
 
     def _wait_for_turn(self, provider: Provider, message: Message) -> Turn | None:
         return self.calls.wait_to_send(provider, rank(message), self.settings.send_timeout_seconds)

@@ -8,8 +8,17 @@ from typing import NamedTuple, cast
 
 from pydantic import TypeAdapter
 
-from sendledger.message.next_action import SEND_LANES, Action, Priority, Rank, lapses_at, next_action, rank
+from sendledger.message.next_action import (
+    Action,
+    Priority,
+    Rank,
+    actions,
+    lapses_at,
+    next_action,
+    rank,
+)
 from sendledger.message.record import Message
+from sendledger.message.stops import stop_reason
 from sendledger.store import format_1, format_2
 from sendledger.store.listing import list_partition, shard_of
 from sendledger.store.table import FORMAT, Item, Key, new_item, number, readable
@@ -17,7 +26,7 @@ from sendledger_contract.states import Channel, State
 
 DUE_SHARDS = 8
 MESSAGES = "MSG"
-PAUSED, _DOWN = "paused:", "down:"  # How the due hints of waiting rows begin.
+PAUSED, _DOWN, _SEARCH = "paused:", "down:", "search:"  # How the due hints of waiting rows begin.
 _RANKED = "|"  # Between a due hint and its rank.
 _RECORD = TypeAdapter(Message)
 
@@ -41,18 +50,28 @@ def state_group(state: State) -> str | None:
     return None if state == "delivered" else "underway" if state in ("sending", "accepted") else state
 
 
-def _due_hint(message: Message, action: Action) -> str:
-    """What the row will wait on, so that the drain can keep a slow provider from holding up the rest."""
+def wait_hint(message: Message) -> str | None:
+    """What it waits for, if that may end before it is due."""
     sending, channel = message.sending, message.request.channel
     if sending.paused and not message.ended:
         return PAUSED + channel
-    if sending.down and sending.wait_until and action.lane in SEND_LANES and not sending.stops:
-        return f"{_DOWN}{channel}:{','.join(sending.down)}"
+    if not sending.down or message.state not in ("queued", "unresolved"):
+        return None
+    calls = (one.kind == "send" or (one.doubt and one.doubt.send.replay_until) for one in actions(message))
+    return (
+        f"{_DOWN if any(calls) and not stop_reason(message) else _SEARCH}{channel}:{','.join(sending.down)}"
+    )
+
+
+def _due_hint(message: Message, action: Action) -> str:
+    """What the row will wait on, so that the drain can keep a slow provider from holding up the rest."""
+    if hint := wait_hint(message):
+        return hint
     if action.doubt:
         return action.doubt.send.provider
     if action.kind == "poll" and (copy := message.due_copy):
         return copy.provider
-    return message.request.pinned_provider or channel
+    return message.request.pinned_provider or message.request.channel
 
 
 def ranked_hint(hint: str, rank: Rank) -> str:
@@ -80,14 +99,17 @@ def split_hint(stored: str) -> tuple[str, Rank]:
 class Waiting(NamedTuple):
     channel: Channel
     down: tuple[str, ...]  # The providers that it waits for; none if it waits for a pause.
+    to_search: bool  # It needs only the provider's archive, and makes no send call.
 
 
 def waiting_for(hint: str) -> Waiting | None:
     """What a due hint says of a row whose wait may end before the row is due."""
-    if not hint.startswith((PAUSED, _DOWN)):
+    if not hint.startswith((PAUSED, _DOWN, _SEARCH)):
         return None
     channel, _, providers = split_hint(hint)[0].partition(":")[2].partition(":")
-    return Waiting(cast(Channel, channel), tuple(providers.split(",")) if providers else ())
+    return Waiting(
+        cast(Channel, channel), tuple(providers.split(",")) if providers else (), hint.startswith(_SEARCH)
+    )
 
 
 def to_item(stored: Stored, notable: bool) -> Item:

@@ -15,6 +15,7 @@ from sendledger_contract.states import State
 
 _WRITES_REMEMBERED = 4
 _READ_AT_ONCE = 50
+_MOST_COUNTED = 1000
 _CLAIM_LIFE = 30 * DAY  # Far longer than any search.
 # The id is free, or its record is past retention and only waiting for the table to delete it.
 _ID_IS_FREE = "attribute_not_exists(pk) OR #ttl <= :now"
@@ -114,6 +115,9 @@ class Messages:
         )
         rows = {row for name in names for row in newest(self._table, index, name, oldest, before, count)}
         return [(position, id_of(key)) for position, key in sorted(rows, reverse=True)[:count]]
+
+    def count_unresolved(self) -> int:
+        return len(newest(self._table, "state", "unresolved", "0", "~", _MOST_COUNTED))
 
     def made_since(self, at: float, limit: int, *, newest_first: bool = False) -> Iterator[Message]:
         """Reads records only as the caller gets to them."""

@@ -10,6 +10,7 @@ from sendledger.infra.messaging import Delayed, Queue
 from sendledger.infra.telemetry import Telemetry
 from sendledger.message.next_action import SEND_LANES, Lane, next_action
 from sendledger.message.record import Message
+from sendledger_contract.states import Channel
 
 WAKE_HORIZON = 95  # What is due later than this gets its wake-up from a later run of the drain.
 # Lambda cuts a chain of about 16 invocations. A tick, a half tick and a spread run may come before the first
@@ -43,6 +44,13 @@ class WakeUps:
         batch = [(id, at) for id, at, lane in rows if lane == "batch"][:_IDS_IN_A_BATCH_WAKE_UP]
         self._put(self.queue, [(id, at) for id, at, lane in rows if lane != "batch"], _IDS_IN_A_WAKE_UP)
         self._put(self.batch_queue, batch, _IDS_IN_A_BATCH_WAKE_UP)
+
+    def request_probe(self, provider: str, channel: Channel, seconds: int) -> None:
+        if self.hop < MAX_HOPS:
+            with self.telemetry.best_effort("wake-up"):
+                self.queue.put(
+                    [Delayed({"probe": provider, "channel": channel, "hop": self.hop + 1}, seconds)]
+                )
 
     def _put(self, queue: Queue, due: list[tuple[str, float]], size: int) -> None:
         now = self.clock.now()

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sendledger.infra.clock import Clock
 from sendledger.message.erase import without_erased
-from sendledger.message.fallback import apply_fallback
+from sendledger.message.fallback import apply_fallback, partner_id, stop_for_partner, stopped_by
 from sendledger.message.record import Message
 from sendledger.message.retention import apply_retention
 from sendledger.message.settings import Settings
@@ -38,7 +39,7 @@ class RecordWriter:
                 return stored
             message, fallback = before_save(changed, self.settings, now)
             try:
-                stored = self.messages.replace(stored, message, fallback)
+                before, stored = stored.message, self.messages.replace(stored, message, fallback)
             except Superseded as lost:
                 if lost.current is None or lost.current.message.token != message.token:
                     raise RecordGone from None
@@ -46,8 +47,19 @@ class RecordWriter:
                 continue
             if fallback:
                 self.wake_ups.request([fallback])
+            elif (id := partner_id(message)) and stop_for_partner(message) not in (
+                None,
+                stop_for_partner(before),
+            ):
+                self._stop_partner(id, message)
             return stored
         raise StoreBusy
+
+    def _stop_partner(self, id: str, message: Message) -> None:
+        """So that it ends now. If this fails, the read before its send call still stops it."""
+        with self.wake_ups.telemetry.best_effort("stopping the other of a pair", message_id=id):
+            if partner := self.messages.get(id, self.clock.now()):
+                self.change(partner, partial(stopped_by, message))
 
     def replace(self, stored: Stored, message: Message) -> Stored:
         """Stores `message`, unless another worker wrote first. Returns what then stands."""

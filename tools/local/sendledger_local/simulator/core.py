@@ -1,6 +1,7 @@
 """The simulator itself: it decides each call's fault and each copy's fate, and keeps the account."""
 
 import hashlib
+import math
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -29,7 +30,7 @@ from sendledger_local.simulator.records import (
     Recipient,
 )
 from sendledger_local.simulator.server import Trickle, serve
-from sendledger_local.simulator.service import Archive, Query, Refusal, View, credentials_in
+from sendledger_local.simulator.service import Archive, NoRecipient, Query, Refusal, View, credentials_in
 from sendledger_local.simulator.services import SERVICES, twilio_inbound
 
 SMS_SENDER = "+12025550100"
@@ -48,7 +49,10 @@ class _Planned:
 
     def meets(self, call: Call) -> bool:
         return (
-            self.kind in (call.kind, "any")
+            (
+                self.kind in (call.kind, "any")
+                or (self.kind, call.kind, self.times) == ("send", "probe", math.inf)
+            )
             and self.to in (call.to, *call.others, None)
             and self.provider in (call.provider, None)
             and self.account in (call.account, None)
@@ -112,7 +116,10 @@ class Simulator:
         times: int | None = 1,
         retry_after: float | str | None = None,
     ) -> None:
-        """Meets sends, unless `kind` or the fault says otherwise. With `times=None`, until `mend`."""
+        """Meets sends, unless `kind` or the fault says otherwise. With `times=None`, until `mend`.
+
+        That is an outage, so it meets probes too.
+        """
         kind = kind or ("read" if fault in ("no_plan", "not_found", "stale") else "send")
         count = float("inf") if times is None else times
         with self._lock:
@@ -203,6 +210,8 @@ class Simulator:
         call = Call(name, "send" if request.method == "POST" else "read", None, self.clock.now(), request)
         try:
             asked = SERVICES[name].understand(request, f"/{path}") if name in SERVICES else None
+        except NoRecipient:
+            asked = Query("probe", lambda view: SERVICES[name].refusal("refuse", call))
         except (LookupError, ValueError):
             return SERVICES[name].refusal("refuse", call)
         if asked is None:
@@ -210,6 +219,7 @@ class Simulator:
         call.account = self._account(call)
         if isinstance(asked, Draft):
             call.to, call.others, call.draft = asked.to, asked.addresses[1:], asked
+            call.kind = "probe" if SERVICES[name].is_sink(asked.to) else "send"
         else:
             known = self._archive(call).by_id
             about = [address for each in asked.ids if each in known for address in known[each].addresses]
@@ -325,12 +335,16 @@ class Simulator:
         skipped = service.skips_suppressed and len(call.blocked) < len(draft.addresses)
         if call.blocked and service.refuses_suppressed and not skipped:
             return service.refusal("suppressed", call)
+        is_probe = call.kind == "probe"
         # Ids repeat from run to run of a seeded soak, but not after a restart of the local stack.
-        digits = hashlib.sha256(f"{len(self.inbox)} {now} {draft.to}".encode()).hexdigest()[:32]
+        digits = hashlib.sha256(
+            f"{len(self.inbox)} {now} {draft.to}{draft.reference if is_probe else ''}".encode()
+        ).hexdigest()[:32]
         ids = service.new_ids(draft, digits)
         copy = Copy(**vars(draft), provider=call.provider, account=call.account, ids=ids, accepted_at=now)
-        copy.recipients = self._with_fates(copy, call)
-        self.inbox.append(copy)
+        if not is_probe:
+            copy.recipients = self._with_fates(copy, call)
+            self.inbox.append(copy)
         self._archive(call).add(copy, service.aliases(copy))
         for one in copy.recipients:
             spelling = one.typed if self._keeps_case(call) else ""

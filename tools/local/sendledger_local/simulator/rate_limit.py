@@ -15,7 +15,7 @@ class RateLimit:
     def admit(self, call: Call) -> tuple[bool, dict[str, str]]:
         """Whether the call is within the limit, and the headers that its answer carries."""
         # Resend counts every call together. The others count reads apart from sends.
-        counter = (call.account, call.provider == "resend" or call.kind == "send")
+        counter = (call.account, call.provider == "resend" or call.kind in ("send", "probe"))
         second = math.floor(call.at)
         with self._lock:
             counted, used = self._used.get(counter, (second, 0))

@@ -13,7 +13,7 @@ from sendledger_contract.states import Channel, RecipientRole
 DEFAULT_ACCOUNT = "default"
 
 AddressState = Literal["dead", "alive", "unknown"]
-CallKind = Literal["send", "read", "search", "feed", "account", "lift"]
+CallKind = Literal["send", "probe", "read", "search", "feed", "account", "lift"]
 
 # "before" and "after" are before and after the provider accepts the message.
 FaultKind = Literal[

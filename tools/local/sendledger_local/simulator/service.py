@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.header import decode_header, make_header
 from email.utils import getaddresses, parseaddr
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 from urllib.parse import parse_qsl
 
 import httpx
@@ -28,6 +28,7 @@ from sendledger_local.simulator.records import (
     Recipient,
 )
 
+T = TypeVar("T")
 Refusal = Literal[
     "error", "rate_limit", "revoked_key", "no_credit", "no_plan", "refuse", "suppressed", "key_conflict"
 ]
@@ -142,7 +143,12 @@ class Query:
     to: str | None = None
 
 
+class NoRecipient(ValueError):
+    """A send that names nobody, which every provider refuses."""
+
+
 class Service(ABC):
+    sink: ClassVar[str | None] = None  # The end of each address at which it accepts mail and delivers none.
     credentials: ClassVar[dict[str, str]]  # Its entry in a providers document.
     credential_header: ClassVar[str] = "Authorization"
     refuses_suppressed: ClassVar[bool] = True
@@ -168,6 +174,9 @@ class Service(ABC):
     @abstractmethod
     def refusal(self, why: Refusal, call: Call) -> httpx.Response:
         """Like real providers, these quote the recipient where they can."""
+
+    def is_sink(self, address: str) -> bool:
+        return self.sink is not None and address.endswith(self.sink)
 
     def aliases(self, copy: Copy) -> tuple[str, ...]:
         """Other ids by which a copy can be read."""
@@ -223,9 +232,15 @@ def addressed(to: Sequence[str], cc: Sequence[str] = (), bcc: Sequence[str] = ()
         for role, mailboxes in by_role.items()
         for name, address in getaddresses(list(filter(None, mailboxes)))
     )
-    first = addressees[0]
+    first = recipient(addressees)[0]
     require(first.role == "to" and all(one.address for one in addressees), "Not a list of recipients")
     return {"channel": "email", "to": first.address.lower(), "to_name": first.name, "addressees": addressees}
+
+
+def recipient(given: T | None) -> T:
+    if not given:
+        raise NoRecipient
+    return given
 
 
 def require(rule_holds: object, rule: str) -> None:

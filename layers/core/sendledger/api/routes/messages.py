@@ -72,8 +72,14 @@ def get_subjects(call: Call) -> Answer:
 
 @operations.add("POST /v1/messages/{id}/cancel", "sender", returns=responses.Message)
 def cancel_message(call: Call) -> Answer:
-    """Cancel a queued message."""
+    """Cancel a queued message, and its fallback."""
     return _answer(call, actions.cancel(call, _named(call)))
+
+
+@operations.add("DELETE /v1/messages/{id}/fallback", "sender", returns=responses.Message)
+def cancel_fallback(call: Call) -> Answer:
+    """Drop a message's fallback, as when its code has been used."""
+    return _answer(call, actions.cancel_fallback(call, _named(call)))
 
 
 @operations.add("POST /v1/messages/{id}/dismiss", returns=responses.Message)

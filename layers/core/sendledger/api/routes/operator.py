@@ -5,18 +5,18 @@ from datetime import timedelta
 from importlib.resources import files
 
 from sendledger.api.operation import Answer, Call, Operations
-from sendledger.api.queries import PageQuery, UsageQuery
+from sendledger.api.queries import PageQuery, PauseQuery, ResumeQuery, UsageQuery
 from sendledger.api.views import moment, optional_moment
 from sendledger.drain.run import request_run
 from sendledger.events.usage_rules import ALL, COST, TOTAL, group_key
 from sendledger.operate.health import check_health
 from sendledger.operate.rebuild import Rebuilder
 from sendledger.operate.status import last_finished_run, notices
-from sendledger.providers.health.controls import ControlsView
+from sendledger.providers.health.controls import ControlsView, Pause
 from sendledger_contract import responses
 from sendledger_contract.errors import Problem
-from sendledger_contract.requests import RebuildRequest
-from sendledger_contract.states import CHANNELS, STATES
+from sendledger_contract.requests import PauseRequest, RebuildRequest
+from sendledger_contract.states import CHANNELS, STATES, Channel
 
 operations = Operations()
 RunPage = responses.Page[responses.DrainRun]
@@ -44,33 +44,47 @@ def get_runs(call: Call) -> Answer:
 
 
 def _pauses(controls: ControlsView) -> Answer:
-    return Answer(responses.Pauses(email="email" in controls.paused, sms="sms" in controls.paused))
+    items = [responses.Pause(**vars(one) | {"since": optional_moment(one.since)}) for one in controls.pauses]
+    return Answer(
+        responses.Pauses(email="email" in controls.paused, sms="sms" in controls.paused, items=items)
+    )
 
 
-def _set_paused(call: Call, paused: bool) -> ControlsView:
+def _channels(call: Call) -> list[Channel]:
     channels = [channel for channel in CHANNELS if call.path["channel"] in (channel, "all")]
     if not channels:
         raise Problem("invalid_field", "The channel is email, sms or all.", "channel")
-    with call.history.change("pause" if paused else "resume", channel=call.path["channel"]):
-        return call.store.controls.set_paused(channels, paused, call.now())
+    return channels
 
 
 @operations.add("GET /v1/pauses", "support", returns=responses.Pauses)
 def get_pauses(call: Call) -> Answer:
-    """See which channels are paused."""
+    """See what is paused, since when, by whom and why."""
     return _pauses(call.store.controls.get())
 
 
-@operations.add("PUT /v1/pauses/{channel}", returns=responses.Pauses)
+@operations.add("PUT /v1/pauses/{channel}", returns=responses.Pauses, query=PauseQuery, body=PauseRequest)
 def pause(call: Call) -> Answer:
-    """Stop sending. Messages stay queued, and polling goes on."""
-    return _pauses(_set_paused(call, True))
+    """Stop sending, or take one provider out of use. Messages wait or fail over, and polling goes on."""
+    query, channels = call.query(PauseQuery), _channels(call)
+    reason = call.body(PauseRequest, optional=True).reason or query.reason
+    if query.provider is not None:
+        entry = call.runtime.providers().by_name.get(query.provider)
+        channels = [one for one in channels if entry and one in entry.abilities.channels]
+        if not channels:
+            detail = f"The providers document has no provider named {query.provider} for this channel."
+            raise Problem("unknown_provider", detail, "provider")
+    pauses = [Pause(one, query.provider, call.now(), call.history.actor, reason) for one in channels]
+    with call.history.change("pause", channel=call.path["channel"], provider=query.provider):
+        return _pauses(call.store.controls.pause(pauses, call.now()))
 
 
-@operations.add("DELETE /v1/pauses/{channel}", returns=responses.Pauses)
+@operations.add("DELETE /v1/pauses/{channel}", returns=responses.Pauses, query=ResumeQuery)
 def resume(call: Call) -> Answer:
-    """Start sending again."""
-    controls = _set_paused(call, False)
+    """End a channel's pause or, with `provider`, that provider's."""
+    provider, channels = call.query(ResumeQuery).provider, _channels(call)
+    with call.history.change("resume", channel=call.path["channel"], provider=provider):
+        controls = call.store.controls.resume((Pause(one, provider) for one in channels), call.now())
     with call.runtime.telemetry.best_effort("starting a run"):
         request_run(call.runtime.run_queue)
     return _pauses(controls)
@@ -120,6 +134,7 @@ def get_status(call: Call) -> Answer:
         responses.Status(
             ok=not found,
             notices=found,
+            in_doubt=call.store.messages.count_unresolved(),
             now=moment(now),
             last_run_at=moment(last_run.started_at) if last_run else None,
             record_retention_days=settings.record_retention_days,

@@ -6,7 +6,7 @@ from sendledger.api.operation import Answer, Call, Operations
 from sendledger.api.queries import TemplatePageQuery, TemplateQuery
 from sendledger.api.views import moment
 from sendledger.send.routing import check_way_to_unsubscribe
-from sendledger.send.sms_guards import destination_fault
+from sendledger.send.sms_guards import destination_refusal
 from sendledger.suppression.unsubscribe_links import with_link, with_link_variable
 from sendledger.templates import publishing
 from sendledger.templates.render import find_template, render, source_of
@@ -98,8 +98,8 @@ def preview_template(call: Call) -> Answer:
     stored, renderer = call.store.templates, call.runtime.renderer
     template = find_template(stored, _name(call), request.template_version, request.locale, NotFound)
     to = None if request.to is None else parse_recipient(request.to, "to", template.channel)
-    if to and to.channel == "sms" and (fault := destination_fault(call.runtime.settings, to)):
-        raise fault
+    if to and to.channel == "sms" and (why := destination_refusal(call.runtime.settings, to)):
+        raise Problem(why.code, why.detail, "to")
     link = call.delivery.preparer.links.sample() if request.topic and template.channel == "email" else None
     variables, deadline = with_link_variable(request.variables, link), call.delivery.deadline
     rendered = render(stored, renderer, template, variables, request.locale, request.timezone, deadline)

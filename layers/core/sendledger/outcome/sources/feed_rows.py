@@ -3,8 +3,8 @@
 from sendledger.message.copies import Copy
 from sendledger.message.recipients import place_of, places_in
 from sendledger.message.record import Message
+from sendledger.message.verdicts import could_add
 from sendledger.outcome.learn import ask_for_read
-from sendledger.outcome.verdicts import could_add
 from sendledger.providers.answers import FeedRow
 
 _CLOCK_SKEW = 5  # Seconds by which a provider may list an address after it told us why.

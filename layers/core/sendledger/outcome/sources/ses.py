@@ -9,11 +9,13 @@ from typing import Any
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.message.copies import Report
+from sendledger.message.doubt_schedule import heard_of_probe
 from sendledger.message.record import Message, Send
 from sendledger.message.times import after
 from sendledger.outcome.learn import accept, ask_for_read
 from sendledger.outcome.recorder import Outcomes
 from sendledger.providers.document import Providers
+from sendledger.providers.provider import PROBE_PREFIX
 from sendledger.providers.vendors.ses_reports import EVENTS_OPTION, SesNotice, from_detail, from_queue
 from sendledger.store import Store
 from sendledger.store.message_item import Stored
@@ -46,6 +48,9 @@ class SesEvents:
             self._record(named[0], [one.report for one in named])
 
     def _record(self, pushed: SesNotice, said: list[Report]) -> None:
+        if pushed.reference.startswith(PROBE_PREFIX):
+            self._record_probe(pushed)
+            return
         stored = self._find(pushed.reference)
         if stored is None:
             self.telemetry.info("event for no known message")
@@ -62,6 +67,12 @@ class SesEvents:
             said = [replace(one, kind="pending") if one in vague else one for one in said]
             needs_name = any(one.kind not in ("pending", "delivered") for one in vague)
             self.outcomes.record_reports(stored, copy, said, partial(_heard, pushed, needs_name))
+
+    def _record_probe(self, pushed: SesNotice) -> None:
+        id = pushed.reference.removeprefix(PROBE_PREFIX)
+        if MESSAGE_ID.fullmatch(id) and (stored := self.store.messages.get(id, self.clock.now())):
+            with suppress(RecordGone):
+                self.records.change(stored, lambda m, now: heard_of_probe(m, pushed.sent_at or 0, now))
 
     def _find(self, reference: str) -> Stored | None:
         id = reference.rpartition("-")[0]

@@ -1,55 +1,98 @@
 """One item that every send call reads: the pauses, and each provider's health."""
 
-import json
-from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from sendledger.message.times import MINUTE, RECHECK
-from sendledger.providers.health.rules import Health
+from sendledger.providers.health.rules import Health, Standing
 from sendledger.store.message_item import waiting_for
 from sendledger.store.table import FORMAT, ConditionFailed, Item, Table, number, text
 from sendledger_contract.states import CHANNELS, Channel
 
 CONTROLS_KEY = ("CONTROLS", "CONTROLS")
-_HEALTH = "health:"
+_HEALTH, _PAUSE = "health:", "pause:"
 _TRIES = 4
 
 
-def _attribute(provider: str, channel: Channel) -> str:
-    return f"{_HEALTH}{provider}:{channel}"
+@dataclass(frozen=True)
+class Pause:
+    channel: Channel
+    provider: str | None = None  # With none, it holds the whole channel.
+    since: float | None = None  # Unknown for a pause from format 2, as is the rest.
+    by: str | None = None
+    reason: str | None = None
+
+
+_HEALTH_JSON, _PAUSE_JSON = TypeAdapter(Health), TypeAdapter(Pause)
 
 
 def _health(stored: str | None) -> Health:
-    fields = json.loads(stored or "{}")
-    return Health(**fields | {"doubted": tuple(fields.get("doubted", ()))})
+    return _HEALTH_JSON.validate_json(stored) if stored else Health()
 
 
 class ControlsView:
     def __init__(self, item: Item | None) -> None:
         self.item = item or {}
-        self.paused = frozenset(channel for channel in CHANNELS if number(self.item, f"paused:{channel}"))
+
+    @cached_property
+    def pauses(self) -> list[Pause]:
+        from_format_2 = [Pause(channel) for channel in CHANNELS if number(self.item, f"paused:{channel}")]
+        stored = (self.item[name]["S"] for name in sorted(self.item) if name.startswith(_PAUSE))
+        return [*from_format_2, *map(_PAUSE_JSON.validate_json, stored)]
+
+    @property
+    def paused(self) -> frozenset[Channel]:
+        return frozenset(one.channel for one in self.pauses if one.provider is None)
+
+    @property
+    def routes(self) -> str | None:
+        """The providers in each `via`, when messages that wait were last looked at."""
+        return text(self.item, "routes")
+
+    @property
+    def has_failures(self) -> bool:
+        return any(one.failures for one in self._healths())
+
+    def holds(self, provider: str, channel: Channel) -> bool:
+        """Whether a pause keeps this provider out of use."""
+        return any(one.channel == channel and one.provider in (None, provider) for one in self.pauses)
 
     def health(self, provider: str, channel: Channel) -> Health:
-        return _health(text(self.item, _attribute(provider, channel)))
+        return _health(text(self.item, f"{_HEALTH}{provider}:{channel}"))
+
+    def standing(self, provider: str, channel: Channel) -> Standing:
+        paused = any((one.channel, one.provider) == (channel, provider) for one in self.pauses)
+        return Standing(self.health(provider, channel), paused)
 
     def shows_trouble(self, now: float) -> bool:
         """Whether a message might not go by the first provider that can carry it."""
-        return any(one.down or now < one.avoid_until for one in self._healths())
-
-    def _healths(self) -> list[Health]:
-        return [_health(text(self.item, name)) for name in self.item if name.startswith(_HEALTH)]
+        return bool(self.pauses) or any(one.down or now < one.avoid_until for one in self._healths())
 
     def messages_may_be_waiting(self, now: float) -> bool:
         """Whether any row could be waiting for a pause or an outage that may end before the row is due."""
         recently = now < number(self.item, "switched_at") + RECHECK + MINUTE
-        return recently or any(one.down for one in self._healths())
+        return (
+            recently or any(one.provider for one in self.pauses) or any(one.down for one in self._healths())
+        )
 
     def wait_is_over(self, hint: str) -> bool:
         """Whether a due row with this hint waits for a pause or an outage that has ended."""
         wait = waiting_for(hint)
-        if wait is None or wait.channel in self.paused:
+        if wait is None or (wait.channel in self.paused and not wait.to_search):
             return False
-        return not wait.down or not all(self.health(provider, wait.channel).down for provider in wait.down)
+        healths = {name: self.health(name, wait.channel) for name in wait.down}
+        if wait.to_search:
+            return any(one.answers or not one.down for one in healths.values())
+        return not healths or any(
+            not (one.down or self.holds(name, wait.channel)) for name, one in healths.items()
+        )
+
+    def _healths(self) -> list[Health]:
+        return [_health(text(self.item, name)) for name in self.item if name.startswith(_HEALTH)]
 
 
 class Controls:
@@ -64,12 +107,21 @@ class Controls:
         self.last_seen = view = ControlsView(item)
         return view
 
-    def set_paused(self, channels: Iterable[Channel], paused: bool, now: float) -> ControlsView:
-        names = {str(channel): f"paused:{channel}" for channel in channels}
-        update = "SET #format = :format, switched_at = :now"
-        update += "".join(f", #{alias} = :paused" for alias in names)
-        values = {"paused": int(paused), "now": now, "format": FORMAT}
-        return ControlsView(self._table.update(CONTROLS_KEY, update, values, names | {"format": "format"}))
+    def pause(self, pauses: Iterable[Pause], now: float) -> ControlsView:
+        pauses = list(pauses)
+        stored = {
+            _pause_name(one): _PAUSE_JSON.dump_json(one, exclude_defaults=True).decode() for one in pauses
+        }
+        return self._update(stored | {"switched_at": now}, remove=_format_2_names(pauses))
+
+    def resume(self, pauses: Iterable[Pause], now: float) -> ControlsView:
+        pauses = list(pauses)
+        return self._update(
+            {"switched_at": now}, remove=[*map(_pause_name, pauses), *_format_2_names(pauses)]
+        )
+
+    def set_routes(self, routes: str) -> None:
+        self._update({"routes": routes})
 
     def change_health(
         self,
@@ -78,26 +130,43 @@ class Controls:
         channel: Channel,
         rule: Callable[[Health], Health | None],
         now: float,
-    ) -> bool:
-        """Applies the rule to the health in `view`, or to a newer one. Says whether that changed it."""
-        attribute = _attribute(provider, channel)
-        stored = text(view.item, attribute)
+    ) -> Health | None:
+        """Applies the rule to the health in `view`, or to a newer one. Gives the result, if it differs."""
+        name = f"{_HEALTH}{provider}:{channel}"
+        stored = text(view.item, name)
         for _ in range(_TRIES):
             old = _health(stored)
             new = rule(old)
             if new is None or new == old:
-                return False
-            written = json.dumps({k: v for k, v in asdict(new).items() if v}, separators=(",", ":"))
-            values = {"new": written, "format": FORMAT} | ({"old": stored} if stored else {})
-            update = "SET #health = :new, #format = :format"
-            if old.down and not new.down:
-                update, values["now"] = f"{update}, switched_at = :now", now
-            condition = "#health = :old" if stored else "attribute_not_exists(#health)"
+                return None
+            changes: dict[str, Any] = {name: _HEALTH_JSON.dump_json(new, exclude_defaults=True).decode()}
             try:
-                self._table.update(
-                    CONTROLS_KEY, update, values, {"health": attribute, "format": "format"}, condition
+                self._update(
+                    changes | ({"switched_at": now} if old.down and not new.down else {}), was=(stored,)
                 )
-                return True
+                return new
             except ConditionFailed as failed:
-                stored = text(failed.item or {}, attribute)
-        return False
+                stored = text(failed.item or {}, name)
+        return None
+
+    def _update(
+        self, changes: Mapping[str, Any], remove: Iterable[str] = (), was: tuple[str | None] | None = None
+    ) -> ControlsView:
+        """`was` holds what the first of the changes must replace."""
+        changes = {**changes, "format": FORMAT}
+        names = {f"n{place}": name for place, name in enumerate([*changes, *remove])}
+        values = dict(zip(names, changes.values(), strict=False))
+        update = "SET " + ", ".join(f"#{alias} = :{alias}" for alias in values)
+        if removed := [f"#{alias}" for alias in names if alias not in values]:
+            update += " REMOVE " + ", ".join(removed)
+        condition = was and ("#n0 = :was" if was[0] else "attribute_not_exists(#n0)")
+        values |= {"was": was[0]} if was and was[0] else {}
+        return self.view_of(self._table.update(CONTROLS_KEY, update, values, names, condition))
+
+
+def _pause_name(pause: Pause) -> str:
+    return f"{_PAUSE}{pause.channel}:{pause.provider or ''}"
+
+
+def _format_2_names(pauses: Iterable[Pause]) -> list[str]:
+    return [f"paused:{one.channel}" for one in pauses if one.provider is None]

@@ -96,6 +96,7 @@ class Postmark(Adapter[PostmarkConfig]):
         read_rate=10,
         searchable=frozenset({"email"}),
         features=frozenset({"reply_to", "headers", "attachments"}),
+        sink="test@blackhole.postmarkapp.com",
         email_price_usd=0.0015,
     )
 

@@ -109,6 +109,7 @@ class Resend(Adapter[KeyConfig]):
         searchable=frozenset({"email"}),
         sweeps=frozenset({"email"}),
         features=frozenset({"reply_to", "headers", "attachments"}),
+        sink="delivered@resend.dev",
         email_price_usd=0.0004,
     )
 

@@ -94,6 +94,7 @@ class SendGrid(Adapter[KeyConfig]):
         searchable=frozenset({"email"}),
         sweeps=frozenset({"email"}),
         features=frozenset({"reply_to", "headers", "attachments"}),
+        sink="probe@sink.sendgrid.net",
         email_price_usd=0.0004,
     )
 

@@ -85,6 +85,7 @@ class Ses(Adapter[SesConfig]):
         read_rate=1,
         scarce_reads=True,
         features=frozenset({"reply_to", "headers", "attachments"}),
+        sink="success@simulator.amazonses.com",
         email_price_usd=0.00017,  # With Virtual Deliverability Manager.
     )
 

@@ -7,7 +7,16 @@ import httpx
 
 from sendledger_contract.segments import count_segments
 from sendledger_local.simulator.records import Call, Copy, Draft
-from sendledger_local.simulator.service import Query, Refusal, Service, View, addressed, attachment, timestamp
+from sendledger_local.simulator.service import (
+    Query,
+    Refusal,
+    Service,
+    View,
+    addressed,
+    attachment,
+    recipient,
+    timestamp,
+)
 
 _EVENTS_PAGE = 3  # For each recipient. Small, so that paging is in everyday use.
 _EMAIL_WORDS = {
@@ -86,6 +95,7 @@ class Infrai(Service):
 
 def _draft(channel: str, request: httpx.Request) -> Draft:
     body = json.loads(request.content)
+    recipient(body.get("to"))
     key = request.headers.get("Idempotency-Key") or body.get("idempotency_key")
     if channel == "sms":
         return Draft(

@@ -50,6 +50,7 @@ _REFUSALS: dict[Refusal, tuple[int, int, str]] = {
 
 
 class Postmark(Service):
+    sink = "@blackhole.postmarkapp.com"
     credentials: ClassVar = {"api_key": "postmark-simulated"}
     credential_header = "X-Postmark-Server-Token"
     skips_suppressed = True

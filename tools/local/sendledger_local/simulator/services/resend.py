@@ -50,6 +50,7 @@ _REFUSALS: dict[Refusal, tuple[int, str, str]] = {
 
 
 class Resend(Service):
+    sink = "delivered@resend.dev"
     credentials: ClassVar = {"api_key": "re_simulated"}
     refuses_suppressed = False
     fails_as_a_whole = True

@@ -57,6 +57,7 @@ _REFUSALS: dict[Refusal, tuple[int, str]] = {
 
 
 class SendGrid(Service):
+    sink = "@sink.sendgrid.net"
     credentials: ClassVar = {"api_key": "SG.simulated"}
     refuses_suppressed = False
     in_feed = ("hard_bounce", "complained")

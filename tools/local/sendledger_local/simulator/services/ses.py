@@ -41,6 +41,7 @@ _REFUSALS: dict[Refusal, tuple[int, str, str]] = {
 
 
 class Ses(Service):
+    sink = "success@simulator.amazonses.com"
     credentials: ClassVar = {
         "region": "us-east-1",
         "access_key_id": "SIMULATEDKEYID",

@@ -11,7 +11,7 @@ import httpx
 
 from sendledger_contract.segments import count_segments
 from sendledger_local.simulator.records import Call, CallKind, Copy, Draft, InboundText
-from sendledger_local.simulator.service import Query, Refusal, Service, View, form
+from sendledger_local.simulator.service import Query, Refusal, Service, View, form, recipient
 
 _ACCOUNT_SID = "AC" + "0" * 32
 _STATES = {
@@ -68,7 +68,7 @@ class Twilio(Service):
 def _draft(fields: dict[str, str]) -> Draft:
     return Draft(
         channel="sms",
-        to=fields["To"],
+        to=recipient(fields.get("To")),
         sender=fields.get("From") or fields["MessagingServiceSid"],
         text=fields["Body"],
         validity_seconds=int(fields.get("ValidityPeriod", 36_000)),

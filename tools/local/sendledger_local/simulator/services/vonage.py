@@ -9,7 +9,7 @@ import httpx
 from sendledger.message.times import DAY
 from sendledger_contract.segments import count_segments, is_gsm
 from sendledger_local.simulator.records import Call, Copy, Draft
-from sendledger_local.simulator.service import Query, Refusal, Service, View, form, timestamp
+from sendledger_local.simulator.service import Query, Refusal, Service, View, form, recipient, timestamp
 
 _STOPS_WAITING = 3 * DAY  # With no receipt by then, Vonage writes `expired` itself.
 _PAGE = 1000
@@ -69,7 +69,7 @@ class Vonage(Service):
 
     def refusal(self, why: Refusal, call: Call) -> httpx.Response:
         status, http_status, words = _REFUSALS[why]
-        if call.kind == "send":
+        if call.kind in ("send", "probe"):
             return _sent([{"status": status, "error-text": words.format(to=call.to)}])
         return httpx.Response(http_status, json={"title": words.format(to=call.to)})
 
@@ -80,7 +80,7 @@ def _draft(fields: dict[str, str]) -> Draft:
         text = "".join(character if is_gsm(character) else "?" for character in text)
     return Draft(
         channel="sms",
-        to=f"+{fields['to']}",
+        to=f"+{recipient(fields.get('to'))}",
         sender=fields["from"],
         text=text,
         reference=fields.get("client-ref"),

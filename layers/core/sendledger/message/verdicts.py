@@ -41,6 +41,7 @@ _UNSENT_STATES: dict[ReasonCode, State] = {
     "provider_suppressed": "suppressed",
     "recipient_not_allowed": "rejected",
     "erased": "cancelled",
+    "fallback_started": "cancelled",
 }
 _MAYBE_SENT = Reason("send_unresolved", "They were left out after a send that may have reached them.")
 

@@ -1,0 +1,56 @@
+"""A run's part in ending an outage: probe the provider, let one message try it, and then free the rest."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from sendledger.infra.clock import Clock
+from sendledger.infra.parallel import in_parallel
+from sendledger.providers.document import Providers
+from sendledger.providers.health.controls import ControlsView
+from sendledger.providers.health.keeper import ProviderHealth
+from sendledger.send.failover import last_failed_at
+from sendledger.store.due import DueRow
+from sendledger.store.message_item import waiting_for
+from sendledger.store.messages import Messages
+from sendledger_contract.states import CHANNELS, Channel
+
+_CANDIDATES = 20
+_Route = tuple[str, Channel]
+
+
+@dataclass(frozen=True)
+class Outages:
+    providers: Callable[[], Providers]
+    health: ProviderHealth
+    messages: Messages
+    clock: Clock
+
+    def find_out(
+        self, waiting: Sequence[DueRow], controls: ControlsView, free: Callable[[list[DueRow]], None]
+    ) -> None:
+        """`free` ends the wait of these rows, and does their work."""
+        rows: dict[_Route, list[DueRow]] = defaultdict(list)
+        for row in sorted(waiting, key=lambda row: row.at):
+            if wait := waiting_for(row.hint):
+                for provider in wait.down:
+                    rows[provider, wait.channel].append(row)
+        # Also those outside `via`: a message may be pinned to one, or in doubt there.
+        routes = ((name, channel) for name in self.providers().by_name for channel in CHANNELS)
+        failing = [route for route in routes if controls.health(*route).failures]
+
+        def attend(route: _Route) -> None:
+            self.health.probe_if_due(controls, *route, mail_waits=bool(rows[route]))
+            senders = [row for row in rows[route] if (wait := waiting_for(row.hint)) and not wait.to_search]
+            if senders and not controls.holds(*route):
+                health = self.health.controls.get().health(*route)
+                if health.trial_is_due(self.clock.now(), mail_waits=True):
+                    free(self._best_trial(senders[:_CANDIDATES]))
+
+        in_parallel(attend, failing, len(failing))
+
+    def _best_trial(self, rows: list[DueRow]) -> list[DueRow]:
+        """One that may be sent again. Those that failed lately go last, in case the fault is their own."""
+        messages = [stored.message for stored in self.messages.get_many(row.id for row in rows).values()]
+        messages.sort(key=lambda one: (one.request.on_unknown == "hold", last_failed_at(one), one.position))
+        return [row for row in rows if messages and row.id == messages[0].id]
