@@ -50,6 +50,7 @@ def test_a_new_stack_takes_over_what_a_deleted_one_retained(cloud):
 
     assert cloud.client("s3").head_bucket(Bucket=old.outputs["BucketName"])
     with new.signed() as api:
-        assert body(api.get("/v1/pauses")) == {"email": True, "sms": True}
+        paused = body(api.get("/v1/pauses"))
+        assert (paused["email"], paused["sms"], len(paused["items"])) == (True, True, 2)
         assert send_email(api, "ada@example.com", KEY)["created_at"] == message["created_at"]
         assert body(api.get("/v1/suppressions?address=bob@example.com"))["items"]

@@ -75,10 +75,12 @@ def test_every_route_has_the_permissions_that_it_needs(api):
     assert body(api.post("/v1/templates/code/preview", json={"variables": {"code": 7}}))["text"] == "Code 7"
     body(api.delete("/v1/templates/code"), 204)
 
-    assert body(api.put("/v1/pauses/sms")) == body(api.get("/v1/pauses")) == {"email": False, "sms": True}
+    paused = body(api.put("/v1/pauses/sms"))
+    assert paused == body(api.get("/v1/pauses"))
+    assert (paused["email"], paused["sms"], len(paused["items"])) == (False, True, 1)
     notices = body(api.get("/v1/status"))["notices"]
     assert [each["channel"] for each in notices if each["kind"] == "paused"] == ["sms"]
-    assert body(api.delete("/v1/pauses/sms")) == {"email": False, "sms": False}
+    assert body(api.delete("/v1/pauses/sms")) == {"email": False, "sms": False, "items": []}
 
     body(api.post("/v1/drain"), 202)
     assert eventually(

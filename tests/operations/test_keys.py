@@ -15,6 +15,7 @@ ALLOWED = {
         "POST /v1/messages/batch",
         "GET /v1/messages/{id}",
         "POST /v1/messages/{id}/cancel",
+        "DELETE /v1/messages/{id}/fallback",
         "GET /v1/roles/sender",
         "GET /v1/openapi.json",
     },

@@ -28,7 +28,7 @@ def notices(service):
 def test_a_working_stack_has_no_notice_and_asking_is_cheap(service):
     service.aws_calls.clear()
     assert notices(service) == []
-    assert service.aws_calls == {"GetItem": 1, "Query": 2}
+    assert service.aws_calls == {"GetItem": 1, "Query": 2 + 4}  # The count in doubt reads four shards.
 
 
 def test_a_drain_that_has_stopped_is_told_from_one_that_runs(service):

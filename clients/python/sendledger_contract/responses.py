@@ -84,6 +84,7 @@ class Message(View):
     resends: list[str] = Field([], description="The messages that are resends of this one, oldest first.")
     needs_attention: bool = Field(False, description="In doubt, and neither sent again nor dismissed.")
     can_cancel: bool = False
+    can_cancel_fallback: bool = Field(False, description="It has a fallback that has not started.")
     can_resend: bool = False
     has_content: bool = Field(False, description="Its content is still stored, and is not sensitive.")
     cost_usd: float = Field(0, description="The provider's estimated charge, with each copy in doubt.")

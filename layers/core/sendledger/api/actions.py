@@ -75,6 +75,8 @@ def cancel_fallback(call: Call, stored: Stored) -> Message:
             message, second = _canceller(call).cancel_fallback(stored)
             if second and second.state not in NEVER_SENT:
                 recording.outcome = "requested" if "cancelled" in second.sending.stops else None
+            elif message.version == stored.message.version:
+                recording.outcome = None
     if second and second.state not in NEVER_SENT:
         raise Conflict("not_cancellable", f"Its fallback is {second.state}.")
     return message

@@ -119,7 +119,9 @@ class ResendQuery(Query):
 
 
 class ResumeQuery(Query):
-    provider: str | None = Field(None, max_length=100, description="Only this provider, by its entry's name.")
+    provider: str | None = Field(
+        None, min_length=1, max_length=100, description="Only this provider, by its entry's name."
+    )
 
 
 class PauseQuery(ResumeQuery):

@@ -68,6 +68,7 @@ def message_view(message: Message, now: float, unsent_resends: Set[str] = frozen
         resends=list(message.resends),
         needs_attention=attention.needs_attention(message, unsent_resends),
         can_cancel=message.state == "queued",
+        can_cancel_fallback=bool(fallback and fallback.draft),
         can_resend=message.ended and has_content,
         has_content=has_content,
         cost_usd=message.cost / 1_000_000,

@@ -57,6 +57,11 @@ def _channels(call: Call) -> list[Channel]:
     return channels
 
 
+def _unknown_provider(name: str) -> Problem:
+    detail = f"The providers document has no provider named {name} for this channel."
+    return Problem("unknown_provider", detail, "provider")
+
+
 @operations.add("GET /v1/pauses", "support", returns=responses.Pauses)
 def get_pauses(call: Call) -> Answer:
     """See what is paused, since when, by whom and why."""
@@ -72,8 +77,7 @@ def pause(call: Call) -> Answer:
         entry = call.runtime.providers().by_name.get(query.provider)
         channels = [one for one in channels if entry and one in entry.abilities.channels]
         if not channels:
-            detail = f"The providers document has no provider named {query.provider} for this channel."
-            raise Problem("unknown_provider", detail, "provider")
+            raise _unknown_provider(query.provider)
     pauses = [Pause(one, query.provider, call.now(), call.history.actor, reason) for one in channels]
     with call.history.change("pause", channel=call.path["channel"], provider=query.provider):
         return _pauses(call.store.controls.pause(pauses, call.now()))
@@ -83,6 +87,10 @@ def pause(call: Call) -> Answer:
 def resume(call: Call) -> Answer:
     """End a channel's pause or, with `provider`, that provider's."""
     provider, channels = call.query(ResumeQuery).provider, _channels(call)
+    # One that has left the document may still have a pause to end.
+    is_gone = provider and provider not in call.runtime.providers().by_name
+    if provider and is_gone and all(one.provider != provider for one in call.store.controls.get().pauses):
+        raise _unknown_provider(provider)
     with call.history.change("resume", channel=call.path["channel"], provider=provider):
         controls = call.store.controls.resume((Pause(one, provider) for one in channels), call.now())
     with call.runtime.telemetry.best_effort("starting a run"):
