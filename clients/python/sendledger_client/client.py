@@ -56,6 +56,8 @@ class Client(BlockingRoutes):
     get = blocking(Routes.get)
     content = blocking(Routes.content)
     cancel = blocking(Routes.cancel)
+    cancel_fallback = blocking(Routes.cancel_fallback)
+    send_anyway = blocking(Routes.send_anyway)
     wait = blocking(Routes.wait)
     messages = blocking_iterator(Routes.messages)
     messages_page = blocking(Routes.messages_page)

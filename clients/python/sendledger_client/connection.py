@@ -62,8 +62,9 @@ class Connection:
         body: Any = None,
         headers: Mapping[str, str] | None = None,
         keys: tuple[str, ...] = (),
+        once: bool = False,
     ) -> Model:
-        response = await self.call(method, target, body, headers, keys)
+        response = await self.call(method, target, body, headers, keys, once)
         try:
             return model.model_validate_json(response.content)
         except ValidationError as error:
@@ -77,15 +78,16 @@ class Connection:
         body: Any = None,
         headers: Mapping[str, str] | None = None,
         keys: tuple[str, ...] = (),
+        once: bool = False,
     ) -> httpx.Response:
-        """Every route is safe to repeat: those that send carry idempotency `keys`."""
+        """Those that send carry idempotency `keys`, so a route is safe to repeat unless it says `once`."""
         content = None if body is None else to_json(body)
         sent_headers = dict(headers or {})
         if content:
             sent_headers["Content-Type"] = "application/json"
         url, tries = await self.url(), 0
         while True:
-            asked_wait, retries = "", self._retries
+            asked_wait, retries, was_throttled = "", self._retries, False
             try:
                 response = await self._network.send(method, target, content, sent_headers)
             except httpx.RequestError as error:
@@ -98,7 +100,8 @@ class Connection:
                     raise ApiError(problem)
                 failure = f"{url} answered {response.status_code}: {problem.detail}"
                 asked_wait, retries = response.headers.get("Retry-After", ""), self._busy_retries
-            if tries >= retries:
+                was_throttled = response.status_code == 429
+            if tries >= retries or (once and not was_throttled):
                 raise NoAnswer(failure, keys)
             backoff = _FIRST_WAIT * 2**tries * random.uniform(0.5, 1)
             await self.sleep(min(int(asked_wait) if asked_wait.isdecimal() else backoff, _LONGEST_WAIT))

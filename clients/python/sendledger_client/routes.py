@@ -92,6 +92,18 @@ class Routes:
     async def cancel(self, message_id: str) -> Message:
         return await self._api.read(Message, "POST", f"{_message(message_id)}/cancel")
 
+    async def cancel_fallback(self, message_id: str) -> Message:
+        """Drops the fallback alone, as when the code has been used."""
+        return await self._api.read(Message, "DELETE", f"{_message(message_id)}/fallback")
+
+    async def send_anyway(self, message_id: str) -> Message:
+        """Repeats an `unresolved` message now, though it may have gone out.
+
+        Each call may make a copy, so this one is not made again by itself. After `NoAnswer`, look for
+        `send_anyway` in the timeline.
+        """
+        return await self._api.read(Message, "POST", f"{_message(message_id)}/send-anyway", once=True)
+
     async def wait(self, message_id: str, *, timeout: float = 300, interval: float = 2) -> Message:
         """The message once it is in an end state, or `WaitTimeout`."""
         deadline = self._api.monotonic() + timeout
@@ -302,11 +314,22 @@ class Routes:
     async def pauses(self) -> Pauses:
         return await self._api.read(Pauses, "GET", "/v1/pauses")
 
-    async def pause(self, channel: Channel | Literal["all"] = "all") -> Pauses:
-        return await self._api.read(Pauses, "PUT", f"/v1/pauses/{path_segment(channel)}")
+    async def pause(
+        self,
+        channel: Channel | Literal["all"] = "all",
+        *,
+        provider: str | None = None,
+        reason: str | None = None,
+    ) -> Pauses:
+        """With `provider`, takes that one out of use, and the others carry on."""
+        body = None if reason is None else {"reason": reason}
+        return await self._api.read(Pauses, "PUT", _pause(channel, provider), body)
 
-    async def resume(self, channel: Channel | Literal["all"] = "all") -> Pauses:
-        return await self._api.read(Pauses, "DELETE", f"/v1/pauses/{path_segment(channel)}")
+    async def resume(
+        self, channel: Channel | Literal["all"] = "all", *, provider: str | None = None
+    ) -> Pauses:
+        """Ends the channel's own pause or, with `provider`, that provider's. Neither ends the other."""
+        return await self._api.read(Pauses, "DELETE", _pause(channel, provider))
 
     async def status(self) -> Status:
         """What is holding mail up. Unlike `health`, it calls no provider, and support may ask."""
@@ -386,6 +409,10 @@ def _has_ended(message: Message) -> bool:
 
 def _message(message_id: str) -> str:
     return f"/v1/messages/{path_segment(message_id)}"
+
+
+def _pause(channel: str, provider: str | None) -> str:
+    return f"/v1/pauses/{path_segment(channel)}{query_string({'provider': provider})}"
 
 
 def _suppression(address: str, topic: str | None) -> str:

@@ -1,9 +1,9 @@
-"""The routes that a sender uses, answered in memory. It takes the place of a client's network."""
+"""The routes that an application uses, answered in memory. It takes the place of a client's network."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 import httpx
 from pydantic import BaseModel
@@ -17,7 +17,7 @@ from sendledger_contract.errors import Malformed, Problem
 from sendledger_contract.json_body import read_json
 from sendledger_contract.message_request import MessageRequest
 from sendledger_contract.message_rules import checked_key
-from sendledger_contract.requests import BatchItem, BatchRequest
+from sendledger_contract.requests import BatchItem, BatchRequest, PauseRequest
 from sendledger_contract.validation import problem_view, validated
 
 URL = "https://outbox.invalid"
@@ -77,9 +77,20 @@ class StandInApi:
                 return content_view(self._ledger.find(message_id), inline=query == "inline=true")
             case "POST", ["messages", message_id, "cancel"]:
                 return message_view(self._ledger.cancel(message_id))
+            case "DELETE", ["messages", message_id, "fallback"]:
+                return message_view(self._ledger.cancel_fallback(message_id))
+            case "POST", ["messages", message_id, "send-anyway"]:
+                return _first_view(self._ledger.send_anyway(message_id), False, send_now=True)
+            case "GET", ["pauses"]:
+                return self._ledger.pauses()
+            case "PUT", ["pauses", channel]:
+                reason = validated(PauseRequest, _json(content or b"{}")).reason
+                return self._ledger.pause(channel, dict(parse_qsl(query)).get("provider"), reason)
+            case "DELETE", ["pauses", channel]:
+                return self._ledger.resume(channel, dict(parse_qsl(query)).get("provider"))
         raise NotImplementedError(
-            f"The outbox does not answer {method} {path}, only send, send_batch, get, wait, content and "
-            "cancel. Test the rest against `sendledger dev`."
+            f"The outbox does not answer {method} {path}, only send, send_batch, get, wait, content, cancel, "
+            "cancel_fallback, send_anyway and the pauses. Test the rest against `sendledger dev`."
         )
 
     def _take(self, item: Any) -> tuple[responses.Message | responses.Problem, bool]:

@@ -29,17 +29,21 @@ def checked_message(request: MessageRequest) -> RecordedMessage:
     now = now.replace(microsecond=now.microsecond // 1000 * 1000)  # The service keeps milliseconds.
     start, end = life_of(request, now.timestamp())
     expires_at = datetime.fromtimestamp(end, UTC)
-    message = _single(request, now, expires_at)
+    message = _single(request, now, expires_at, is_paired=request.fallback is not None)
     message.send_at = None if start is None else datetime.fromtimestamp(start, UTC)
     if request.fallback:
         try:
-            message.fallback = _single(completed_fallback(request, request.fallback), now, expires_at)
+            message.fallback = _single(
+                completed_fallback(request, request.fallback), now, expires_at, is_paired=True
+            )
         except Problem as problem:
             raise problem.under("fallback") from None
     return message
 
 
-def _single(request: SingleRequest, now: datetime, expires_at: datetime) -> RecordedMessage:
+def _single(
+    request: SingleRequest, now: datetime, expires_at: datetime, *, is_paired: bool
+) -> RecordedMessage:
     to = parse_recipient(request.to, "to", request.channel)
     check_topic(request)
     recipients = [(role, address.value) for role, address in addresses_of(request, to)]
@@ -49,7 +53,7 @@ def _single(request: SingleRequest, now: datetime, expires_at: datetime) -> Reco
         content = replace(content, subject=None, text=None, html=None)
     else:
         content = compose(request, to, parts)
-    if to.premium:
+    if to.premium and not is_paired:
         raise premium_number()
     check_budget(request.channel, request.budget)
     return RecordedMessage(
@@ -73,6 +77,7 @@ def _single(request: SingleRequest, now: datetime, expires_at: datetime) -> Reco
         topic=request.topic,
         essential=bool(request.essential),
         sensitive=is_sensitive(request),
+        refusal="premium_number" if to.premium else None,
         created_at=now,
         expires_at=expires_at,
         request=request,

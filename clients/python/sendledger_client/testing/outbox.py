@@ -78,5 +78,5 @@ class Outbox(Client):
             self._stand_in.failure = before
 
     def clear(self) -> None:
-        """Forgets messages, idempotency keys and outcomes."""
+        """Forgets messages, idempotency keys, outcomes and pauses."""
         self._ledger.clear()

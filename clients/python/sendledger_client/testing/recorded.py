@@ -36,7 +36,10 @@ class RecordedMessage:
     sensitive: bool
     idempotency_key: str | None = None
     send_at: datetime | None = None
-    fallback: "RecordedMessage | None" = None  # It is checked, and never starts.
+    fallback: "RecordedMessage | None" = None  # It starts only where a guard stops this message.
+    fallback_of: str | None = None  # Once it has started.
+    refusal: str | None = None  # The code of the guard that stops it when it is due.
+    cancel_requested: bool = False
     created_at: datetime
     expires_at: datetime
     request: SingleRequest = field(repr=False)

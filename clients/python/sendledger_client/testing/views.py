@@ -19,7 +19,7 @@ def message_view(message: RecordedMessage) -> responses.Message:
     went = state not in {"queued", *NEVER_SENT}
     tried = went or (reason is not None and reason.code in _PROVIDERS_ANSWERS)
     accepted = went and state not in ("sending", "unresolved")
-    template = None
+    fallback, template = message.fallback, None
     if request.template:
         template = responses.TemplateUsed(name=request.template, version=request.template_version or 1)
     return responses.Message(
@@ -50,11 +50,12 @@ def message_view(message: RecordedMessage) -> responses.Message:
         segments=count_segments(message.text) if message.channel == "sms" and message.text else None,
         tags=message.tags,
         metadata=message.metadata,
-        fallback_id=None,
-        fallback_of=None,
+        fallback_id=fallback.id if fallback and fallback.fallback_of else None,
+        fallback_of=message.fallback_of,
         resend_of=None,
         needs_attention=state in IN_DOUBT,
         can_cancel=state == "queued",
+        can_cancel_fallback=bool(fallback and not fallback.fallback_of and state not in END_STATES),
         can_resend=state in END_STATES and not message.sensitive,
         has_content=not message.sensitive,
         created_at=at,
