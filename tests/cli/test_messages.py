@@ -132,7 +132,8 @@ def test_users_text_is_neither_markup_nor_a_control_code(service, run):
 
 
 def test_a_paused_channel_holds_its_messages_until_it_is_resumed(service, run):
-    assert run("pause", "email", "--json").json == {"email": True, "sms": False}
+    paused = run("pause", "email", "--json").json
+    assert (paused["email"], paused["sms"], len(paused["items"])) == (True, False, 1)
     held = service.send(email())
     assert held["state"] == "queued"
     assert "paused" not in run("resume").out

@@ -71,9 +71,16 @@ def list_messages(session: Session, filters: MessageFilters, limit: options.Limi
         show_rows(session.out, found, subjects_of(session.client, found), filters.get("to"))
 
 
-def cancel(session: Session, message_id: options.MessageId) -> None:
-    """Withdraw a message that is still queued."""
-    show_message(session.out, session.client.cancel(message_id.strip()))
+def cancel(
+    session: Session,
+    message_id: options.MessageId,
+    fallback: Annotated[bool, typer.Option("--fallback", help="Drop only its fallback.")] = False,
+) -> None:
+    """Withdraw a message that is still queued, and its fallback."""
+    client = session.client
+    show_message(session.out, (client.cancel_fallback if fallback else client.cancel)(message_id.strip()))
+    if fallback:
+        session.out.line("No fallback will follow it.")
 
 
 def dismiss(

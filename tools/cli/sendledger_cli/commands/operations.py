@@ -11,26 +11,43 @@ from sendledger_cli.commands import options
 from sendledger_cli.errors import InputError
 from sendledger_cli.session import Session
 from sendledger_contract.responses import Pauses
-from sendledger_contract.states import STATES
+from sendledger_contract.states import CHANNELS, STATES
 from sendledger_explain.words.numbers import counted
+from sendledger_explain.words.pauses import origin_of
 
 Paused = Annotated[Literal["email", "sms", "all"], typer.Argument(case_sensitive=False, help="The channel.")]
+PausedProvider = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Only this provider, by its name in the providers document."),
+]
 Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="A day in UTC.")]
 
 
-def pause(session: Session, channel: Paused = "all") -> None:
-    """Stop sending. Messages stay queued, and polling goes on."""
-    _show_pauses(session, session.client.pause(channel))
+def pause(
+    session: Session,
+    channel: Paused = "all",
+    provider: PausedProvider = None,
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Why. Everyone who sees the pause sees this.")
+    ] = None,
+) -> None:
+    """Stop sending, or take one provider out of use. Messages wait or fail over, and polling goes on."""
+    _show_pauses(session, session.client.pause(channel, provider=provider, reason=reason))
 
 
-def resume(session: Session, channel: Paused = "all") -> None:
-    """Start sending again."""
-    _show_pauses(session, session.client.resume(channel))
+def resume(session: Session, channel: Paused = "all", provider: PausedProvider = None) -> None:
+    """Start sending again. A provider's own pause ends only with --provider."""
+    _show_pauses(session, session.client.resume(channel, provider=provider))
 
 
 def _show_pauses(session: Session, pauses: Pauses) -> None:
+    rows: list[tuple[str, ...]] = []
+    for channel in CHANNELS:
+        own = {one.provider: origin_of(one) for one in pauses.items if one.channel == channel}
+        rows.append((channel, "paused" if getattr(pauses, channel) else "sending", own.pop(None, "")))
+        rows += [(f"{channel} by {name}", "paused", origin) for name, origin in own.items()]
     session.out.data(pauses)
-    session.out.table(("", ""), ((name, "paused" if paused else "sending") for name, paused in pauses))
+    session.out.table(("", "", ""), rows)
 
 
 def runs(session: Session, limit: options.Limit = 20) -> None:

@@ -38,6 +38,11 @@ EXPLANATIONS: dict[str, Explanation] = {
         "Sending is paused", "sending is paused", "It goes when an administrator resumes sending."
     ),
     "internal_retry": Explanation("Will be tried again", "Sendledger met a fault of its own", _RETRIES),
+    "first_goes_first": Explanation(
+        "The first message goes first",
+        "the message that it backs up is being tried first",
+        "It goes by itself if that one does not arrive.",
+    ),
     "send_unresolved": Explanation("No clear answer", "the provider gave no clear answer to the send", _ASK),
     "lease_lapsed": Explanation("Send was interrupted", "Sendledger was interrupted while sending", _ASK),
     "provider_refused": Explanation(
@@ -49,6 +54,14 @@ EXPLANATIONS: dict[str, Explanation] = {
         "Not an allowed recipient",
         "this stack sends only to a list of allowed recipients",
         "Use an address on that list, or have an administrator add this one.",
+    ),
+    "country_not_allowed": Explanation(
+        "Not an allowed country",
+        "this stack sends no texts to that country",
+        "Reach them by email, or have an administrator allow the country.",
+    ),
+    "premium_number": Explanation(
+        "Premium-rate number", "texts to premium-rate numbers are refused", "Ask for another number."
     ),
     "budget_exhausted": Explanation(
         "Day's budget spent",
@@ -76,7 +89,12 @@ EXPLANATIONS: dict[str, Explanation] = {
     ),
     "cancelled": Explanation("On request", "someone withdrew it", "There is nothing to do."),
     "fallback_started": Explanation(
-        "Replaced by its fallback", "its fallback took over", "See what became of the fallback."
+        "Replaced by its fallback", "its fallback went in its place", "See what became of the fallback."
+    ),
+    "not_needed": Explanation(
+        "No longer needed",
+        "the message that it backs up arrived, or the recipient wants no more of these",
+        "There is nothing to do.",
     ),
     "erased": Explanation("Recipient erased", "the recipient's data was erased", "There is nothing to do."),
     "expired": Explanation(
@@ -124,6 +142,7 @@ _WITH_USEFUL_DETAIL = frozenset(EXPLANATIONS) - {
     "content_gone",
     "cancelled",
     "not_found",
+    "first_goes_first",
 }
 
 
