@@ -214,6 +214,8 @@ def test_every_page_shows_the_notices_and_fits_a_phone(page, start_service):
             "/history",
             "/runs",
             "/inbox",
+            "/pauses",
+            "/rehearsal",
             "/nothing",
         ),
         *("/suppressions", "/suppressions/add", f"/suppressions/remove?address={long}"),

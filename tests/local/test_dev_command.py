@@ -226,6 +226,7 @@ def test_the_demo_ends_as_expected():
     assert result.returncode == 0, result.stdout + result.stderr
     for word in ("delivered", "unresolved", "bounced", "suppressed", "unknown", "Copies at the provider: 1"):
         assert word in result.stdout
+    assert re.search(r"infrai is down.*infrai is back.*accepted +twilio", result.stdout, re.DOTALL)
 
 
 def test_events_url_gets_posts_that_its_printed_secret_verifies_through_a_lost_reply(dev):

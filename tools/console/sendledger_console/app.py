@@ -16,13 +16,16 @@ from sendledger_console.pages import (
     message,
     messages,
     overview,
+    pauses,
     person,
+    rehearsal,
     resend,
     runs,
+    send_anyway,
     suppressions,
 )
 from sendledger_console.replies import Reply
-from sendledger_console.visit import Inbox, Site, Visit
+from sendledger_console.visit import Faults, Inbox, Site, Visit
 
 _ROLES_SECONDS = 60
 _ID = "([^/]+)"
@@ -33,6 +36,9 @@ _ROUTES: dict[str, tuple[Callable[..., Reply], str | None]] = {
     "GET /messages": (messages.show, "support"),
     f"GET /messages/{_ID}": (message.show, None),
     f"POST /messages/{_ID}/cancel": (message.cancel, "sender"),
+    f"POST /messages/{_ID}/cancel-fallback": (message.cancel_fallback, "sender"),
+    f"GET /messages/{_ID}/send-anyway": (send_anyway.confirm, "admin"),
+    f"POST /messages/{_ID}/send-anyway": (send_anyway.send, "admin"),
     f"GET /messages/{_ID}/resend": (resend.confirm, "admin"),
     f"POST /messages/{_ID}/resend": (resend.resend, "admin"),
     f"POST /messages/{_ID}/dismiss": (attention.dismiss, "admin"),
@@ -45,6 +51,11 @@ _ROUTES: dict[str, tuple[Callable[..., Reply], str | None]] = {
     "GET /suppressions/remove": (suppressions.confirm_removal, "admin"),
     "POST /suppressions/remove": (suppressions.remove, "admin"),
     "GET /history": (history.show, "support"),
+    "GET /pauses": (pauses.show, "support"),
+    "POST /pauses": (pauses.pause, "admin"),
+    "POST /pauses/resume": (pauses.resume, "admin"),
+    "GET /rehearsal": (rehearsal.show, None),
+    "POST /rehearsal": (rehearsal.switch, None),
     "GET /runs": (runs.show, "support"),
     "GET /inbox(?:/([0-9]{1,9}))?": (inbox.show, None),
 }
@@ -55,9 +66,15 @@ class Console:
     """Serve it with `LoopbackServer`, which refuses other hosts and origins."""
 
     def __init__(
-        self, client: Client, inbox: Inbox | None = None, global_options: Sequence[str] | None = None
+        self,
+        client: Client,
+        inbox: Inbox | None = None,
+        global_options: Sequence[str] | None = None,
+        *,
+        faults: Faults | None = None,
     ) -> None:
-        self._site = Site(client, global_options or ("--url", client.url), inbox, secrets.token_urlsafe())
+        options = global_options or ("--url", client.url)
+        self._site = Site(client, options, inbox, faults, secrets.token_urlsafe())
         self._roles: frozenset[str] = frozenset()
         self._roles_until = 0.0
 

@@ -1,11 +1,13 @@
 """What is wrong with the stack, for the top of every page."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from sendledger_client import SendledgerError
 from sendledger_console import links
 from sendledger_contract import responses
+from sendledger_explain.words.pauses import origin_of
 from sendledger_explain.words.times import HOUR, on, span
 
 _CHANNELS = {"email": "email", "sms": "texts"}
@@ -18,15 +20,16 @@ class Notice:
     link: tuple[str, str] | None = None  # Its words, and where it goes.
     purpose: str = "To find the cause"
     command: tuple[str, ...] = ("doctor",)
+    origin: str = ""  # It may hold an operator's own words.
 
 
-def notices_of(status: responses.Status | SendledgerError) -> list[Notice]:
+def notices_of(status: responses.Status | SendledgerError, pauses: Sequence[responses.Pause]) -> list[Notice]:
     if isinstance(status, SendledgerError):
         return [Notice("Could not check whether sending works.", str(status))]
-    return [_notice(found, status.now) for found in status.notices]
+    return [_notice(found, status.now, pauses) for found in status.notices]
 
 
-def _notice(found: responses.Notice, now: datetime) -> Notice:
+def _notice(found: responses.Notice, now: datetime, pauses: Sequence[responses.Pause]) -> Notice:
     what = _CHANNELS.get(found.channel or "", "messages")
     waiting = (
         "See what is waiting or scheduled",
@@ -34,8 +37,16 @@ def _notice(found: responses.Notice, now: datetime) -> Notice:
     )
     match found.kind:
         case "paused":
-            headline, resume = f"Sending is paused for {what}.", ("resume", found.channel or "all")
-            return Notice(headline, _waiting(found, now), waiting, "To resume", resume)
+            by, option = (
+                (f" by {found.provider}", ["--provider", found.provider]) if found.provider else ("", [])
+            )
+            headline, resume = (
+                f"Sending{by} is paused for {what}.",
+                ("resume", found.channel or "all", *option),
+            )
+            own = (one for one in pauses if (one.channel, one.provider) == (found.channel, found.provider))
+            origin = next(map(origin_of, own), "")
+            return Notice(headline, _waiting(found, now), waiting, "To resume", resume, origin)
         case "drain_stalled":
             return Notice("The drain is not working.", _stall(found, now), ("See its runs", "/runs"))
         case "provider_down" | "provider_account":

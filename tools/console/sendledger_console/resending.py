@@ -1,7 +1,7 @@
 """Whether a resend could go out."""
 
 from sendledger_console.visit import Visit
-from sendledger_contract.responses import Message, Recipient
+from sendledger_contract.responses import Message, Recipient, Status
 from sendledger_contract.states import END_STATES
 from sendledger_explain.recipients import blocks_message, suppressions_of
 
@@ -26,3 +26,16 @@ def may_resend(visit: Visit, message: Message) -> bool:
 
 def _is_blocked(visit: Visit, message: Message, recipient: Recipient) -> bool:
     return any(blocks_message(entry, message) for entry in suppressions_of(visit.client, recipient) or ())
+
+
+def obstacle_to_repeat(visit: Visit, message: Message) -> str | None:
+    """Why it cannot be sent anyway, as far as the message shows. The API has the last word."""
+    if message.state != "unresolved":
+        return "It is no longer in doubt."
+    if any(entry.type == "cancel_requested" for entry in message.timeline):
+        return "Someone asked to cancel it."
+    if not any(one.address for one in message.recipients):
+        return "Its recipient's data was erased."
+    if isinstance(visit.status, Status) and visit.status.now >= message.expires_at:
+        return "It has expired."
+    return None

@@ -24,6 +24,7 @@ TITLES = {
     "read_failed": "Could not read its status",
     "cancel_requested": "Someone asked to cancel it",
     "fallback_started": "Its fallback started",
+    "send_anyway": "An operator said to send it anyway",
     "extra_copy": "{provider} accepted another copy",
     "erased": "A recipient's data was erased",
     "rebuilt": "Restored from the provider's archive",

@@ -1,9 +1,10 @@
 """One request to the console: what was asked, by which role, and the frame that its page goes in."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Protocol
 
 from sendledger_client import Client, SendledgerError
 from sendledger_console import hints, links, replies
@@ -11,9 +12,19 @@ from sendledger_console.failures import Failure
 from sendledger_console.notices import notices_of
 from sendledger_console.rendering import render
 from sendledger_console.replies import Reply
-from sendledger_contract.responses import Status
+from sendledger_contract.responses import Pause, Status
 
 Inbox = Callable[[], list[dict[str, Any]]]
+
+
+class Faults(Protocol):
+    """The local stack's switch for its simulated providers."""
+
+    def current(self) -> dict[str, str | None]:
+        """Each provider, and its fault if it has one."""
+
+    def set(self, provider: str, fault: str | None) -> None:
+        """Raises `ValueError` for a provider or a fault that there is not."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,7 @@ class Site:
     client: Client
     global_options: Sequence[str]  # Those that make the command reach this stack.
     inbox: Inbox | None
+    faults: Faults | None
     token: str  # In every form that acts, so that only our own pages can.
 
 
@@ -57,11 +69,23 @@ class Visit:
     def retention_days(self) -> int | None:
         return self.status.record_retention_days if isinstance(self.status, Status) else None
 
+    @property
+    def in_doubt(self) -> int:
+        return self.status.in_doubt if isinstance(self.status, Status) else 0
+
+    def _pauses(self) -> list[Pause]:
+        """For the notices, which are worth showing without them."""
+        if isinstance(self.status, Status) and any(one.kind == "paused" for one in self.status.notices):
+            with suppress(SendledgerError):
+                return self.client.pauses().items
+        return []
+
     def page(self, name: str, failure: Failure | None = None, /, **values: object) -> Reply:
         frame = {
             "visit": self,
             "failure": failure,
-            "notices": notices_of(self.status) if "support" in self.roles else [],
+            "notices": notices_of(self.status, self._pauses()) if "support" in self.roles else [],
+            "faults": self.site.faults.current() if self.site.faults else {},
             "command": partial(hints.command, self.site.global_options),
         }
         html = render(name, frame | values)

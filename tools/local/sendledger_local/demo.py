@@ -1,8 +1,8 @@
-"""`sendledger demo`: sends messages that go wrong in the usual ways, and checks what became of each."""
+"""`sendledger demo`: sends messages that meet the usual faults and an outage, and checks how each ends."""
 
 import io
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -27,12 +27,14 @@ class Scene:
     ends: str
     copies: int = 1  # That the provider holds for this recipient in the end.
     reason: str | None = None
+    by: str | None = None  # The provider that it must go by.
 
 
 @dataclass(frozen=True)
 class Act:
     scenes: list[Scene]
     then_advance: int
+    faults: dict[str, str] = field(default_factory=dict)  # By provider. Any other works.
 
 
 def _welcome(to: str) -> dict[str, Any]:
@@ -47,6 +49,13 @@ def _sms(magic: str) -> dict[str, Any]:
     return {"channel": "sms", "to": MAGIC_RECIPIENTS[magic].number, "text": "Your order has shipped"}
 
 
+_CODE = {
+    "channel": "sms",
+    "to": "+12025550142",
+    "text": "Your code is 481516",
+    "essential": True,
+    "ttl_seconds": 300,
+}
 ACTS = [
     Act(
         [
@@ -66,13 +75,53 @@ ACTS = [
         [Scene("A second email to the address that bounced", _email("bounce"), "suppressed", "suppressed")],
         then_advance=6 * HOUR,
     ),
+    Act(
+        [
+            Scene(
+                "An outage: Infrai answers 503, so a login code goes by Twilio",
+                _CODE,
+                "unresolved",
+                "delivered",
+                by="twilio",
+            )
+        ],
+        then_advance=60,
+        faults={"infrai": "down"},
+    ),
+    Act(
+        [
+            Scene(
+                "Infrai is known to be down, so the next text goes straight to Twilio",
+                _sms("deliver") | {"to": "+12025550143"},
+                "accepted",
+                "delivered",
+                by="twilio",
+            )
+        ],
+        then_advance=60,
+        faults={"infrai": "down"},
+    ),
+    Act(
+        [
+            Scene(
+                "An email that is pinned to Infrai waits for its return, and goes once",
+                _welcome("bob@example.com") | {"provider": "infrai"},
+                "unresolved",
+                "delivered",
+                by="infrai",
+            )
+        ],
+        then_advance=600,
+        faults={"infrai": "down"},
+    ),
+    Act([], then_advance=120),
 ]
 
 
 def run() -> int:
     """The exit status: 0 only if every message ended as it should."""
     console = Console(highlight=False, markup=False)
-    console.print("Starting the local stack. The provider is simulated, so nobody gets real mail.")
+    console.print("Starting the local stack. The providers are simulated, so nobody gets real mail.")
     with (
         running(Settings(send_timeout_seconds=2), frozen_clock=True, log=io.StringIO()) as url,
         httpx.Client(base_url=url, timeout=60, trust_env=False) as http,
@@ -83,7 +132,13 @@ def run() -> int:
 
         call("PUT", "/v1/templates/welcome", _welcome_template())
         answers = []
+        faults: dict[str, str] = {}
         for act in ACTS:
+            for provider in sorted({*faults, *act.faults}):
+                if (fault := act.faults.get(provider)) != faults.get(provider):
+                    call("PUT", "/_dev/faults", {"provider": provider, "fault": fault})
+                    console.print(f"PUT  /_dev/faults  {provider} is {fault or 'back'}", style="yellow")
+            faults = act.faults
             for scene in act.scenes:
                 answer = call("POST", "/v1/messages", scene.request)
                 console.print(f"POST /v1/messages  {answer['to']:<21} 202 {answer['state']}")
@@ -97,6 +152,7 @@ def run() -> int:
         ]
     if all(results):
         console.print(f"\nAll {len(results)} messages ended as expected, and none went twice.", style="green")
+        console.print("To cause an outage yourself, run `sendledger dev` and open Rehearsal in its console.")
         return 0
     console.print(f"\n{results.count(False)} of {len(results)} did not end as expected.", style="bold red")
     return 1
@@ -123,14 +179,19 @@ def _report(
     console.print(Padding(timeline, (0, 2), expand=False))
 
     reason = (message["reason"] or {}).get("code") if scene.reason else None
-    found = (answer["state"], message["state"], reason, copies)
-    expected = (scene.answered, scene.ends, scene.reason, scene.copies)
+    found = (answer["state"], message["state"], reason, copies, scene.by and message["provider"])
+    expected = (scene.answered, scene.ends, scene.reason, scene.copies, scene.by)
     outcome = f"{message['state']}. Attempts: {message['attempts']}. Copies at the provider: {copies}."
     console.print(f"  {message['to']}: {outcome}", style="green" if found == expected else "bold red")
     if found != expected:
-        console.print(f"  (first state, last state, reason, copies) is {found}, not {expected}", style="red")
+        console.print(
+            f"  (first state, last state, reason, copies, provider) is {found}, not {expected}", style="red"
+        )
     return found == expected
 
 
 def _summary(detail: dict[str, Any]) -> str:
-    return ", ".join(str(value) for value in detail.values() if isinstance(value, str) and value)
+    words = {name: value for name, value in detail.items() if isinstance(value, str) and value}
+    return ", ".join(
+        f"in place of {value}" if name == "passed_over" else value for name, value in words.items()
+    )

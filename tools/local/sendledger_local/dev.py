@@ -115,7 +115,9 @@ def running(
 
 
 def _simulated(simulator: Simulator, base_url: str) -> Callable[[], Providers]:
-    # Postmark takes the email that Infrai cannot carry. SES and Twilio are for a message that pins one.
-    document = simulator.document(base_url, email=("infrai", "postmark"), ses=UNDER_THE_ROLE, twilio={})
+    # Postmark also takes the email that Infrai cannot carry. SES is for a message that pins it.
+    document = simulator.document(
+        base_url, email=("infrai", "postmark"), sms=("infrai", "twilio"), ses=UNDER_THE_ROLE
+    )
     providers = parse_document(json.dumps(document), SIMULATED_DEPLOYMENT)
     return lambda: providers

@@ -15,6 +15,7 @@ from sendledger_client import Client
 from sendledger_contract.content import Attachment
 from sendledger_contract.message_request import Strict
 from sendledger_local.errors import StartError
+from sendledger_local.faults import Faults
 from sendledger_local.loopback import LoopbackServer, Reply, problem
 from sendledger_local.simulator import Copy, Simulator
 from sendledger_local.stack import Stack
@@ -32,12 +33,21 @@ class _TextBack(Strict):
     text: str
 
 
+class _Fault(Strict):
+    provider: str
+    fault: str | None  # Null mends that provider alone.
+
+
 class Console(Protocol):
     def handle(self, method: str, target: str, headers: Mapping[str, str], body: bytes, /) -> Reply: ...
 
 
-# The command passes its console in. It takes a client and, with the simulator, a way to list the inbox.
-MakeConsole = Callable[[Client, Callable[[], list[dict[str, Any]]] | None], Console]
+class MakeConsole(Protocol):
+    """The command passes its console in. Only with the simulator are there an inbox and faults."""
+
+    def __call__(
+        self, client: Client, inbox: Callable[[], list[dict[str, Any]]] | None, /, *, faults: Faults | None
+    ) -> Console: ...
 
 
 class Site:
@@ -46,7 +56,9 @@ class Site:
     ) -> None:
         self._stack = stack
         self._simulator = simulator
-        self._console = console(client, self.inbox if simulator else None) if console else None
+        self._faults = Faults(simulator, stack.runtime.providers) if simulator else None
+        inbox = self.inbox if simulator else None
+        self._console = console(client, inbox, faults=self._faults) if console else None
 
     def handle(self, method: str, target: str, headers: dict[str, str], body: bytes) -> Reply:
         path = target.partition("?")[0]
@@ -57,6 +69,8 @@ class Site:
                 return _with_body(
                     _TextBack, body, '{"from": "+12025550142", "text": "STOP"}', self._text_back
                 )
+            case "GET" | "PUT" | "DELETE", "/_dev/faults":
+                return _switch(self._faults, method, body) if self._faults else _not_simulated()
             case "GET", "/_dev/inbox":
                 return _json({"items": self.inbox(), "next_cursor": None})
             case "GET", "/_dev/events":
@@ -71,7 +85,8 @@ class Site:
             case first if first != "_dev" and self._console:
                 return self._console.handle(method, target, headers, body)
         detail = (
-            "The routes here are POST /_dev/advance, POST /_dev/texts, GET /_dev/inbox and GET /_dev/events."
+            "The routes here are POST /_dev/advance, POST /_dev/texts, GET /_dev/inbox, GET /_dev/events, "
+            "and GET, PUT and DELETE /_dev/faults."
         )
         return problem(404, "not_found", detail)
 
@@ -84,9 +99,33 @@ class Site:
 
     def _text_back(self, asked: _TextBack) -> Reply:
         if not self._simulator:
-            return problem(404, "not_found", "The stack is using real providers, not the simulator.")
+            return _not_simulated()
         self._simulator.text_back(asked.number, asked.text)
         return _json({"now": _rfc3339(self._stack.clock.now())})
+
+
+def _not_simulated() -> Reply:
+    return problem(404, "not_found", "The stack is using real providers, not the simulator.")
+
+
+def _switch(faults: Faults, method: str, body: bytes) -> Reply:
+    def listed() -> Reply:
+        items = [{"provider": name, "fault": fault} for name, fault in faults.current().items() if fault]
+        return _json({"items": items, "next_cursor": None})
+
+    def put(asked: _Fault) -> Reply:
+        try:
+            faults.set(asked.provider, asked.fault)
+        except ValueError as error:
+            field = "fault" if asked.provider in faults.current() else "provider"
+            return problem(422, "invalid_field", str(error), field)
+        return listed()
+
+    if method == "PUT":
+        return _with_body(_Fault, body, '{"provider": "infrai", "fault": "down"}', put)
+    if method == "DELETE":
+        faults.clear()
+    return listed()
 
 
 def _with_body(model: type[Asked], body: bytes, example: str, answer: Callable[[Asked], Reply]) -> Reply:

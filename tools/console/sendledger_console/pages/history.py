@@ -20,6 +20,8 @@ ACTIONS: dict[AuditAction, str] = {
     "lift": "Removed a suppression",
     "erase": "Erased a person's data",
     "cancel": "Cancelled a message",
+    "cancel_fallback": "Cancelled a message's fallback",
+    "send_anyway": "Sent a message in doubt anyway",
     "resend": "Resent a message",
     "dismiss": "Dismissed a message",
     "undismiss": "Put a message back in Needs attention",

@@ -27,6 +27,8 @@ def show(visit: Visit, message_id: str, failure: Failure | None = None) -> Reply
         summary=summarise(message, recipient, entries),
         blocks=related_entries(entries or (), message),
         obstacle=resending.obstacle(visit, message) if "admin" in visit.roles else None,
+        fallback_is_left=_fallback_is_left(visit, message),
+        may_send_anyway=not resending.obstacle_to_repeat(visit, message),
         steps=steps_of(message),
         history=history,
         mail=mail,
@@ -42,12 +44,31 @@ def cancel(visit: Visit, message_id: str) -> Reply:
     return replies.redirect(links.message(message_id))
 
 
+def cancel_fallback(visit: Visit, message_id: str) -> Reply:
+    try:
+        visit.client.cancel_fallback(message_id)
+    except SendledgerError as error:
+        return show_failure(visit, message_id, failed_action(error, "cancelled"))
+    return replies.redirect(links.message(message_id))
+
+
 def show_failure(visit: Visit, message_id: str, failure: Failure) -> Reply:
     """The message as it now stands, under the reason why an action on it failed."""
     try:
         return show(visit, message_id, failure)
     except SendledgerError:
         return visit.error_page(failure)
+
+
+def _fallback_is_left(visit: Visit, message: Message) -> bool:
+    try:
+        return (
+            visit.client.get(message.fallback_id).can_cancel
+            if message.fallback_id
+            else message.can_cancel_fallback
+        )
+    except SendledgerError:
+        return False
 
 
 def _content(visit: Visit, message: Message) -> tuple[Mail | None, str]:

@@ -72,6 +72,8 @@ class Simulator:
         self.ignores_keys: set[str] = set()  # Providers whose idempotency is switched off.
         self.ses_insights = True  # Whether SES's Virtual Deliverability Manager is on.
         self.magic = True
+        # By vendor. Each meets every call, or only sends and probes if it comes after acceptance.
+        self.outages: dict[str, FaultKind] = {}
         self.lists_block = True  # Whether a provider's own suppression list stops later sends.
         # Whether archives and lists store an address as it was spelled, or in lower case. Most providers do
         # not say. Either way, a look-up finds only the spelling that is stored.
@@ -91,7 +93,7 @@ class Simulator:
         self._planned: list[_Planned] = []
         self._rate_limits: dict[str, RateLimit] = {}
         self._fates: dict[str | None, Fate] = {}
-        self._met_magic: set[tuple[str, str | None]] = set()
+        self._met_magic: set[tuple[str, str, str | None]] = set()
 
     def assign_account(self, provider: str, credential: str, account: str) -> None:
         """Makes a credential lead to `account`, which has its own archive and idempotency keys.
@@ -255,16 +257,24 @@ class Simulator:
                 if planned.times > 0 and planned.meets(call):
                     planned.times -= 1
                     return planned.fault
-        chosen = self.choose_fault(call) or self._magic_fault(call.draft)
+        outage = self.outages.get(call.provider)
+        if outage and (call.kind in ("send", "probe") or not outage.endswith("_after")):
+            return Fault(outage)
+        chosen = self.choose_fault(call) or self._magic_fault(call.provider, call.draft)
         return Fault(chosen) if isinstance(chosen, str) else chosen
 
-    def _magic_fault(self, draft: Draft | None) -> FaultKind | None:
+    def _magic_fault(self, provider: str, draft: Draft | None) -> FaultKind | None:
         if not (self.magic and draft):
             return None
         for address in draft.addresses:
             if not ((magic := magic_for(address)) and magic.fault):
                 continue
-            message = (address, draft.reference or draft.idempotency_key or draft.text)
+            # Each provider has a limit of its own, so a second one does not hide the first one's 429.
+            message = (
+                provider if magic.fault == "rate_limit" else "",
+                address,
+                draft.reference or draft.idempotency_key or draft.text,
+            )
             with self._lock:
                 if not magic.once or message not in self._met_magic:
                     self._met_magic.add(message)
