@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.performance import backlog, bill, counts, rate_limit, reads, sends
+from benchmarks.performance import backlog, bill, counts, outages, rate_limit, reads, sends
 from benchmarks.performance.functions import Build
 from benchmarks.performance.report import Row
 from sendledger_local.emulator import embedded_emulator
@@ -28,6 +28,7 @@ PARTS: dict[str, Callable[[Build], Iterator[Row]]] = {
     "cold": sends.cold_rows,
     "counts": _counts,
     "limit": rate_limit.rows,
+    "outages": lambda _: outages.rows(),
     "reads": lambda _: reads.read_rows(),
     "feeds": lambda _: reads.feed_rows(),
     "drain": backlog.speed_rows,

@@ -28,6 +28,7 @@ from sendledger_local.dynamodb_json import decode, encode
 from sendledger_local.function import Function, Instances
 from sendledger_local.gateway import IAM_API_ID, Gateway
 from sendledger_local.queues import LocalQueue
+from sendledger_local.ses_rule import SIMULATED_DEPLOYMENT, SesRule
 from sendledger_local.simulator import Simulator
 from soak.emulator import Emulator, Json
 from soak.loop import Loop, TaskPool
@@ -90,8 +91,8 @@ class VirtualStack:
         self.loop, self.simulator, self.log = loop, simulator, io.StringIO()
         self.dynamodb = _DynamoDb(emulator, loop)
         self.queues_work = True
-        self._queues = [LocalQueue(template.queue_spec(name), loop) for name in ("SendQueue", "SweepQueue")]
-        providers = parse_document(json.dumps(document))
+        self._queues = [self._new_queue(name) for name in ("SendQueue", "SweepQueue")]
+        providers = parse_document(json.dumps(document), SIMULATED_DEPLOYMENT)
         aws = cast(Aws, SimpleNamespace(client=lambda _: self.dynamodb))
         self.runtime = runtime = Runtime(
             settings=Settings(),
@@ -134,9 +135,15 @@ class VirtualStack:
 
         self.loop.spawn(main)
         self.loop.spawn(self._tick)
+        self._start_consumers()
+        self.loop.run()
+
+    def _new_queue(self, name: str) -> LocalQueue:
+        return LocalQueue(template.queue_spec(name), self.loop)
+
+    def _start_consumers(self) -> None:
         for queue in self._queues * self.runtime.settings.queue_concurrency:
             self.loop.spawn(partial(self._consume, queue))
-        self.loop.run()
 
     def _tick(self) -> None:
         while self._running:
@@ -151,8 +158,41 @@ class VirtualStack:
                 self.loop.sleep(_QUEUE_SECONDS)
 
 
+class QuietStack(VirtualStack):
+    """For hours of little traffic: a consumer starts when a message is due, and none polls.
+
+    It also gets SES's events.
+    """
+
+    def _new_queue(self, name: str) -> LocalQueue:
+        stack, consumers = self, 0
+
+        def consume() -> None:
+            nonlocal consumers
+            if consumers < self.runtime.settings.queue_concurrency:
+                consumers += 1
+                while self._running and (batch := queue.take()):
+                    queue.deliver(batch, self._drain)
+                consumers -= 1
+
+        class Waking(LocalQueue):
+            def put_at(self, body: Json, arrives_at: float) -> None:
+                super().put_at(body, arrives_at)
+                stack.loop.spawn(consume, arrives_at - stack.loop.now() + _QUEUE_SECONDS)
+
+        queue = Waking(template.queue_spec(name), self.loop)
+        return queue
+
+    def _start_consumers(self) -> None:
+        # Only an email with several recipients has events that invoke the drain.
+        rule = SesRule(self.loop, self._new_queue("SesEventQueue").put_at, lambda *_: None)
+        self.simulator.on_accept.append(rule.publish)
+
+
 @contextmanager
-def virtual_stack(email: list[str], sms: list[str], **options: Json) -> Iterator[VirtualStack]:
+def virtual_stack(
+    email: list[str], sms: list[str], kind: type[VirtualStack] = VirtualStack, /, **options: Json
+) -> Iterator[VirtualStack]:
     """The providers have their default rates, unless `options` give others."""
     loop, emulator, tokens = Loop(), Emulator(), random.Random(0)
     simulator = Simulator(loop)
@@ -172,4 +212,4 @@ def virtual_stack(email: list[str], sms: list[str], **options: Json) -> Iterator
         parts.callback(emulator.close)
         parts.callback(random.setstate, random.getstate())
         random.seed(0)
-        yield VirtualStack(loop, emulator, simulator, document)
+        yield kind(loop, emulator, simulator, document)
