@@ -18,7 +18,7 @@ STATUSES = {
     "fallback": [202],
     "recipients": [202],
     "sms-guards": [422],
-    "operations": [200, 200, 200, 202, 200, 200],
+    "operations": [200, 200, 200, 200, 200, 202, 200, 200],
     "history": [200, 200],
     "personal-data": [200],
 }
