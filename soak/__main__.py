@@ -15,9 +15,11 @@ _OURS = "Sendledger"
 
 
 def _one_seed(size: int, seed: int) -> dict[str, Result]:
-    scenario = stories.draw(seed, size)
+    ours, scenario = run_seed(seed, size), stories.draw(seed, size)
+    # The baselines know nothing of cancels, suppression or guards, so they get only the mail that was wanted.
+    scenario.intents = [intent for intent in scenario.intents if intent.number in ours.wanted]
     others = {name: baselines.measure(scenario, policy) for name, policy in baselines.BASELINES.items()}
-    return {_OURS: run_seed(seed, size), **others}
+    return {_OURS: ours, **others}
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -50,7 +50,7 @@ class AwsEdge:
 
     def call(self, operation: str, send: Callable[..., Json], **request: Any) -> Json:
         """Stands in for a method of the client. To save time, only a call with a fault goes by botocore."""
-        if request.get("IndexName") == "due" and not self._anything_due(request["ExpressionAttributeValues"]):
+        if request.get("IndexName") == "due" and not self._due_ids(request["ExpressionAttributeValues"]):
             return {"Items": [], "Count": 0}
         body, trail = encode(request), current_task().trail
         if fault := self._choose_fault(operation, body):
@@ -69,9 +69,11 @@ class AwsEdge:
         fault, trail.chosen_fault = trail.chosen_fault or self._choose_fault(operation, request.body), None
         return self._answer(operation, request.body, cast(TableFault | None, fault)).for_botocore()
 
-    def _anything_due(self, values: Json) -> bool:
+    def _due_ids(self, values: Json) -> list[str]:
         partition, horizon = values[":partition"]["S"], int(values[":horizon"]["N"]) / 1000
-        return any(row.partition == partition and row.at <= horizon for row in self._journal.due.values())
+        return [
+            id for id, row in self._journal.due.items() if row.partition == partition and row.at <= horizon
+        ]
 
     def _choose_fault(self, operation: str, body: bytes) -> TableFault | None:
         task, on_index = current_task(), b'"IndexName"' in body
@@ -87,6 +89,8 @@ class AwsEdge:
             assert task.invocation
             task.invocation.troubled = True
             self._journal.note_fault(fault, trail.about[:1])
+        if fault in ("throttled_hard", "reply_lost_for_good"):  # boto3 rides out the others.
+            self._journal.note_struck(trail.about[:1], self._steps.loop.now())
         if fault in ("throttled", "throttled_hard"):
             trail.throttled = 1 if fault == "throttled" else _BOTO3_TRIES * self._steps.rng.choice((1, 1, 3))
         return fault
@@ -109,6 +113,8 @@ class AwsEdge:
         # The due index is asked up to a horizon that moves, so its last page is kept by partition alone.
         question = values[":partition"]["S"] if index == "due" else body.decode()
         if fault == "stale_index" and (index != "provider_id" or self._just_accepted(values[":id"]["S"])):
+            hidden = self._due_ids(values) if index == "due" else ()
+            self._journal.note_struck(hidden, self._steps.loop.now())
             return self._index_pages.get(question) or Reply.of({"Items": []})
         self._index_pages[question] = self._emulator.dynamodb("Query", body)
         return self._index_pages[question]

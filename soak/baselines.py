@@ -1,5 +1,6 @@
 """Three common ways to send, on the soak's scenarios and provider faults. Nothing else ever fails them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,9 +12,11 @@ from sendledger_local.isolation import isolate_environment
 from sendledger_local.simulator import Fault, Simulator
 from soak.figures import Result
 from soak.loop import START
+from soak.oracle import calm
 from soak.oracle.facts import REFUSED_FOR_GOOD
+from soak.oracle.spans import lasted_at, without
 from soak.providers import documents, new_simulator
-from soak.scenario import DAY, MINUTE, Intent, Scenario
+from soak.scenario import MINUTE, Intent, Scenario
 
 _LONGEST_WAIT = 15 * MINUTE
 _LAST_WORDS = ("accepted", "permanent", "suppressed")
@@ -87,18 +90,32 @@ def _send(
     return outcome == "accepted"
 
 
+def _owed_at(scenario: Scenario, intent: Intent, simulator: Simulator) -> float:
+    """By the oracle's measure of calm, at the one provider that it uses."""
+    due_at = START + intent.at + intent.delay
+    gaps = calm.outages(scenario, simulator.calls[0].provider)
+    gaps += [
+        (call.at, call.at + float(call.fault.retry_after or 0)) for call in simulator.calls if call.fault
+    ]
+    return lasted_at(without([(due_at, due_at + intent.ttl)], gaps), calm.ENOUGH)
+
+
 def _outcome(scenario: Scenario, intent: Intent, simulator: Simulator, recorded_as_sent: bool) -> Result:
     result, copies = Result(), simulator.inbox
     faults = {call.fault.kind for call in simulator.calls if call.fault}
     result.figures.update(
-        messages=1,
+        wanted=1,
         send_faulted=int(bool(faults)),
         duplicate=max(len(copies) - 1, 0),
         false_state=int(recorded_as_sent != bool(copies)),
     )
-    if not copies:
-        cause = "refused" if faults & REFUSED_FOR_GOOD else "short_lived" if intent.ttl < DAY else "stranded"
-        result.unsent[cause] += 1
+    owed_at = _owed_at(scenario, intent, simulator)
+    if copies:
+        result.figures["late"] += owed_at < copies[0].accepted_at
+    else:
+        result.unsent[
+            "refused" if faults & REFUSED_FOR_GOOD else "stranded" if owed_at < math.inf else "no_calm"
+        ] += 1
     for outage in scenario.outages_of(intent.channel):
         if copies and intent.at + intent.delay < outage.span.end <= copies[0].accepted_at - START:
             result.delays.append(copies[0].accepted_at - START - outage.span.end)

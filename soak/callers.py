@@ -23,6 +23,8 @@ _ROUTES = {
     "erase": "DELETE /v1/recipients?address={}",
     "pause": "PUT /v1/pauses/{}",
     "resume": "DELETE /v1/pauses/{}",
+    "pause_provider": "PUT /v1/pauses/all?provider={}",
+    "resume_provider": "DELETE /v1/pauses/all?provider={}",
     "edit_template": f"PUT /v1/templates/{TEMPLATE}",
     "drain": "POST /v1/drain",
 }
@@ -51,8 +53,14 @@ class Callers:
             else:
                 for _ in range(intent.racers):
                     self._submitting[intent].append(loop.spawn(partial(self._submit, intent)))
-            if intent.cancel_at is not None:
-                loop.spawn(partial(self._cancel, intent))
+            history = self._journal.histories[intent]
+            for at, route, answers in (
+                (intent.cancel_at, "POST /v1/messages/{}/cancel", history.cancels),
+                (intent.drop_fallback_at, "DELETE /v1/messages/{}/fallback", history.drops),
+                (intent.send_anyway_at, "POST /v1/messages/{}/send-anyway", history.sent_anyway),
+            ):
+                if at is not None:
+                    loop.spawn(partial(self._act_on, intent, at, route, answers))
         for at, intents in batches.items():
             for racer in range(max(intent.racers for intent in intents)):
                 racing = [intent for intent in intents if intent.racers > racer]
@@ -119,11 +127,11 @@ class Callers:
         if len(history.answers) > 1:
             self._journal.note_fault("request_repeated", history.ids)
 
-    def _cancel(self, intent: Intent) -> None:
-        self._loop.sleep_until(START + (intent.cancel_at or 0))
+    def _act_on(self, intent: Intent, at: float, route: str, answers: list[Answer]) -> None:
+        self._loop.sleep_until(START + at)
         history = self._journal.histories[intent]
         id = (history if history.ids else self._recorded(intent)).ids[0]
-        history.cancels += self._asking(f"POST /v1/messages/{id}/cancel")
+        answers += self._asking(route.format(id))
 
     def _run(self, errand: Errand, previous: Task | None) -> None:
         if previous is not None:

@@ -8,14 +8,16 @@ from functools import partial
 from typing import Any, TextIO
 
 from sendledger.infra.messaging import Delayed, Event
+from sendledger.providers.provider import PROBE_PREFIX
 from sendledger.runtime.invocation import Handler
 from sendledger_local import template
 from sendledger_local.function import Function, Instances, InvocationFailed
 from sendledger_local.queues import LocalQueue
 from sendledger_local.ses_rule import SesRule
+from sendledger_local.simulator.services import SERVICES
 from sendledger_local.simulator.services.ses_events import SesEvent
 from soak.faults import Step
-from soak.journal import PushedEvent
+from soak.journal import Journal, PushedEvent
 from soak.loop import Death, Invocation, Trail, current_task
 from soak.scenario import MINUTE
 from soak.steps import Steps
@@ -83,9 +85,13 @@ def unreliable_ses_rule(steps: Steps, queue: UnreliableQueue, drain: Function) -
 
     def delays(event: SesEvent) -> list[float]:
         journal, chosen = steps.journal, steps.faults.ses_event_delays()
-        history = journal.sender_of(event.copy, current_task().trail)
         arrives_at = event.receipt.at + min(chosen, default=math.inf)
-        history.pushed.append(PushedEvent(event.copy, event.receipt, arrives_at, event.recipient.address))
+        pushed = PushedEvent(event.copy, event.receipt, arrives_at, event.recipient.address)
+        if SERVICES["ses"].is_sink(event.copy.to):
+            _note_probe_event(journal, pushed)
+            return chosen
+        history = journal.sender_of(event.copy, current_task().trail)
+        history.pushed.append(pushed)
         if len(chosen) != 1:
             journal.note_fault("event_doubled" if chosen else "event_lost", history.ids)
         if chosen and min(chosen) > MINUTE:
@@ -105,6 +111,14 @@ def unreliable_ses_rule(steps: Steps, queue: UnreliableQueue, drain: Function) -
     rule = SesRule(steps.loop, queue.put_at, invoke_at)
     rule.delays = delays
     return rule
+
+
+def _note_probe_event(journal: Journal, event: PushedEvent) -> None:
+    """One that is lost or late is a fault of the look into the doubt that the probe was sent for."""
+    journal.probe_events.append(event)
+    at, id = event.receipt.at, (event.copy.reference or "").removeprefix(PROBE_PREFIX)
+    if id in journal.by_id and event.arrives_at > at + MINUTE:
+        journal.by_id[id].unanswered.append((at, at if event.arrives_at == math.inf else event.arrives_at))
 
 
 class UnreliableBus:

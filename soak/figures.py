@@ -1,5 +1,6 @@
 """Counts what became of a run's messages. docs/guarantees.md defines each figure."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -14,10 +15,11 @@ from soak.scenario import MINUTE
 @dataclass
 class Result:
     figures: Counter[str] = field(default_factory=Counter)  # With the violations of each rule.
-    unsent: Counter[str] = field(default_factory=Counter)  # Messages that never went out, by cause.
+    unsent: Counter[str] = field(default_factory=Counter)  # Wanted requests that never went out, by cause.
     delays: list[float] = field(default_factory=list)  # From an outage's end to a copy that waited for it.
     seen: Counter[str] = field(default_factory=Counter)  # Faults, paths and end states.
     violations: list[str] = field(default_factory=list)
+    wanted: set[int] = field(default_factory=set)  # Of one seed: the requests that the baselines are given.
 
     def add(self, other: "Result") -> None:
         self.figures += other.figures
@@ -43,17 +45,26 @@ def measure(journal: Journal) -> Result:
         figures["messages"] += 1
         result.seen["several recipients"] += bool(history.intent.others)
         figures["faulted"] += _met_a_fault(history)
-        figures["send_faulted"] += any(send.fault for send in history.sends)
         figures["went_out"] += bool(history.copies)
         figures["went_out_unproven"] += bool(history.copies and not history.held_ids)
         figures["receipt_missed"] += verdicts.missed_a_receipt(history)
-        if not history.copies:
-            result.unsent[unsent.cause(journal, history)] += 1
-        elif (delay := _delay_after_outage(journal, history)) is not None:
-            result.delays.append(delay)
+        if unwanted := unsent.why_unwanted(journal, history):
+            result.seen[f"unwanted: {unwanted}"] += 1
+        elif not history.first:
+            _count_wanted(result, journal, history)
         if len(history.copies) > 1 and history not in doubled:
             figures[f"permitted_{history.intent.on_unknown}"] += len(history.copies) - 1
     return result
+
+
+def _count_wanted(result: Result, journal: Journal, history: History) -> None:
+    result.wanted.add(history.intent.number)
+    result.figures["wanted"] += 1
+    result.figures["send_faulted"] += any(send.fault for send in history.sends)
+    if facts.went_at(history) == math.inf:
+        result.unsent[unsent.cause(journal, history)] += 1
+    elif (delay := _delay_after_outage(journal, history)) is not None:
+        result.delays.append(delay)
 
 
 def _met_a_fault(history: History) -> bool:
@@ -69,7 +80,7 @@ def _delay_after_outage(journal: Journal, history: History) -> float | None:
 
     Where a pause or a stop of the schedule held it for longer, the delay counts from the end of that.
     """
-    due_at, went_at = facts.ready_at(history), min(copy.accepted_at for copy in history.copies)
+    due_at, went_at = facts.ready_at(history), facts.went_at(history)
     outages = journal.scenario.outages_of(history.intent.channel)
     if not any(due_at < START + outage.span.end <= went_at for outage in outages):
         return None

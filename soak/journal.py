@@ -21,7 +21,7 @@ from sendledger_local.simulator import Call, Copy, Receipt
 from sendledger_local.simulator.records import Draft
 from soak.emulator import Json
 from soak.loop import START, Entry, Invocation, SuppressionRead, Trail
-from soak.scenario import Errand, Intent, Scenario, Span
+from soak.scenario import Errand, Intent, Scenario
 
 
 class Outcome(NamedTuple):
@@ -104,6 +104,24 @@ class Write:
         return self._message.created_at
 
     @property
+    def meant_at(self) -> float:
+        """When its writer made it, which a stall can put long before it landed."""
+        return self._message.updated_at
+
+    @property
+    def accepted_at(self) -> float:
+        return self._message.copy.accepted_at if self._message.copy else 0
+
+    @property
+    def missed(self) -> set[str]:
+        """The ids of the sends that it holds to have been shown missing."""
+        return {doubt.send.id for doubt in self._message.sending.doubts if doubt.missed_at is not None}
+
+    @property
+    def has_fallback_to_start(self) -> bool:
+        return bool(self._message.fallback and self._message.fallback.draft)
+
+    @property
     def lease(self) -> Lease | None:
         lease = self._message.sending.lease
         return Lease(lease.token, lease.until, lease.send.id, lease.send.provider) if lease else None
@@ -161,10 +179,21 @@ class Exchange:
     new_credential: bool  # It was made with the scenario's new one.
     ended_at: float = math.inf
     shown: list[Copy] = field(default_factory=list)  # The copies that a read or a search was told of.
+    came_back_at: float = math.inf  # Its copy failed for a fault of the account, and was queued again.
 
     @property
     def fault(self) -> str | None:
         return self.call.fault.kind if self.call.fault else None
+
+    @property
+    def key(self) -> tuple[str, str | None]:
+        return self.call.provider, self.call.draft.idempotency_key if self.call.draft else None
+
+    @property
+    def sender_is_unregistered(self) -> bool:
+        return bool(
+            self.call.copy and any(one.kind == "unregistered_sender" for one in self.call.copy.receipts)
+        )
 
     @property
     def heard(self) -> bool:
@@ -217,12 +246,21 @@ class History:
     copies: list[Copy] = field(default_factory=list)  # What the recipient really got; see `credit_copies`.
     answers: list[Answer] = field(default_factory=list)
     cancels: list[Answer] = field(default_factory=list)
+    drops: list[Answer] = field(default_factory=list)  # Requests to drop its fallback alone.
+    sent_anyway: list[Answer] = field(default_factory=list)
     faults: set[str] = field(default_factory=set)
+    struck: list[tuple[float, float]] = field(default_factory=list)  # Faults of its rows and its workers.
+    unanswered: list[tuple[float, float]] = field(default_factory=list)  # Failed looks into its doubt.
 
     @property
     def made(self) -> list[Copy]:
-        """The copies that its own send calls made."""
-        return list({send.call.copy.ids: send.call.copy for send in self.sends if send.call.copy}.values())
+        """The copies that its own send calls made, less those that came back."""
+        copies = (send.call.copy for send in self.sends if send.came_back_at == math.inf)
+        return list({copy.ids: copy for copy in copies if copy}.values())
+
+    @property
+    def came_back(self) -> list[Copy]:
+        return [send.call.copy for send in self.sends if send.call.copy and send.came_back_at < math.inf]
 
     @property
     def state(self) -> str | None:
@@ -243,7 +281,14 @@ class History:
     def story(self) -> list[str]:
         """Its timeline, for a person to read."""
         lines = [(w.at, f"stored {w.state} {w.reason or ''} {self._each(w)}") for w in self.writes]
-        for kind, answers in (("request", self.answers), ("cancel", self.cancels)):
+        lines += [(start, f"struck for {end - start:.0f} s") for start, end in self.struck]
+        asked = {
+            "request": self.answers,
+            "cancel": self.cancels,
+            "drop": self.drops,
+            "anyway": self.sent_anyway,
+        }
+        for kind, answers in asked.items():
             lines += [(one.at, f"{kind} answered {one.status}") for one in answers]
         for one in dict.fromkeys((*self.sends, *self.reads, *self.searches)):
             call, copy = one.call, f"copy {one.call.copy.ids[0]}" if one.call.copy else ""
@@ -290,7 +335,8 @@ class Journal:
         self.news: list[float] = []  # When a feed gains a row.
         self.strangers: list[str] = []  # The ids of another application's messages.
         self.lookups: list[Exchange] = []  # Every read and search.
-        self.ticks_withheld: list[Span] = []  # When the schedule left work that may have been due.
+        self.probes: list[Exchange] = []
+        self.probe_events: list[PushedEvent] = []
         # By the minute of each tick, when its run finished: never, if it died, failed or was skipped.
         self.runs_finished: dict[int, float] = {}
         # By a recipient's partition, when each suppression entry first stood.
@@ -316,6 +362,12 @@ class Journal:
         self.tally[kind] += 1
         for id in ids:
             (self.by_id[id].faults if id in self.by_id else self._faults_before_record[id]).add(kind)
+
+    def note_struck(self, ids: Iterable[str], at: float, seconds: float = 0) -> None:
+        """A fault kept these messages from being worked on."""
+        for id in ids:
+            if id in self.by_id:
+                self.by_id[id].struck.append((at, at + seconds))
 
     def note_changes(self, changes: list[Json], trail: Trail, now: float) -> None:
         for change in changes:
@@ -373,6 +425,11 @@ class Journal:
         history = self.by_id[id]
         if write.lease and not any(last.lease_token == write.lease_token for last in history.writes[-1:]):
             trail.claimed, trail.claimed_at, trail.looked_up = id, now, set()
+        if (history.state, write.state) == ("accepted", "queued"):
+            for send in history.sends:
+                copy = send.call.copy
+                if copy and list(copy.ids) == history.held_ids and send.sender_is_unregistered:
+                    send.came_back_at = now if copy.receipts[0].at <= now else math.inf
         history.writes.append(write)
         if "due_at" in item:
             self.due[id] = DueRow(int(item["due_at"]["N"]) / 1000, item["due_pk"]["S"], item["due_hint"]["S"])

@@ -58,7 +58,8 @@ class ProviderEdge(httpx.BaseTransport):
         call = exchange.call
         if call.kind == "probe":
             self._journal.tally[f"{call.provider} probe"] += 1
-            return self._journal.scenario.outage(call.provider, self._steps.loop.monotonic(), sending=True)
+            self._journal.probes.append(exchange)
+            return self._journal.scenario.probe_fault(call.provider, self._steps.loop.monotonic())
         if call.kind == "feed" or current_task().trail.sweeping:
             return self._bulk_read(call)
         histories, fault = self._send(exchange) if call.kind == "send" else self._look_up(exchange)
@@ -112,16 +113,19 @@ class ProviderEdge(httpx.BaseTransport):
             read = latest[:1]  # It was asked on the way to reading this one.
         fault = journal.scenario.outage(call.provider, self._steps.loop.monotonic(), sending=False)
         kind = self._steps.faults.at_read(may_mislead=call.kind == "read" and bool(read))
+        if kind and not fault:  # Also a look for a witness, or at whether the account is the same.
+            for history in (one for one in in_hand if one.state == "unresolved"):
+                history.unanswered.append((call.at, call.at))
         return searched + read, fault or (Fault(kind) if kind else None)
 
     def _shown(self, exchange: Exchange, response: httpx.Response) -> list[Copy]:
         call = exchange.call
-        if call.kind == "send" or exchange.fault not in (None, "stale") or not response.is_success:
+        if call.kind in ("send", "probe") or exchange.fault not in (None, "stale") or not response.is_success:
             return []
         words = f"{call.request.url} {response.text}"
-        return [
-            copy for copy in self._simulator.inbox if copy.ids[0] in words and copy.account == call.account
-        ]
+        sunk = (probe.call.copy for probe in self._journal.probes if probe.call.copy)
+        copies = (*self._simulator.inbox, *sunk)
+        return [copy for copy in copies if copy.ids[0] in words and copy.account == call.account]
 
 
 def _would_find(call: Call, history: History) -> bool:

@@ -11,6 +11,7 @@ from sendledger_local.simulator import Fate, FateKind, Fault, Receipt
 from soak.loop import START
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
+US_SEGMENT_USD = 0.0075
 TEMPLATE = "notice"
 DIGEST = "digest"  # The topic that readers unsubscribe from.
 
@@ -50,6 +51,8 @@ class Intent:
     attached: bool = False
     delay: float = 0  # From `at` to `send_at`.
     cancel_at: float | None = None
+    drop_fallback_at: float | None = None
+    send_anyway_at: float | None = None
     fallback: "Intent | None" = None
     twin_of: "Intent | None" = None  # It has that message's very text.
     resend_of: "Intent | None" = None
@@ -93,8 +96,15 @@ class Intent:
         return float(self.options.get("ttl_seconds", DAY))
 
     @property
+    def fallback_after(self) -> float:
+        assert self.fallback
+        return float(self.fallback.options.get("after_seconds", self.ttl / 2))
+
+    @property
     def on_unknown(self) -> str:
-        return str((self.resend_of or self).options.get("on_unknown", "verify"))
+        return str(
+            (self.resend_of or self).options.get("on_unknown", "resend" if self.essential else "verify")
+        )
 
     @property
     def topic(self) -> str | None:
@@ -135,7 +145,16 @@ class Errand:
 
     at: float
     kind: Literal[
-        "suppress", "unsuppress", "unsubscribe", "erase", "pause", "resume", "edit_template", "drain"
+        "suppress",
+        "unsuppress",
+        "unsubscribe",
+        "erase",
+        "pause",
+        "resume",
+        "pause_provider",
+        "resume_provider",
+        "edit_template",
+        "drain",
     ]
     target: str = ""
 
@@ -161,6 +180,7 @@ class Outage:
     span: Span
     fault: Fault
     sends_only: bool = False  # Reads and searches still work.
+    probes_pass: bool = False  # So does a send call that can reach nobody.
 
 
 @dataclass(frozen=True)
@@ -217,13 +237,20 @@ class Scenario:
     def new_credential(self, provider: str) -> NewCredential | None:
         return next((one for one in self.new_credentials if one.provider == provider), None)
 
+    def via(self, channel: str) -> tuple[str, ...]:
+        return self.email if channel == "email" else self.sms
+
     def outages_of(self, channel: str) -> list[Outage]:
-        via = self.email if channel == "email" else self.sms
+        via = self.via(channel)
         return [outage for outage in self.outages if set(outage.providers) & set(via)]
 
     def outage(self, provider: str, elapsed: float, *, sending: bool) -> Fault | None:
         under_way = (one for one in self.outages if provider in one.providers and one.span.holds(elapsed))
         return next((one.fault for one in under_way if sending or not one.sends_only), None)
+
+    def probe_fault(self, provider: str, elapsed: float) -> Fault | None:
+        under_way = (one for one in self.outages if provider in one.providers and one.span.holds(elapsed))
+        return next((one.fault for one in under_way if not one.probes_pass), None)
 
     def send_fault(self, intent: Intent, nth: int, provider: str, elapsed: float) -> Fault | None:
         planned = intent.send_faults[nth] if nth < len(intent.send_faults) else None

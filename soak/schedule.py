@@ -1,14 +1,19 @@
-"""The schedule that runs the drain. Days of ticks would take too long, so it leaves some out."""
+"""The schedule that runs the drain. Days of ticks would take too long, so it leaves some out.
+
+The oracle counts those as runs that finished, so none may be left out that a wanted message could need.
+"""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from sendledger.store.message_item import waiting_for
 from sendledger_local.function import Function, InvocationFailed
 from soak import bulk_reads
-from soak.journal import DueRow, Journal
+from soak.journal import DueRow, History, Journal
 from soak.loop import START
+from soak.oracle import facts
 from soak.scenario import DAY, HOUR, MINUTE, Scenario, Span
 from soak.steps import Steps
 
@@ -30,21 +35,24 @@ def run_schedule(steps: Steps, drain: Function, afterwards: Callable[[], None]) 
 
     def first_need() -> float:
         for_bulk_reads = min(max(bulk_reads.needed_at(journal), polls_from), watched_at())
-        return min([for_bulk_reads, *(_needed_at(row, polls_from) for row in journal.due.values())])
+        return min(
+            [
+                for_bulk_reads,
+                *(_needed_at(row, journal.by_id[id], polls_from) for id, row in journal.due.items()),
+            ]
+        )
 
     while (upcoming := min(first_need(), loop.next_event() or math.inf)) < START + _LAST_TICK:
         loop.sleep_until(math.ceil(max(upcoming, loop.now() + 1) / MINUTE) * MINUTE)
         now = loop.now()
         if blackout.holds(now - START):
             journal.note_fault("ticks_missing")
-            journal.ticks_withheld.append(Span(now - START, START + blackout.end - now))
             loop.sleep_until(START + blackout.end)
-        elif first_need() > now:
-            continue
-        elif now < min(last_tick + _SPARSE_GAP, watched_at()) and _ticks_are_sparse(
-            journal, now - START, settled_at
+        elif first_need() > now or (
+            now < min(last_tick + _SPARSE_GAP, watched_at())
+            and _ticks_are_sparse(journal, now - START, settled_at)
         ):
-            journal.ticks_withheld.append(Span(now - START, MINUTE))
+            continue
         else:
             minute = round(now / MINUTE)
             journal.runs_finished[minute] = math.inf
@@ -57,14 +65,41 @@ def run_schedule(steps: Steps, drain: Function, afterwards: Callable[[], None]) 
 
 
 def _waits_for_a_provider(row: DueRow) -> bool:
-    return row.hint.startswith(("down:", "search:"))
+    return waiting_for(row.hint) is not None
 
 
-def _needed_at(row: DueRow, polls_from: float) -> float:
+def _needed_at(row: DueRow, history: History, polls_from: float) -> float:
     """When a tick would first find something to do for this row, if polls are left until `polls_from`."""
     if _waits_for_a_provider(row):
         return START  # Any tick may make the trial, or release it.
-    return row.at - _LOOK_AHEAD if row.lane in ("send", "batch") else max(row.at, polls_from)
+    if row.lane in ("send", "batch"):
+        return row.at - _LOOK_AHEAD
+    return max(row.at, min(polls_from, _fallback_at(history) - _LOOK_AHEAD))
+
+
+def _fallback_at(history: History) -> float:
+    return facts.fallback_time(history) if history.writes[-1].has_fallback_to_start else math.inf
+
+
+def _could_go_now(scenario: Scenario, row: DueRow, history: History, now: float) -> bool:
+    """Its fallback is due; or it is unsent, some provider works, and a run would do something for it."""
+    if _fallback_at(history) <= now + _LOOK_AHEAD:
+        return True
+    if history.made or history.state not in ("queued", "sending", "unresolved"):
+        return False
+    via = scenario.via(history.intent.channel)
+    working = {provider for provider in via if not scenario.outage(provider, now - START, sending=True)}
+    wait = waiting_for(row.hint)
+    is_freed = wait is not None and (not wait.down or not working.isdisjoint(wait.down))
+    is_due = row.at <= now + _LOOK_AHEAD or is_freed
+    return bool(working) and is_due and now < facts.expires_at(history)
+
+
+def _is_long_in_doubt(history: History, now: float) -> bool:
+    """It has had its calm by now if it ever will, so sparse ticks cannot change how it is judged."""
+    leases = [write.at for write in history.writes if write.lease]
+    stalls = [end for start, end in history.struck if end > start]
+    return history.state == "unresolved" and now > max(leases + stalls) + _SETTLED_AFTER
 
 
 def _settled_at(scenario: Scenario) -> float:
@@ -76,9 +111,14 @@ def _settled_at(scenario: Scenario) -> float:
 
 def _ticks_are_sparse(journal: Journal, elapsed: float, settled_at: float) -> bool:
     """Deep inside an outage, and long after everything. Never while a provider may be found to be back."""
-    if elapsed >= settled_at:
-        return not any(map(_waits_for_a_provider, journal.due.values()))
     scenario = journal.scenario
+    now, rows = START + elapsed, ((row, journal.by_id[id]) for id, row in journal.due.items())
+    could_go = [history for row, history in rows if _could_go_now(scenario, row, history, now)]
+    if elapsed >= settled_at:
+        waits = any(map(_waits_for_a_provider, journal.due.values()))
+        return not waits and all(_is_long_in_doubt(history, now) for history in could_go)
+    if could_go:
+        return False
     spans = [outage.span for outage in scenario.outages]
     deep = all(span.start + _OUTAGE_EDGE < elapsed < span.end - _OUTAGE_EDGE for span in spans)
     code_is_alive = any(one.ttl < DAY and Span(one.at, one.ttl).holds(elapsed) for one in scenario.intents)

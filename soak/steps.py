@@ -33,10 +33,12 @@ class Steps:
         self._check_alive()
         if self.faults.dies(step, moment):
             self.journal.note_fault(f"died_{moment}", task.trail.about[:1])
+            self.journal.note_struck(task.trail.about[:1], self.loop.now())
             invocation.dead = True
             raise Death
         if stall := self.faults.stall(step, moment):
             self.journal.note_fault("stalled", task.trail.about[:1])
+            self.journal.note_struck(task.trail.about[:1], self.loop.now(), stall)
             invocation.stalled = True
         self.loop.sleep(stall + seconds * self.rng.uniform(0.3, 2))
         if moment == "after":  # A request that has left arrives, whatever becomes of its sender.

@@ -14,6 +14,7 @@ from soak.scenario import (
     DIGEST,
     HOUR,
     MINUTE,
+    US_SEGMENT_USD,
     BounceAndComplaint,
     Bulk,
     Errand,
@@ -112,6 +113,8 @@ _FATES_BEFORE_A_FALLBACK = (
     Fate("auto_reply", then_after=1),
 )
 SMALL_BUDGET = "small"
+_HOURLY_LIMIT = 3
+_MESSAGES_FOR_A_PAIR = 20
 
 
 def pick(rng: random.Random, weights: Mapping[Any, float]) -> Any:
@@ -294,6 +297,58 @@ class _Author:
         doubted = {"send_faults": (Fault("timeout_after"),), "options": {"on_unknown": "resend"}}
         self.add(self.address(), self.moment(), 0, fate=first, later_fate=later, **doubted)
 
+    def essential_code(self) -> None:
+        """As an application sends one: it says nothing of doubt. Most have a fallback."""
+        rng, at = self.rng, self.moment()
+        to, other = rng.sample((self.address(), self.phone()), 2)
+        code = {"essential": True, "on_unknown": "resend"}
+        second = self.draft(other, at, options=code | rng.choice(({}, {"after_seconds": 30})))
+        options, fate = code | {"ttl_seconds": rng.choice((300, 600))}, rng.choice(_FATES_BEFORE_A_FALLBACK)
+        self.add(to, at, 0.5, options=options, fate=fate, fallback=second if rng.random() < 0.7 else None)
+
+    def pair_withdrawn(self, errands: list[Errand]) -> None:
+        """Before the first goes, while it waits or is in doubt, or as the fallback starts or waits."""
+        rng, at = self.rng, float(int(self.moment()))
+        how = rng.choice(("cancel_at", "drop_fallback_at", "unsubscribe"))
+        when = at + rng.choice((0.02, 3, 12, 20 + rng.uniform(0, 1.5), 24, 35, 70))
+        to, other = self.address(), self.phone()
+        to, other = (other, to) if how != "unsubscribe" and rng.random() < 0.5 else (to, other)
+        second = self.draft(other, at, 0.6, options={"after_seconds": 20})
+        fields: dict[str, Any] = {"options": {"topic": DIGEST}} if how == "unsubscribe" else {how: when}
+        fate = rng.choice((Fate(after=200), Fate("soft_bounce", 15), Fate(after=28)))
+        self.add(to, at, 0.5, fate=fate, fallback=second, **fields)
+        if how == "unsubscribe":
+            errands.append(Errand(when, "unsubscribe", to))
+
+    def pair_with_a_barred_number(self) -> None:
+        """In a country that is not allowed, or at a premium rate. The email must still go."""
+        number = self.rng.choice(("+4474001234", "+190055501")) + f"{next(self._people) % 100:02d}"
+        (to, other), at = self.rng.sample((self.address(), number), 2), self.moment()
+        self.add(to, at, fate=Fate(after=200), fallback=self.draft(other, at, options={"after_seconds": 20}))
+
+    def unregistered_sender(self) -> None:
+        options = self.rng.choice(({}, {"essential": True, "ttl_seconds": 600}))
+        self.add(
+            self.phone(),
+            self.moment(),
+            0.2,
+            fate=Fate("unregistered_sender"),
+            later_fate=Fate(),
+            options=options,
+        )
+
+    def sent_anyway(self) -> None:
+        at, fault = self.moment(), Fault(self.rng.choice(("timeout_before", "timeout_after")))
+        self.add(self.anyone(), at, send_faults=(fault,), send_anyway_at=at + self.rng.choice((12, 100)))
+
+    def stream_to_one_number(self, span: Span) -> None:
+        """Through the end of an outage, just within the hourly limit. A code has a count of its own."""
+        to, gap = self.phone(), HOUR / _HOURLY_LIMIT + MINUTE
+        for nth in range(-4, 2):
+            if (at := span.end + nth * gap) > 0:
+                self.add(to, at, 0.1, fate=Fate())
+        self.add(to, span.end + 1, 0.1, options={"essential": True, "ttl_seconds": 600})
+
     def flood(self, to: Callable[[], str], messages: int, **options: Any) -> None:
         at = self.moment()
         for _ in range(messages):
@@ -334,7 +389,8 @@ def _outage(rng: random.Random, line_up: LineUp, seed: int) -> Outage:
     providers = rng.choice((via[:1], via[:1], via, tuple(dict.fromkeys(line_up.email + line_up.sms))))
     span = Span(rng.uniform(0.5, 1) * _ARRIVALS, pick(rng, OUTAGE_SECONDS))
     fault = OUTAGE_FAULTS[_turn(seed) % len(OUTAGE_FAULTS)]
-    return Outage(providers, span, Fault(fault), sends_only=rng.random() < 0.5)
+    chance = rng.random()
+    return Outage(providers, span, Fault(fault), sends_only=chance < 0.5, probes_pass=chance < 0.2)
 
 
 def _later_waves(rng: random.Random, outages: list[Outage]) -> list[float]:
@@ -378,6 +434,29 @@ def _lose_the_feeds(author: _Author, scenario: Scenario) -> None:
     author.bad_news_after(at)
 
 
+def _codes_and_pairs(author: _Author, scenario: Scenario, size: int) -> None:
+    rng, waves = author.rng, [0, 0, *_later_waves(author.rng, scenario.outages)]
+    for _ in range(max(size // _MESSAGES_FOR_A_PAIR, 1)):
+        author.wave_at = rng.choice(waves)
+        author.essential_code()
+        author.pair_withdrawn(scenario.errands)
+    author.wave_at = 0
+    author.sent_anyway()
+    author.pair_with_a_barred_number()
+    if "twilio" in scenario.sms:
+        author.unregistered_sender()
+    for outage in scenario.outages_of("sms"):
+        author.stream_to_one_number(outage.span)
+    if rng.random() < 0.25:
+        at, provider = author.moment(), rng.choice((scenario.email[0], scenario.sms[0]))
+        resume = Errand(at + rng.choice((40, 1200)), "resume_provider", provider)
+        scenario.errands += [Errand(at, "pause_provider", provider), resume]
+    if rng.random() < 0.2:  # The day's budget runs out.
+        texts = sum(intent.channel == "sms" for intent in scenario.intents)
+        budget = {"sms_daily_budget_usd": (int(texts * 0.7) + 0.1) * US_SEGMENT_USD}
+        scenario.settings = scenario.settings.model_copy(update=budget)
+
+
 def draw(seed: int, size: int) -> Scenario:
     """About `size` messages. Ten seeds in a row meet every line-up."""
     author, line_up = _Author(seed), LINE_UPS[seed % len(LINE_UPS)]
@@ -400,7 +479,7 @@ def draw(seed: int, size: int) -> Scenario:
     settings = Settings.model_validate(
         {
             "drain_concurrency": rng.choice((2, 32, 32)),
-            "recipient_hourly_limit": 3,
+            "recipient_hourly_limit": _HOURLY_LIMIT,
             "sms_budgets": f"{SMALL_BUDGET}=0.016/20",  # Two texts a day.
         }
     )
@@ -434,4 +513,6 @@ def draw(seed: int, size: int) -> Scenario:
             author.copies_that_differ()
     if _turn(seed) % _WAYS == 0:  # One of the two ways in which they work as usual.
         _lose_the_feeds(author, scenario)
+    author.rng = random.Random(f"codes {seed}")
+    _codes_and_pairs(author, scenario, size)
     return scenario

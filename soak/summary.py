@@ -11,16 +11,9 @@ _CAUSES: dict[Cause, str] = {
     "no_archive": "In doubt: no live key and no archive",
     "other_account": "In doubt: an account that cannot be shown to be the same",
     "rows_alike": "In doubt: rows with no reference that cannot be told apart",
-    "no_witness": "In doubt: SES with no witness",
-    "short_lived": "Had less than a day to live",
-    "held_up": "An outage, pause or stop lasted into its last 2 h",
-    "hold": "`on_unknown: hold`",
-    "cancelled": "Cancelled",
-    "erased": "Erased",
-    "suppressed": "Suppressed",
-    "refused": "Refused for good",
-    "guard": "Stopped by an SMS guard",
-    "replaced": "Replaced by its fallback",
+    "no_calm": "Expired before it had enough calm",
+    "refused": "Refused for good, on a call that Sendledger did not make",
+    "replaced": "Its fallback went in its place",
 }
 
 
@@ -41,7 +34,7 @@ def table(columns: dict[str, Result]) -> list[str]:
     return [
         f"| | {' | '.join(columns)} |",
         f"|---|{'--:|' * len(columns)}",
-        figure("Messages", "messages"),
+        figure("Wanted requests", "wanted"),
         figure("Met a provider fault on a send call", "send_faulted"),
         figure("**Lost**", "lost"),
         figure("**Unpermitted duplicates**", "duplicate"),
@@ -49,7 +42,8 @@ def table(columns: dict[str, Result]) -> list[str]:
         figure("Duplicates after SES lost every event of a copy", "permitted_verify"),
         figure("**False end states**", "false_state"),
         figure("**Live addresses suppressed**", "wrongly_suppressed"),
-        row("Never went out, for any cause", lambda result: result.unsent.total()),
+        figure("**Late**", "late"),
+        row("Wanted, and never went out", lambda result: result.unsent.total()),
         *map(unsent, _CAUSES),
         row("Went out after waiting for an outage's end", lambda result: len(result.delays)),
         delay("- Median delay after that end", median),
@@ -63,7 +57,7 @@ def notes(total: Result) -> list[str]:
         return f"{some:,} of {every:,} ({some / max(every, 1):.2%})"
 
     return [
-        f"Met a fault of any kind: {share('faulted', 'messages')}",
+        f"Of all messages, fallbacks and unwanted ones too, met a fault: {share('faulted', 'messages')}",
         f"Went out, but ended unknown with no provider id: {share('went_out_unproven', 'went_out')}",
         f"Went out, but its last receipt was not learned: {share('receipt_missed', 'went_out')}",
         f"Seen: {', '.join(f'{name} {times:,}' for name, times in sorted(total.seen.items()))}",

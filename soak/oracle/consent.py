@@ -41,16 +41,19 @@ def barred_at(journal: Journal, history: History, address: str) -> float:
     return min([facts.first_asked(facts.errand_answers(journal, "erase", address)), *blocked])
 
 
-def blocked_at(journal: Journal, history: History, *, by_its_topic: bool = False) -> float:
+def blocked_at(journal: Journal, history: History) -> float:
     """When its recipient first had an entry that blocks it; with several To addresses, the last of them."""
     tos = [address for address, role in history.intent.roles.items() if role == "to"]
     if len(tos) > 1:
         return max(barred_at(journal, history, address) for address in tos)
-    times = (
-        at
-        for entry, at in entries(journal, history.intent.to).items()
-        if blocks(entry, history.intent) and (entry.kind in _ABOUT_A_TOPIC or not by_its_topic)
-    )
+    times = (at for entry, at in entries(journal, history.intent.to).items() if blocks(entry, history.intent))
+    return min(times, default=math.inf)
+
+
+def topic_refused_at(journal: Journal, history: History) -> float:
+    """When `to` unsubscribed from its topic, or complained of one. That stops its fallback too."""
+    own = entries(journal, history.intent.to).items() if history.intent.topic else ()
+    times = (at for entry, at in own if entry.kind in _ABOUT_A_TOPIC and blocks(entry, history.intent))
     return min(times, default=math.inf)
 
 

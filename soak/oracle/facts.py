@@ -9,17 +9,17 @@ from sendledger_local.simulator import Copy
 from sendledger_local.stack import HASH_KEY
 from soak.journal import Answer, Exchange, History, Journal, Write
 from soak.loop import START
-from soak.scenario import DAY, HOUR, MINUTE
+from soak.scenario import HOUR, MINUTE
 
 VERDICTS = {"delivered", "bounced", "complained", "failed"}
 NEVER_SENT = {"rejected", "suppressed", "cancelled", "expired"}
 ENDS = VERDICTS | NEVER_SENT | {"unknown", "orphaned"}
-GUARDS = {"budget_exhausted", "recipient_limit"}
+GUARDS = {"budget_exhausted", "recipient_limit", "country_not_allowed", "premium_number"}
 ROUNDING = 0.002  # The product keeps whole milliseconds.
 KEY_LIFE = 23 * HOUR
-RESEND_REPEATS = 3
+REPEAT_STEPS = (15, 45, 2 * MINUTE)  # Under `resend`, after the first doubtful call.
+RESEND_REPEATS = len(REPEAT_STEPS)
 WITNESS_WAIT = 30 * MINUTE
-SPARE_TIME = 2 * HOUR  # What a message must have left, once nothing holds it up, to be owed a send.
 REFUSED_FOR_GOOD = {"refuse", "suppressed"}
 
 BOUNCES = {"hard_bounce", "soft_bounce", "unclassified_bounce", "blocked", "opted_out"}
@@ -40,7 +40,7 @@ class Claim:
 
 
 def may_have_gone(send: Exchange) -> bool:
-    return send.call.copy is not None or send.fault not in _CLEAR_REFUSALS
+    return send.came_back_at == math.inf and (send.call.copy is not None or send.fault not in _CLEAR_REFUSALS)
 
 
 def claims(history: History) -> list[Claim]:
@@ -66,7 +66,7 @@ def claims(history: History) -> list[Claim]:
 
 def known_copies(history: History, write: Write) -> list[Copy]:
     """Its copies whose ids that write holds."""
-    own = {copy.ids: copy for copy in (*history.copies, *history.made)}
+    own = {copy.ids: copy for copy in (*history.copies, *history.made, *history.came_back)}
     return [copy for ids, copy in own.items() if ids[0] in write.known_ids]
 
 
@@ -103,7 +103,8 @@ def has_events(journal: Journal, provider: str, new_credential: bool) -> bool:
 
 def first_event_of_a_witness(journal: Journal, ended_at: float) -> float:
     events = (event for history in journal.histories.values() for event in history.pushed)
-    return min((event.arrives_at for event in events if event.copy.accepted_at > ended_at), default=math.inf)
+    later = (event for event in (*events, *journal.probe_events) if event.copy.accepted_at > ended_at)
+    return min((event.arrives_at for event in later), default=math.inf)
 
 
 def due_at(history: History) -> float:
@@ -114,9 +115,47 @@ def due_at(history: History) -> float:
     return max(asked, history.writes[0].created_at)
 
 
+def first_due_at(history: History) -> float:
+    """A fallback is due when it starts."""
+    return history.writes[0].meant_at if history.first else due_at(history)
+
+
 def ready_at(history: History) -> float:
-    """A fallback cannot go before it starts."""
-    return max(due_at(history), history.writes[0].at)
+    """From when it was owed a send: once stored and due, and again if a provider took it and gave it back."""
+    first = history.first
+    waited_until = min(receipt_deadline(first), failed_at(first)) if first else 0
+    came_back = (send.came_back_at for send in history.sends if send.came_back_at < math.inf)
+    return max(due_at(history), history.writes[0].at, waited_until, *came_back)
+
+
+def went_at(history: History) -> float:
+    return min((copy.accepted_at for copy in (*history.copies, *history.made)), default=math.inf)
+
+
+def end_of(history: History) -> Write:
+    return next((write for write in history.writes if write.state in ENDS), history.writes[-1])
+
+
+def is_accepted(history: History, at: float) -> bool:
+    return any(write.held_ids for write in [one for one in history.writes if one.at < at][-1:])
+
+
+def failed_at(first: History) -> float:
+    """When it was known to have ended for `to` with no delivery."""
+    ends = (write.at for write in first.writes if write.of(0).state in ENDS - {"delivered", "complained"})
+    return next(ends, math.inf)
+
+
+def fallback_time(first: History) -> float:
+    return due_at(first) + first.intent.fallback_after
+
+
+def receipt_deadline(first: History) -> float:
+    """One that was accepted only after its fallback's time has that wait anew, or half its remaining life."""
+    accepted_at = max((write.accepted_at for write in first.writes), default=0)
+    if accepted_at < fallback_time(first):
+        return fallback_time(first)
+    return accepted_at + min(first.intent.fallback_after, max(expires_at(first) - accepted_at, 0) / 2)
 
 
 def expires_at(history: History) -> float:
@@ -127,26 +166,29 @@ def first_claimed_at(history: History) -> float:
     return next((write.at for write in history.writes if write.state == "sending"), math.inf)
 
 
+def pauses(journal: Journal, channel: str) -> list[tuple[float, float]]:
+    return _between(
+        errand_answers(journal, "pause", channel, "all"), errand_answers(journal, "resume", channel, "all")
+    )
+
+
+def provider_pauses(journal: Journal, provider: str) -> list[tuple[float, float]]:
+    return _between(
+        *(errand_answers(journal, kind, provider) for kind in ("pause_provider", "resume_provider"))
+    )
+
+
+def _between(paused: list[Answer], resumed: list[Answer]) -> list[tuple[float, float]]:
+    return [(first_asked(paused), first_success(resumed))] if paused else []
+
+
 def hold_ups(journal: Journal, history: History) -> list[tuple[float, float]]:
     """The start and the end of each outage, pause and stop of the schedule that bears on its channel."""
     scenario, channel = journal.scenario, history.intent.channel
     spans = [scenario.blackout, *(outage.span for outage in scenario.outages_of(channel))]
-    found = [(START + span.start, START + span.end) for span in spans if span.seconds]
-    if pauses := errand_answers(journal, "pause", channel, "all"):
-        found.append((first_asked(pauses), first_success(errand_answers(journal, "resume", channel, "all"))))
-    return found
-
-
-def calm_at(journal: Journal, history: History) -> float:
-    """From when nothing held it up."""
-    ends = (end for start, end in hold_ups(journal, history) if start < expires_at(history))
-    return max([ready_at(history), *ends])
-
-
-def short_of_time(journal: Journal, history: History) -> bool:
-    """It had less than a day to live, or was held up until less than 2 hours were left."""
-    short_lived = (history.first or history).intent.ttl < DAY
-    return short_lived or calm_at(journal, history) + SPARE_TIME > expires_at(history)
+    return [(START + span.start, START + span.end) for span in spans if span.seconds] + pauses(
+        journal, channel
+    )
 
 
 def partition(address: str) -> str:
@@ -175,8 +217,22 @@ def first_asked(answers: list[Answer]) -> float:
     return min((answer.asked_at for answer in answers), default=math.inf)
 
 
+def first_answered(answers: list[Answer]) -> float:
+    """A cancel takes what effect it can, even when it is refused."""
+    return min((answer.at for answer in answers if answer.status < 500), default=math.inf)
+
+
+def withdrawals(history: History) -> list[Answer]:
+    """The requests to cancel it. A fallback is cancelled through its first message."""
+    return history.first.cancels + history.first.drops if history.first else history.cancels
+
+
+def fallback_of(journal: Journal, history: History) -> History | None:
+    return journal.histories[history.intent.fallback] if history.intent.fallback else None
+
+
 def fallback_started_at(journal: Journal, history: History) -> float:
-    second = history.intent.fallback and journal.histories[history.intent.fallback]
+    second = fallback_of(journal, history)
     return second.writes[0].at if second and second.writes else math.inf
 
 

@@ -1,75 +1,111 @@
-"""A fallback starts when it should, once, and never otherwise."""
+"""A message and its fallback: the second starts when it should, and each gives way to the other."""
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
 
-from soak.journal import History, Journal
-from soak.loop import START
-from soak.oracle import consent, facts
+from soak.journal import Exchange, History, Journal
+from soak.oracle import calm, consent, facts
+from soak.oracle.facts import ROUNDING
+from soak.oracle.spans import lasted_at, without
 from soak.oracle.violation import Violation
 from soak.scenario import MINUTE
 
-_NEEDS_NONE = {"delivered", "complained", "cancelled", "expired"}
-_NOT_YET_ACCEPTED = {"queued", "sending", "unresolved"}
-_RUNS_ALLOWED = 5  # A run that finishes may have seen a stale index, or had a write refused.
+
+def _pairs(journal: Journal) -> Iterator[tuple[History, History]]:
+    return ((one.first, one) for one in journal.histories.values() if one.first and one.first.writes)
 
 
 def exactly_once(journal: Journal) -> Iterator[Violation]:
-    for second in journal.histories.values():
-        if second.first and second.first.writes and (why := _fault(journal, second.first, second)):
-            yield Violation("fallback", why, second.first)
+    for first, second in _pairs(journal):
+        if why := _wrong_start(journal, first, second) or _overdue(journal, first):
+            yield Violation("fallback", why, first)
 
 
-def _fault(journal: Journal, first: History, second: History) -> str | None:
-    end = next((write for write in first.writes if write.state in facts.ENDS), first.writes[-1])
-    started_at = facts.fallback_started_at(journal, first)
-    refused_at = consent.blocked_at(journal, first, by_its_topic=True)
-    if refused_at <= end.at and not second.writes:
+def each_gives_way(journal: Journal) -> Iterator[Violation]:
+    for first, second in _pairs(journal):
+        for send in second.sends:
+            if why := _why_not_the_second(journal, first, send):
+                yield Violation("fallback", f"The fallback was sent {why}", first, second)
+        for send in first.sends:
+            # An email needs a To, so where `to` is the only one, the copies cannot go without them.
+            needed = (
+                first.intent.others and [first.intent.roles[one] for one in send.addresses].count("to") < 2
+            )
+            if (
+                first.intent.to in send.addresses
+                and not needed
+                and facts.is_accepted(second, send.decided_at)
+            ):
+                yield Violation("fallback", "It was sent after its fallback was accepted", first, second)
+
+
+def needless_at(first: History) -> float:
+    """When it was known to have arrived, or that one of several recipients, who may be `to`, refused it."""
+    for write in first.writes:
+        said = write.of(0)
+        unnamed = said.state == "unknown" and facts.had_unnamed_news(
+            first, {*facts.BOUNCES, "complained"}, write.at
+        )
+        if said.state in ("delivered", "complained") or unnamed:
+            return write.at
+    return math.inf
+
+
+def _dropped_at(journal: Journal, first: History) -> float:
+    """From when there may have been cause to start none."""
+    asked_at = facts.first_asked(first.cancels + first.drops + facts.erasures(journal, first))
+    erased_at = facts.first_asked(facts.errand_answers(journal, "erase", first.intent.to))
+    return min(asked_at, erased_at, needless_at(first), consent.topic_refused_at(journal, first))
+
+
+def _wrong_start(journal: Journal, first: History, second: History) -> str | None:
+    if not second.writes:
         return None
-    for before, write in pairwise(first.writes):
-        if write.reason == "suppressed" and refused_at <= before.at < started_at:
-            return "The fallback started though its recipient had refused the topic"
-    wait = second.intent.options.get("after_seconds", math.inf)
-    timed_at = facts.due_at(first) + wait - facts.ROUNDING
-    half_time = (facts.due_at(first) + facts.expires_at(first)) / 2 if wait == math.inf else math.inf
-    if _overdue(journal, first, second, half_time):
-        return "The fallback had not started by half the time to live"
-    needed = end.state not in _NEEDS_NONE
-    if second.writes:
-        if sum(write.version == 1 for write in second.writes) > 1:
-            return "The fallback started twice"
-        # A first message that is still queued is cancelled by the very write that starts its fallback.
-        on_time = timed_at <= started_at <= end.at and not (end.at == started_at and end.state == "delivered")
-        state = [write.state for write in first.writes if write.at < started_at][-1]
-        on_time |= started_at >= half_time - facts.ROUNDING and state in _NOT_YET_ACCEPTED
-        return None if on_time or (needed and started_at >= end.at) else "The fallback started without cause"
-    if facts.first_asked(facts.erasures(journal, second)) <= end.at:
-        return None
-    if end.state == "unknown" and facts.had_unnamed_news(first, {*facts.BOUNCES, "complained"}, end.at):
-        return None
-    idle_polls = {w.polls for w in first.writes if w.state == "accepted" and w.at > timed_at}
-    return "The fallback never started" if needed or len(idle_polls) > 2 else None
+    started_at = second.writes[0].at
+    if sum(write.version == 1 for write in second.writes) > 1:
+        return "The fallback started twice"
+    if second.writes[0].meant_at >= facts.expires_at(first):
+        return "The fallback started only to expire"
+    if min(needless_at(first), facts.first_answered(first.cancels + first.drops)) <= started_at:
+        return "The fallback started though it was not needed, or was cancelled"
+    if started_at < min(facts.fallback_time(first) - ROUNDING, facts.failed_at(first)):
+        return "The fallback started without cause"
+    return None
 
 
-def _overdue(journal: Journal, first: History, second: History, half_time: float) -> bool:
-    """The first was still queued or in doubt, with no fallback, after the schedule had had its chances."""
-    if half_time == math.inf:
-        return False
-    deadline = _after_runs(journal, half_time)
-    if deadline >= facts.expires_at(first):
-        return False  # Too few runs finished before both had expired.
-    erased_at = facts.first_asked(facts.erasures(journal, second))
-    waiting = first.state_at(deadline) in _NOT_YET_ACCEPTED
-    return waiting and min(facts.fallback_started_at(journal, first), erased_at) > deadline
+def _overdue(journal: Journal, first: History) -> str | None:
+    """It starts with the write that ends the first, or else within the calm that any message is allowed."""
+    started_at, expires_at = facts.fallback_started_at(journal, first), facts.expires_at(first)
+    until = min(started_at, _dropped_at(journal, first), expires_at)
+    if facts.failed_at(first) < until:
+        return "The fallback did not start when the first message ended"
+    waited = without([(facts.receipt_deadline(first), until)], calm.troubles(journal, first))
+    return "The fallback had not started at its time" if lasted_at(waited, calm.ENOUGH) < until else None
 
 
-def _after_runs(journal: Journal, since: float) -> float:
-    """When enough runs had begun and finished. A tick that was left out as nothing was due counts as one."""
-    ends: list[float] = []
-    minute = math.floor(since / MINUTE)
-    while len(ends) < _RUNS_ALLOWED or sorted(ends)[_RUNS_ALLOWED - 1] > minute * MINUTE:
-        minute += 1
-        if not any(span.holds(minute * MINUTE - START) for span in journal.ticks_withheld):
-            ends.append(journal.runs_finished.get(minute, minute * MINUTE))
-    return sorted(ends)[_RUNS_ALLOWED - 1]
+def _why_not_the_second(journal: Journal, first: History, send: Exchange) -> str | None:
+    at = send.decided_at
+    known = [write.of(0).state for write in first.writes if write.at < at]
+    if known[-1] in ("delivered", "complained"):
+        return "after the first message had arrived"
+    if consent.topic_refused_at(journal, first) < at:
+        return "after its recipient had refused the topic"
+    if known[-1] == "accepted" and send.left_at < min(
+        facts.receipt_deadline(first) - ROUNDING, facts.failed_at(first)
+    ):
+        return "before the first message had had its time for a receipt"
+    untried = set(known) == {"queued"} and all(
+        w.reason in (None, "paused") for w in first.writes if w.at < at
+    )
+    if untried and not _was_held(journal, first, at):
+        return "before the first message was tried"
+    return None
+
+
+def _was_held(journal: Journal, first: History, at: float) -> bool:
+    """By a pause that still stands, or by any fault in the last minute."""
+    lately = [(at - MINUTE, at)]
+    free = calm.accepted_anywhere(journal, first, without(lately, calm.troubles(journal, first)))
+    return free != lately or any(
+        start <= at <= end for start, end in facts.pauses(journal, first.intent.channel)
+    )

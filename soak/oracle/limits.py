@@ -1,81 +1,113 @@
-"""The SMS guards, against the copies that providers really took.
+"""The SMS guards, judged by the messages that were wanted in each hour and each day."""
 
-A text is counted when it is first tried, and a retry may carry it into the next hour or day. So each rule
-is about the running total: by the end of the nth period, no more than n periods' worth.
-"""
-
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 from soak.journal import History, Journal, Write
 from soak.oracle import facts
+from soak.oracle.facts import ROUNDING
 from soak.oracle.violation import Violation
-from soak.scenario import DAY, HOUR, MINUTE
+from soak.scenario import DAY, HOUR, MINUTE, US_SEGMENT_USD
 
-_US_SEGMENT_USD = 0.0075
-
-
-def _texts(journal: Journal) -> list[tuple[float, History]]:
-    texts = [history for history in journal.histories.values() if history.intent.channel == "sms"]
-    copies = [(copy.accepted_at, history) for history in texts for copy in history.copies]
-    return sorted(copies, key=lambda copy: copy[0])
+_SHARE_FOR_OTHER_TEXTS = 0.8  # Of the day's budget. The rest is kept for essential ones.
 
 
-def _cap(journal: Journal, name: str | None) -> float:
+def _budget(history: History) -> str | None:
+    return history.intent.options.get("budget")
+
+
+def _sharing_its_budget(journal: Journal, history: History) -> list[History]:
+    texts = (one for one in facts.recorded(journal) if one.intent.channel == "sms")
+    return [one for one in texts if _budget(one) == _budget(history)]
+
+
+def _sharing_its_count(journal: Journal, history: History) -> list[History]:
+    own = history.intent.to, history.intent.essential
+    return [
+        one for one in _sharing_its_budget(journal, history) if (one.intent.to, one.intent.essential) == own
+    ]
+
+
+def _daily_usd(journal: Journal, name: str | None, *, essential: bool) -> float:
     settings = journal.scenario.settings
-    return settings.sms_budgets[name].daily_usd if name else settings.sms_daily_budget_usd
+    if name:
+        return settings.sms_budgets[name].daily_usd
+    return settings.sms_daily_budget_usd * (1 if essential else _SHARE_FOR_OTHER_TEXTS)
 
 
-def within_reach(journal: Journal, history: History, write: Write) -> bool:
-    """Whether enough texts had been tried that a guard could be right to refuse this one."""
-    texts = [other for other in journal.histories.values() if other.intent.channel == "sms"]
+def _hourly_limit(journal: Journal, history: History) -> int:
+    settings, name = journal.scenario.settings, _budget(history)
+    return settings.sms_budgets[name].recipient_hourly_limit if name else settings.recipient_hourly_limit
+
+
+def _busiest_hour(texts: list[History], history: History) -> int:
+    """The most of these that were first due in any 60 minutes in which that one was."""
+    times, at = [facts.first_due_at(one) for one in texts], facts.first_due_at(history)
+    starts = (start for start in (at, *times) if 0 <= at - start < HOUR)
+    return max(sum(0 <= one - start < HOUR - ROUNDING for one in times) for start in starts)
+
+
+def rightly_stopped(journal: Journal, history: History, write: Write) -> bool:
+    intent = history.intent
+    if write.reason in ("country_not_allowed", "premium_number"):
+        return intent.to.startswith("+1900") if write.reason == "premium_number" else intent.to[1] != "1"
     if write.reason == "recipient_limit":
-        turns = sum(_turns(other, write.at) for other in texts if other.intent.to == history.intent.to)
-        return turns > journal.scenario.settings.recipient_hourly_limit
-    name = history.intent.options.get("budget")
-    sharing = [other for other in texts if other.intent.options.get("budget") == name]
-    # A stated limit: what a worker reserved just before it died stays reserved.
-    lapsed = sum(claim.ended_at == claim.until <= write.at for one in sharing for claim in facts.claims(one))
-    paid = lapsed + sum(_turns(other, write.at) for other in sharing)
-    return paid * _US_SEGMENT_USD > _cap(journal, name)
+        others = (one for one in _sharing_its_count(journal, history) if one is not history)
+        counted = [one for one in others if _paid_for(one, write.at)]
+        return _busiest_hour(counted, history) >= _hourly_limit(journal, history)
+    # The day may have ended between the refusal and this write.
+    day = max(claim.at for claim in facts.claims(history) if claim.at <= write.at) // DAY
+    paid = (at for one in _sharing_its_budget(journal, history) for at in _paid_for(one, write.at))
+    wanted = sum(at // DAY == day for at in paid) + 1
+    return wanted * US_SEGMENT_USD > _daily_usd(journal, _budget(history), essential=intent.essential)
 
 
-def _turns(history: History, by: float) -> int:
-    """Only `resend` repeats a text that may have gone out, so only its repeats count again."""
-    forbidden = history.state_at(by - MINUTE) in ("suppressed", "cancelled", "expired")
-    if forbidden and not history.sends and not history.faults:
-        return 0  # What it had reserved was given back.
-    most = 1 + facts.RESEND_REPEATS if history.intent.on_unknown == "resend" else 1
-    return min(sum(claim.at <= by for claim in facts.claims(history)), most)
+def _paid_for(history: History, by: float) -> list[float]:
+    """When each text that it may still have been holding money for was first tried.
+
+    A replay, a retry and a send after a miss cost nothing more. A stated limit: what a worker had reserved
+    when a fault struck it may stay reserved.
+    """
+    times, paid, seen = [], False, set()
+    for claim in (claim for claim in facts.claims(history) if claim.at <= by):
+        calls = [send for send in history.sends if send.claimed_at == claim.at]
+        struck = claim.ended_at == claim.until or any(
+            start <= claim.ended_at + MINUTE and claim.at <= end for start, end in history.struck
+        )
+        under_way = claim.ended_at > by - 1
+        is_new = claim.send_id not in seen
+        seen.add(claim.send_id)
+        if (
+            (calls and is_new and not paid)
+            or (not calls and (struck or under_way))
+            or (struck and not is_new)
+        ):
+            times.append(claim.at)
+        if calls and is_new:
+            wants_a_copy = claim.doubtful and (history.intent.on_unknown == "resend" or history.sent_anyway)
+            paid = not (wants_a_copy or any(send.came_back_at <= by for send in calls))
+    return times
 
 
 def budget(journal: Journal) -> Iterator[Violation]:
-    spent: dict[str | None, float] = defaultdict(float)
-    first_day: dict[str | None, float] = {}
-    for at, history in _texts(journal):
-        name = history.intent.options.get("budget")
-        cap = _cap(journal, name)
-        spent[name] += _US_SEGMENT_USD
-        first_day[name] = min(first_day.get(name, at), _first_tried(journal, history) // DAY)
-        if spent[name] > cap * (1 + at // DAY - first_day[name]):
-            yield Violation("budget", f"${spent[name]:.4f} was spent under a cap of ${cap}", history)
+    """A text is paid for on the day when it is first tried, though a retry may carry it into the next."""
+    texts: Counter[tuple[str | None, float, bool]] = Counter()
+    for history in (one for one in facts.recorded(journal) if one.intent.channel == "sms"):
+        name, paid = _budget(history), _paid_for(history, facts.expires_at(history))
+        for at in paid[: len(history.made)]:
+            for essential in {True, history.intent.essential}:  # The whole, and the share of other texts.
+                texts[name, at // DAY, essential] += 1
+                spent = texts[name, at // DAY, essential] * US_SEGMENT_USD
+                if round(spent, 6) > (cap := round(_daily_usd(journal, name, essential=essential), 6)):
+                    yield Violation(
+                        "budget", f"${spent:.4f} was spent in a day, under a cap of ${cap}", history
+                    )
 
 
 def recipient_limit(journal: Journal) -> Iterator[Violation]:
-    limit = journal.scenario.settings.recipient_hourly_limit
-    received: dict[str, int] = defaultdict(int)
-    for at, history in _texts(journal):
-        to = history.intent.to
-        received[to] += "budget" not in history.intent.options
-        if received[to] > limit * (1 + (at - _first_tried(journal, history)) // HOUR):
-            yield Violation("recipient_limit", f"One number got {received[to]} texts", history)
-
-
-def _first_tried(journal: Journal, history: History) -> float:
-    """Of the messages that share its budget, or else its recipient."""
-    name, to = history.intent.options.get("budget"), history.intent.to
-    return min(
-        other.writes[0].at
-        for other in journal.histories.values()
-        if other.writes and (other.intent.options.get("budget") == name if name else other.intent.to == to)
-    )
+    for history in (one for one in facts.recorded(journal) if one.intent.channel == "sms" and one.made):
+        sent = _busiest_hour([one for one in _sharing_its_count(journal, history) if one.made], history)
+        if sent > _hourly_limit(journal, history):
+            yield Violation(
+                "recipient_limit", f"One number got {sent} texts that were due in an hour", history
+            )

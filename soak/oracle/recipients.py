@@ -17,6 +17,8 @@ def _each(journal: Journal) -> Iterator[tuple[History, int, str]]:
 def nobody_dropped(journal: Journal) -> Iterator[Violation]:
     for history, place, address in _each(journal):
         barred_at = consent.barred_at(journal, history, address)
+        if place == 0 and (second := facts.fallback_of(journal, history)):
+            barred_at = min(barred_at, facts.went_at(second))
         if any(address not in send.addresses and send.left_at < barred_at for send in history.sends):
             yield Violation("stranded", f"Recipient {place} was left out with no cause", history)
         if (state := history.writes[-1].of(place).state) not in ENDS:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from soak.journal import Exchange, History, Journal
 from soak.oracle import facts
-from soak.oracle.facts import KEY_LIFE, RESEND_REPEATS, ROUNDING, WITNESS_WAIT
+from soak.oracle.facts import KEY_LIFE, REPEAT_STEPS, RESEND_REPEATS, ROUNDING, WITNESS_WAIT
 from soak.oracle.violation import Violation
 from soak.scenario import MINUTE
 
@@ -30,17 +30,13 @@ def repeats(journal: Journal) -> Iterator[Violation]:
                     risked.append([send])
 
 
-def _key(send: Exchange) -> tuple[str, str | None]:
-    return send.call.provider, send.call.draft.idempotency_key if send.call.draft else None
-
-
 def _replays(journal: Journal, history: History, send: Exchange, earlier: Exchange) -> bool:
-    provider, key = _key(send)
-    first_used = min(one.left_at for one in history.sends if _key(one) == (provider, key))
+    provider, key = send.key
+    first_used = min(one.left_at for one in history.sends if one.key == (provider, key))
     return (
         journal.scenario.honours_keys(provider)
         and key is not None
-        and (_key(earlier), earlier.call.raw) == ((provider, key), send.call.raw)
+        and (earlier.key, earlier.call.raw) == ((provider, key), send.call.raw)
         and send.left_at - first_used <= KEY_LIFE + ROUNDING
         and (history.intent.on_unknown == "resend" or _same_account(journal, earlier, send, send.left_at))
     )
@@ -57,14 +53,29 @@ def _same_account(journal: Journal, earlier: Exchange, later: Exchange, by: floa
     )
 
 
+def _could_replay(journal: Journal, earlier: Exchange, send: Exchange) -> bool:
+    """Where a key is live, a repeat at the same provider must be a replay."""
+    same = [(one.call.provider, one.new_credential, one.addresses) for one in (earlier, send)]
+    live = journal.scenario.honours_keys(send.call.provider) and send.left_at - earlier.left_at < KEY_LIFE / 2
+    return live and same[0] == same[1]
+
+
 def _why_not_again(journal: Journal, history: History, send: Exchange, risked: list[Attempt]) -> str | None:
     policy = history.intent.on_unknown
+    # An operator's leave is good for one repeat, so no other call may have been risked since.
+    last_at = risked[-1][0].left_at
+    if any(
+        one.status != 409 and last_at < one.at and one.asked_at < send.left_at for one in history.sent_anyway
+    ):
+        return None
     if policy == "hold":
         return "Sent again under `hold`"
-    if policy == "resend" and len(risked) <= RESEND_REPEATS:
-        # From the first claim, because a send whose worker died before the call is in doubt too.
-        too_soon = send.left_at - facts.first_claimed_at(history) < MINUTE * len(risked) - ROUNDING
-        return "Sent again within 60 s" if too_soon else None
+    could_replay = any(_could_replay(journal, one[0], send) for one in risked)
+    if policy == "resend" and len(risked) <= RESEND_REPEATS and not could_replay:
+        # A send whose worker died before the call is in doubt too.
+        ends = (claim.until for claim in facts.claims(history) if claim.doubtful)
+        since, step = min(risked[0][0].ended_at, *ends), REPEAT_STEPS[len(risked) - 1]
+        return f"Sent again within {step} s" if send.left_at - since < step - ROUNDING else None
     for number, attempt in enumerate(risked, 1):
         shown_missing = _missed_by_events if attempt[0].call.provider == "ses" else _missed_by_search
         if not shown_missing(journal, history, attempt, send.left_at):

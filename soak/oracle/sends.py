@@ -49,12 +49,11 @@ def _why_not_now(journal: Journal, history: History, send: Exchange) -> str | No
     if (first := history.sends[0].call.draft) and (first.text, first.subject) != (draft.text, draft.subject):
         return "Its words changed between two sends"
     doubtful = any(facts.may_have_gone(one) and one.left_at < send.left_at for one in history.sends)
-    if doubtful and any(answer.status < 500 and answer.at < at for answer in history.cancels):
+    cancelled_at = facts.first_answered(facts.withdrawals(history))
+    if doubtful and cancelled_at < at:
         return "Sent again after someone tried to cancel it"
-    if any(answer.status < 500 and answer.at < send.claimed_at for answer in history.cancels):
+    if cancelled_at < send.claimed_at:
         return "Claimed and sent after a cancel was refused"
-    if facts.fallback_started_at(journal, history) < at:
-        return "Sent after its fallback started"
     erasures = facts.erasures(journal, history) + facts.errand_answers(journal, "erase", *draft.addresses)
     if facts.first_success(erasures) < at:
         return "Sent after its recipient was erased"
@@ -62,13 +61,26 @@ def _why_not_now(journal: Journal, history: History, send: Exchange) -> str | No
     # A batch read that DynamoDB answers in two parts may have seen the pause a moment earlier.
     if paused_at + 1 < at < facts.first_asked(facts.errand_answers(journal, "resume", intent.channel, "all")):
         return "Sent during a pause"
+    paused_at = facts.first_success(facts.errand_answers(journal, "pause_provider", send.call.provider))
+    if (
+        paused_at + 1
+        < at
+        < facts.first_asked(facts.errand_answers(journal, "resume_provider", send.call.provider))
+    ):
+        return "Sent by a provider that was paused"
     return None
+
+
+def _reads_are_scarce(journal: Journal, earlier: History, send: Exchange) -> bool:
+    """At SES always; under a rate limit, if that provider's other calls had just taken the turns."""
+    providers, rate = {copy.provider for copy in earlier.copies}, journal.scenario.rate
+    calls = (*journal.lookups, *journal.probes, *(one for _, one in _sends(journal)))
+    near = (one for one in calls if one.call.provider in providers and abs(one.left_at - send.left_at) < 2)
+    return _SCARCE_READS in providers or bool(rate and sum(1 for _ in near) >= rate)
 
 
 def bounce_window(journal: Journal) -> Iterator[Violation]:
     """The read is best effort, so only a first send with time, rate and a working table owes one."""
-    if journal.scenario.rate or _SCARCE_READS in journal.scenario.email:
-        return
     emails = [history for history in recorded(journal) if history.intent.channel == "email"]
     for history in emails:
         for send in history.sends[:1]:
@@ -77,6 +89,7 @@ def bounce_window(journal: Journal) -> Iterator[Violation]:
                 continue
             waiting = any(
                 other.intent.to == to
+                and not _reads_are_scarce(journal, other, send)
                 and other.state_at(send.claimed_at) == other.state_at(send.left_at) == "accepted"
                 for other in emails
             )

@@ -1,11 +1,12 @@
 """Nothing lost and nothing misreported: each stored state against what really happened."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from soak.journal import History, Journal, Write
-from soak.oracle import consent, facts, limits, verdicts
+from soak.oracle import consent, facts, fallback, limits, verdicts
 from soak.oracle.facts import ENDS, NEVER_SENT, ROUNDING, VERDICTS, recorded
 from soak.oracle.verdicts import SOFT_BOUNCE, stage
 from soak.oracle.violation import Violation
@@ -15,7 +16,7 @@ MOVES = {
     "queued": {"sending", "suppressed", "rejected", "cancelled", "expired"},
     "sending": {"accepted", "unresolved", "queued", "rejected", "suppressed"},
     "unresolved": {"accepted", "sending", "unknown"},
-    "accepted": VERDICTS | {"unknown", "orphaned"},
+    "accepted": VERDICTS | {"unknown", "orphaned", "queued"},
     "delivered": {"bounced", "complained", "failed", "unknown", "accepted"},
     "bounced": {"delivered", "complained", "failed", "accepted"},
     "failed": {"delivered", "bounced", "complained", "accepted"},
@@ -42,8 +43,6 @@ def lost(journal: Journal) -> Iterator[Violation]:
         promised = history.writes or any(answer.status < 300 for answer in history.answers)
         if promised and history.state not in ENDS:
             yield Violation("lost", f"It was left {history.state}", history)
-        elif history.state == "expired" and not facts.short_of_time(journal, history):
-            yield Violation("lost", "It expired, though it had a day and every fault passed", history)
     for row in journal.still_due:
         history = journal.by_id[row["pk"]["S"].removeprefix("MSG#")]
         if history.state in ENDS:
@@ -65,10 +64,22 @@ def answers(journal: Journal) -> Iterator[Violation]:
                 right = answer.status >= 500 or (answer.status, bool(history.intent.resend_of)) == (409, True)
             if not right:
                 yield Violation("wrong_answer", f"{answer.status} {answer.body.get('code')}", history)
-        for answer in history.cancels:
-            was, now = history.state_at(answer.asked_at), history.state_at(answer.at)
-            if (answer.status == 200 and now != "cancelled") or (answer.status == 409 and was == "cancelled"):
-                yield Violation("wrong_answer", f"A cancel was answered {answer.status}", history)
+
+
+def cancels(journal: Journal) -> Iterator[Violation]:
+    """A 200 says that nothing it asked to stop went, or can. A 409 says that something may."""
+    for history in recorded(journal):
+        second = [one for one in [facts.fallback_of(journal, history)] if one]
+        for answers, stopped in ((history.cancels, [history, *second]), (history.drops, second)):
+            for answer in answers:
+                now = {one.state_at(answer.at) for one in stopped}
+                was = {one.state_at(answer.asked_at) for one in stopped}
+                went = any(facts.may_have_gone(send) for one in stopped for send in one.sends)
+                wrong = {200: went or not now <= {None, *NEVER_SENT}, 409: was | now <= {None, "cancelled"}}
+                if wrong.get(answer.status):
+                    yield Violation(
+                        "wrong_answer", f"A cancel was answered {answer.status}", history, *second
+                    )
 
 
 def refused_cancels(journal: Journal) -> Iterator[Violation]:
@@ -97,6 +108,8 @@ def moves(journal: Journal) -> Iterator[Violation]:
 def _may_move(history: History, old: Write, new: Write) -> bool:
     if new.state != old.state and new.state not in MOVES.get(old.state, ()):
         return False
+    if (old.state, new.state) == ("accepted", "queued"):
+        return any(send.came_back_at == new.at for send in history.sends)
     copies = len(facts.known_copies(history, new))
     if (old.state, new.state) == ("unknown", "accepted"):
         return copies > 1 or not old.known_ids
@@ -135,7 +148,7 @@ def _untruth(journal: Journal, history: History, write: Write) -> str | None:
     if state in NEVER_SENT and not _has_cause(journal, history, write):
         return f"Called {state} with no cause"
     if state == "accepted" or state in VERDICTS:
-        if not any(copy.ids == write.held_ids for copy in history.copies):
+        if not any(copy.ids == write.held_ids for copy in (*history.copies, *history.came_back)):
             return "It holds an id that is not one of its own copies"
         return verdicts.why_untrue(journal, history, write, write.lead, write.outcome)
     if state == "unknown" and history.intent.others and history.state_at(write.at - ROUNDING) == "delivered":
@@ -154,12 +167,20 @@ def _has_cause(journal: Journal, history: History, write: Write) -> bool:
             return write.at + ROUNDING >= facts.expires_at(history)
         case "suppressed":
             by_the_provider = any(send.fault == "suppressed" for send in history.sends)
-            return by_the_provider or consent.blocked_at(journal, history) <= write.at
+            refused_at = consent.topic_refused_at(journal, history.first) if history.first else math.inf
+            return by_the_provider or min(consent.blocked_at(journal, history), refused_at) <= write.at
+        case "cancelled" if write.reason == "fallback_started":
+            second = facts.fallback_of(journal, history)
+            return second is not None and facts.went_at(second) <= write.at
+        case "cancelled" if history.first and write.reason == "not_needed":
+            refused_at = consent.topic_refused_at(journal, history.first)
+            return min(fallback.needless_at(history.first), refused_at) <= write.at
         case "cancelled":
-            asked_at = facts.first_asked(history.cancels + facts.erasures(journal, history))
-            return min(asked_at, facts.fallback_started_at(journal, history)) <= write.at
+            return (
+                facts.first_asked(facts.withdrawals(history) + facts.erasures(journal, history)) <= write.at
+            )
     if write.reason in facts.GUARDS:
-        return limits.within_reach(journal, history, write)
+        return limits.rightly_stopped(journal, history, write)
     # A provider that blocks one of several recipients may not say which.
     refusals = facts.REFUSED_FOR_GOOD if history.intent.others else {"refuse"}
     return any(send.fault in refusals for send in history.sends)

@@ -6,6 +6,7 @@ from soak.journal import History
 Rule = Literal[
     "lost",
     "stranded",
+    "late",
     "wrong_answer",
     "forbidden_move",
     "false_state",
@@ -31,6 +32,8 @@ class Violation:
     rule: Rule
     what: str
     history: History | None = None
+    partner: History | None = None  # The other one of a message and its fallback.
 
     def __str__(self) -> str:
-        return "\n    ".join([f"{self.rule}: {self.what}", *(self.history.story() if self.history else ())])
+        stories = (line for one in (self.history, self.partner) if one for line in one.story())
+        return "\n    ".join([f"{self.rule}: {self.what}", *stories])

@@ -9,19 +9,19 @@ import pytest
 from sendledger.doubt import matching, resolve_rules
 from sendledger.doubt.evidence import Evidence
 from sendledger.events import publish
-from sendledger.message import doubt_schedule, fallback, stops
+from sendledger.message import doubt_schedule, fallback, stops, verdicts
 from sendledger.message.copies import Copy
-from sendledger.outcome import learn, recorder, verdicts
-from sendledger.providers.health import controls
+from sendledger.outcome import learn, recorder
+from sendledger.providers.health import controls, rules
 from sendledger.providers.provider import Provider
-from sendledger.send import attempt, bounce_check, decision, replies, spend
+from sendledger.send import attempt, bounce_check, decision, failover, replies, sms_guards, spend
 from sendledger.send.last_read import PreSendRead
 from sendledger.store import message_item, writer
 from sendledger.store.table import Table
 from sendledger.suppression import entry as suppression
 from soak import stories
 from soak.figures import run_seed
-from soak.scenario import DIGEST, MINUTE
+from soak.scenario import DAY, DIGEST, MINUTE
 
 pytestmark = pytest.mark.usefixtures("one_shard")
 
@@ -200,6 +200,7 @@ def test_verify_that_repeats_only_once_is_caught(wrap):
 
 def test_resend_that_never_stops_is_caught(monkeypatch):
     monkeypatch.setattr(doubt_schedule, "MAX_RESENDS", 100)
+    monkeypatch.setattr(doubt_schedule, "REPEAT_STEPS", (15, 45, *[120] * 98))
 
     assert caught("forbidden_repeat: Sent again under `resend`", seed=1, where=doubted_five_times("resend"))
 
@@ -241,7 +242,7 @@ def test_a_fallback_that_waits_past_half_the_time_to_live_is_caught(monkeypatch)
     monkeypatch.setattr(fallback, "after", lambda due_at, half: due_at + 2 * half)
 
     assert caught(
-        "fallback: The fallback had not started by half", seed=0, where=holds_up_a_code_with_a_fallback
+        "fallback: The fallback had not started at its time", seed=0, where=holds_up_a_code_with_a_fallback
     )
 
 
@@ -264,7 +265,71 @@ def test_a_lease_that_never_lapses_is_caught(wrap):
 def test_a_retry_that_never_comes_is_caught(monkeypatch):
     monkeypatch.setattr(replies, "backoff", lambda *_: 2 * 86400)
 
-    assert caught("lost", seed=7)
+    assert caught("stranded", seed=7)
+
+
+def test_never_trying_a_message_with_under_a_day_to_live_is_caught(wrap):
+    def choose(original, message, *rest):
+        is_short = message.request.expires_at - message.first_due_at < DAY - 1
+        return failover.Wait(message.request.expires_at) if is_short else original(message, *rest)
+
+    wrap(failover, "choose", choose)
+
+    assert caught("stranded", seed=4, where=has(lambda one: one.ttl == 300))
+
+
+def test_a_retry_that_takes_five_minutes_is_caught(monkeypatch):
+    monkeypatch.setattr(replies, "backoff", lambda *_: 5 * MINUTE)
+
+    assert caught("late", seed=7, where=ticks)
+
+
+def test_an_outage_that_lasts_longer_than_the_providers_is_caught(monkeypatch):
+    monkeypatch.setattr(rules, "_PROBE_PACE", 15 * MINUTE)
+
+    assert caught("late", seed=7, where=lambda scenario: ticks(scenario) and scenario.outages)
+
+
+def test_a_repeat_that_comes_at_once_is_caught(monkeypatch):
+    monkeypatch.setattr(doubt_schedule, "REPEAT_STEPS", (1, 2, 3))
+
+    assert caught("forbidden_repeat: Sent again within", seed=1, where=doubted_five_times("resend"))
+
+
+def test_a_new_key_where_the_old_one_is_live_is_caught(monkeypatch):
+    monkeypatch.setattr(failover, "has_live_key", lambda *_: False)
+
+    assert caught("forbidden_repeat", seed=4, where=doubted_five_times("resend"))
+
+
+def test_a_text_that_stays_failed_for_its_senders_registration_is_caught(monkeypatch):
+    monkeypatch.setattr(learn, "_can_go_by_another", lambda *_: False)
+
+    assert caught("stranded: It failed for a fault of the account", seed=2, where=ticks)
+
+
+def test_a_fallback_that_outlives_a_cancel_is_caught(monkeypatch):
+    monkeypatch.setattr("sendledger.operate.cancel.without_fallback", lambda message: message)
+
+    assert caught("wrong_answer", seed=4, where=has(lambda one: one.drop_fallback_at))
+
+
+def test_an_hourly_limit_that_counts_a_backlog_as_one_hour_is_caught(wrap):
+    wrap(spend.Spend, "take_turn", lambda take, *given: take(*given[:-2], given[-1], given[-1]))
+
+    def long_outage(scenario):
+        return any(one.span.seconds > 60 * MINUTE for one in scenario.outages_of("sms"))
+
+    assert caught("false_state: Called rejected", seed=7, where=long_outage)
+
+
+def test_other_texts_that_spend_the_share_of_essential_ones_are_caught(wrap):
+    def add_spend(original, self, message, *rest):
+        return original(self, message.with_request(essential=True), *rest)
+
+    wrap(sms_guards.SmsGuards, "_add_spend", add_spend)
+
+    assert caught("budget", seed=4, where=lambda scenario: scenario.settings.sms_daily_budget_usd < 1)
 
 
 def test_adopting_any_row_that_a_search_finds_is_caught(monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 
 from sendledger_local.simulator import Fault
 from soak import baselines, stories, world
-from soak.__main__ import main
+from soak.__main__ import _one_seed, main
 from soak.faults import RandomFaults
 from soak.figures import run_seed
 from soak.scenario import HOUR, Intent, Outage, Scenario, Span
@@ -31,8 +31,9 @@ def test_those_seeds_cover_outages_pauses_erasures_and_a_stopped_schedule():
     assert {"pause", "erase", "suppress"} <= {errand.kind for one in scenarios for errand in one.errands}
     assert "revoked_key" in {outage.fault.kind for one in scenarios for outage in one.outages}
     assert {new.swapped for one in scenarios for new in one.new_credentials} == {True, False}
-    assert {intent.fate.kind for one in scenarios for intent in one.intents} == stories.FATES.keys()
+    assert {intent.fate.kind for one in scenarios for intent in one.intents} > stories.FATES.keys()
     assert any(one.blackout.seconds for one in scenarios)
+    assert any(outage.probes_pass for one in scenarios for outage in one.outages)
     assert any(one.search_lag for one in scenarios)
     planned = {fault.kind for one in scenarios for intent in one.intents for fault in intent.send_faults}
     assert planned == stories.SEND_FAULTS.keys()
@@ -92,6 +93,13 @@ def test_trying_once_loses_messages_and_calls_sent_ones_failed():
     assert result.figures["duplicate"] == 0
     assert result.unsent["stranded"] > 0
     assert result.figures["false_state"] > 0
+
+
+def test_every_column_counts_the_same_wanted_requests():
+    results = _one_seed(15, 0)
+
+    [wanted] = {result.figures["wanted"] for result in results.values()}
+    assert 0 < wanted < len(stories.draw(0, 15).intents)
 
 
 def test_a_soak_that_finds_a_fault_fails_and_says_how_to_repeat_it(monkeypatch, capsys):

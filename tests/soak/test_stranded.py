@@ -38,11 +38,10 @@ EXCUSED = {
     "swapped": (at_postmark(lost(), other(), new_credentials=SWAPPED), "other_account"),
     "rotated_with_nothing_to_read_back": (at_postmark(lost(), new_credentials=ROTATED), "other_account"),
     "two_emails_one_row": (path(lost(), other(EMAIL, "timeout_after", at=20), keys=False), "rows_alike"),
-    "ses_with_only_earlier_mail": (path(lost(), other(), email=("ses",)), "no_witness"),
     "hold": (at_postmark(lost(options={"on_unknown": "hold"})), "hold"),
     "suppressed": (at_postmark(lost(), errands=[Errand(60, "suppress", EMAIL)]), "suppressed"),
-    "code": (at_postmark(lost(options={"ttl_seconds": 300})), "short_lived"),
-    "schedule_stopped": (at_postmark(lost(), blackout=Span(0, 30 * HOUR)), "held_up"),
+    "code": (at_postmark(lost(options={"ttl_seconds": 300})), "no_calm"),
+    "schedule_stopped": (at_postmark(lost(), blackout=Span(0, 30 * HOUR)), "no_calm"),
 }
 
 # Each is one step away from a case above.
@@ -54,7 +53,11 @@ OWED = {
     "the_other_row_is_claimed": path(lost(), other(EMAIL, at=20), keys=False),
     "identical_texts": twins(),
     "ses_with_a_witness": path(lost(), other(at=60), email=("ses",)),
-    "schedule_back_in_time": at_postmark(lost(), blackout=Span(0, 21 * HOUR)),
+    "ses_with_no_other_mail": path(lost(), email=("ses",)),
+    "schedule_back_in_time": at_postmark(lost(), blackout=Span(0, 23 * HOUR)),
+    "code_with_a_key": path(lost(options={"ttl_seconds": 300})),
+    "code_that_may_be_repeated": at_postmark(lost(options={"ttl_seconds": 300, "essential": True})),
+    "an_hour_to_live": at_postmark(lost(options={"ttl_seconds": HOUR})),
 }
 
 
