@@ -132,6 +132,13 @@ def went_at(history: History) -> float:
     return min((copy.accepted_at for copy in (*history.copies, *history.made)), default=math.inf)
 
 
+def was_turned_away(journal: Journal, history: History, at: float) -> bool:
+    """Every provider then in `via` had failed it for a fault of the account."""
+    via = journal.scenario.via(history.intent.channel)
+    via = via[-1:] if START + journal.scenario.reconfigured_at <= at else via
+    return {send.call.provider for send in history.sends if send.came_back_at <= at} >= set(via)
+
+
 def end_of(history: History) -> Write:
     return next((write for write in history.writes if write.state in ENDS), history.writes[-1])
 

@@ -183,7 +183,8 @@ def _has_cause(journal: Journal, history: History, write: Write) -> bool:
         return limits.rightly_stopped(journal, history, write)
     # A provider that blocks one of several recipients may not say which.
     refusals = facts.REFUSED_FOR_GOOD if history.intent.others else {"refuse"}
-    return any(send.fault in refusals for send in history.sends)
+    refused = any(send.fault in refusals for send in history.sends)
+    return refused or facts.was_turned_away(journal, history, write.at)
 
 
 def provider_ids(journal: Journal) -> Iterator[Violation]:

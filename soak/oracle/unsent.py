@@ -29,11 +29,8 @@ def stranded_or_late(journal: Journal) -> Iterator[Violation]:
 def failed_by_the_account(journal: Journal) -> Iterator[Violation]:
     """A text that fails for its sender's registration goes by the next provider, if it surely did not go."""
     for history in facts.recorded(journal):
-        ended, [send, *others] = (
-            facts.end_of(history),
-            [*filter(facts.may_have_gone, history.sends)] or [None],
-        )
-        if not (send and send.sender_is_unregistered and ended.state == "failed") or others or send.fault:
+        ended, risked = facts.end_of(history), [*filter(facts.may_have_gone, history.sends)]
+        if ended.state != "failed" or len(risked) != 1 or not risked[0].sender_is_unregistered:
             continue
         has_spare = len(journal.scenario.sms) > 1 and ended.at < START + journal.scenario.reconfigured_at
         in_no_doubt = not any(write.state == "unresolved" for write in history.writes)
@@ -67,7 +64,8 @@ def why_unwanted(journal: Journal, history: History) -> Unwanted | None:
         return "cancelled"
     if facts.first_asked(facts.erasures(journal, history)) <= by:
         return "erased"
-    if any(send.fault in facts.REFUSED_FOR_GOOD for send in history.sends) and not history.copies:
+    refused = any(send.fault in facts.REFUSED_FOR_GOOD for send in history.sends)
+    if (refused or facts.was_turned_away(journal, history, by)) and not history.copies:
         return "refused"
     lifted = facts.errand_answers(journal, "unsuppress", history.intent.to)
     blocked = any(write.reason == "suppressed" for write in history.writes)
