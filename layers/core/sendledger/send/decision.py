@@ -128,7 +128,9 @@ def give_up_lease(message: Message, lease: Lease, why: NoCall, now: float) -> Me
         return without_fallback(refused) if why.fallback_too else refused
     back = as_before_lease(message, lease, now)
     if isinstance(why, GiveWay):
-        back = stopped_by(why.partner, back, now) or back
+        stopped = stopped_by(why.partner, back, now) or back
+        # Its next action ends it: the state table has no move from `sending` to `cancelled`.
+        back = back.with_sending(stops=stopped.sending.stops) if stopped.ended else stopped
         return without_replays(back, lease) if back.recipients and not back.sending.stops else back
     return wait(back, why, now, back.doubt_about(lease.send) if lease.is_replay else None)
 
