@@ -15,7 +15,7 @@ from sendledger.store.message_item import waiting_for
 from sendledger.store.messages import Messages
 from sendledger_contract.states import CHANNELS, Channel
 
-_CANDIDATES = 20
+_CANDIDATES, _TRIES = 20, 3
 _Route = tuple[str, Channel]
 
 
@@ -39,18 +39,23 @@ class Outages:
         routes = ((name, channel) for name in self.providers().by_name for channel in CHANNELS)
         failing = [route for route in routes if controls.health(*route).failures]
 
+        def trial_is_due(route: _Route) -> bool:
+            return self.health.controls.get().health(*route).trial_is_due(self.clock.now(), mail_waits=True)
+
         def attend(route: _Route) -> None:
             self.health.probe_if_due(controls, *route, mail_waits=bool(rows[route]))
             senders = [row for row in rows[route] if (wait := waiting_for(row.hint)) and not wait.to_search]
-            if senders and not controls.holds(*route):
-                health = self.health.controls.get().health(*route)
-                if health.trial_is_due(self.clock.now(), mail_waits=True):
-                    free(self._best_trial(senders[:_CANDIDATES]))
+            if senders and not controls.holds(*route) and trial_is_due(route):
+                # One may make no call, as when it has been suppressed, so the next is ready.
+                for row in self._best_first(senders[:_CANDIDATES])[:_TRIES]:
+                    free([row])
+                    if not trial_is_due(route):
+                        break
 
         in_parallel(attend, failing, len(failing))
 
-    def _best_trial(self, rows: list[DueRow]) -> list[DueRow]:
-        """One that may be sent again. Those that failed lately go last, in case the fault is their own."""
+    def _best_first(self, rows: list[DueRow]) -> list[DueRow]:
+        """Those that may be sent again. Any that failed lately go last, in case the fault is their own."""
         messages = [stored.message for stored in self.messages.get_many(row.id for row in rows).values()]
         messages.sort(key=lambda one: (one.request.on_unknown == "hold", last_failed_at(one), one.position))
-        return [row for row in rows if messages and row.id == messages[0].id]
+        return [row for message in messages for row in rows if row.id == message.id]

@@ -99,6 +99,8 @@ class Attempts:
         with self.put_back_on_error(message.id, lease):
             stored, read, decision = self._read_and_decide(claim, stored, prepared)
             if not isinstance(decision, Call):
+                if won_trial:
+                    self.health.return_trial(lease.send.provider, message.request.channel)
                 return self._give_up(stored, read, lease, decision, reserved)
 
         http = self.calls.session(self.settings.send_timeout_seconds)

@@ -38,6 +38,11 @@ class ProviderHealth:
         take = partial(rules.take_trial, now=self.clock.now(), mail_waits=mail_waits)
         return self._change(self.controls.last_seen, provider, channel, take) is not None
 
+    def return_trial(self, provider: str, channel: Channel) -> None:
+        """Its winner made no call."""
+        with self.telemetry.best_effort("giving back a trial"):
+            self._change(self.controls.last_seen, provider, channel, rules.after_other_answer)
+
     def note(self, view: ControlsView, provider: str, channel: Channel, id: str, outcome: Outcome) -> None:
         """What came of a send of the message with this id."""
         with self.telemetry.best_effort("noting a provider's health"):

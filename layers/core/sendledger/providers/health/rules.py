@@ -74,7 +74,9 @@ def after_failure(health: Health, now: float, *, doubted: str | None = None, ref
         if failed.failures >= FAILURES_TO_BE_DOWN:
             failed = replace(failed, doubted=(), down_at=now)
     if health.answers:
-        failed = replace(failed, misled=health.misled + 1, tried_at=now)
+        # The wait counts from a trial's start, or one that timed out would cost a further run.
+        was_trial = health.down and now < after(health.tried_at, _TRIAL_PACE)
+        failed = replace(failed, misled=health.misled + 1, tried_at=health.tried_at if was_trial else now)
     return failed
 
 
@@ -88,7 +90,7 @@ def after_success(health: Health) -> Health:
 
 
 def after_other_answer(health: Health) -> Health:
-    """A rate limit, or the refusal of one message. If that was the trial, the next need not wait."""
+    """A rate limit, the refusal of one message, or no call. If that was the trial, the next need not wait."""
     return replace(health, tried_at=0) if health.down and health.answers else health
 
 

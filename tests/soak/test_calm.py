@@ -1,0 +1,41 @@
+"""With every wake-up lost, the schedule's one run a minute must be enough."""
+
+import pytest
+
+from sendledger_local.simulator import Fault
+from soak import oracle, world
+from soak.faults import Faults
+from soak.loop import START
+from soak.oracle import facts
+from soak.scenario import Errand, Outage, Span
+from tests.soak.scripts import EMAIL, OTHER_EMAIL, message, path
+
+pytestmark = pytest.mark.usefixtures("one_shard")
+
+BACK_AT = 590
+
+
+class NoWakeUps(Faults):
+    def at_queue(self):
+        return "queue_lost"
+
+
+def backlog_went_at(first, errands=()):
+    """`first` is first in line when the provider comes back. Three others have shown that it is down."""
+    early = [message(f"person{n}@example.com", number=n, at=n) for n in (3, 4, 5)]
+    last = message(OTHER_EMAIL, number=2, at=200)
+    outage = Outage(("postmark",), Span(0, BACK_AT), Fault("refuse_connect"))
+    scenario = path(*early, first, last, email=("postmark",), outages=[outage], errands=list(errands))
+
+    journal = world.run(scenario, NoWakeUps())
+
+    assert not [*map(str, oracle.judge(journal))]
+    return facts.went_at(journal.histories[last]) - START
+
+
+def test_a_trial_that_times_out_costs_one_run():
+    assert 660 < backlog_went_at(message(EMAIL, "timeout_before", at=100)) < 670
+
+
+def test_a_trial_that_makes_no_call_costs_none():
+    assert 600 < backlog_went_at(message(EMAIL, at=100), [Errand(300, "suppress", EMAIL)]) < 610
