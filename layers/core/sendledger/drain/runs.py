@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal
 
-from pydantic import TypeAdapter
-
 from sendledger.message.record import list_position
 from sendledger.message.times import DAY
+from sendledger.store.codec import Codec
 from sendledger.store.table import FORMAT, ConditionFailed, Key, Table, new_item, number
 
 _AUDIT_LIFE = 7 * DAY
@@ -30,7 +29,7 @@ class Run:
         return list_position(self.started_at, self.serial, self.id)
 
 
-_RUN = TypeAdapter(Run)
+_RUN = Codec(Run)
 
 
 def _lease_key(scope: str) -> Key:
@@ -60,13 +59,13 @@ class Runs:
             self._table.put(new_item(_lease_key(scope), left_behind=left), "holder = :run", {"run": run.id})
 
     def record(self, run: Run) -> None:
-        stored = _RUN.dump_json(run).decode()
+        stored = _RUN.encode(run, exclude_defaults=False)
         self._table.put(new_item(("RUNS", run.position), run=stored, ttl=int(run.started_at + _AUDIT_LIFE)))
 
     def page(self, before: str, limit: int, now: float) -> tuple[list[Run], str | None]:
         values = {"runs": "RUNS", "before": before}
         items = self._table.query("pk = :runs AND sk < :before", values, backwards=True, page_size=limit + 1)
-        runs = [_RUN.validate_json(item["run"]["S"]) for item in islice(items, limit + 1)]
+        runs = [_RUN.decode(item["run"]["S"]) for item in islice(items, limit + 1)]
         runs = [
             replace(run, status="failed") if run.status == "running" and run.deadline <= now else run
             for run in runs

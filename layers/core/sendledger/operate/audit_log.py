@@ -7,13 +7,12 @@ which is written first, so a pointer may point at nothing.
 from collections.abc import Iterable
 from itertools import islice
 
-from pydantic import TypeAdapter
-
 from sendledger.operate.audit_entry import AUDIT_LIFE, AuditEntry
+from sendledger.store.codec import Codec
 from sendledger.store.table import Key, Table, key_of, new_item
 
 _ENTRIES = "AUDIT"
-_ENTRY = TypeAdapter(AuditEntry)
+_ENTRY = Codec(AuditEntry)
 
 
 def _partition(about: str | None) -> str:
@@ -32,7 +31,7 @@ class Audit:
         ttl = int(entry.at + AUDIT_LIFE)
         new = set(entry.about) - set(replacing.about if replacing else ())
         self._table.write_many([new_item(key, ttl=ttl) for key in _pointer_keys(entry, new)])
-        stored = _ENTRY.dump_json(entry, exclude_defaults=True).decode()
+        stored = _ENTRY.encode(entry)
         self._table.put(new_item((_ENTRIES, entry.position), entry=stored, ttl=ttl))
 
     def delete(self, entry: AuditEntry) -> None:
@@ -53,6 +52,4 @@ class Audit:
         items = list(islice((item for item in listed if key_of(item)[1] != before), count))
         keys = [(_ENTRIES, key_of(item)[1]) for item in items]
         found = self._table.get_many(keys) if about else dict(zip(keys, items, strict=True))
-        return [
-            (key[1], _ENTRY.validate_json(found[key]["entry"]["S"]) if key in found else None) for key in keys
-        ]
+        return [(key[1], _ENTRY.decode(found[key]["entry"]["S"]) if key in found else None) for key in keys]

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pydantic import TypeAdapter
 from pydantic_core import from_json
 
 from sendledger.message.hashing import new_token
 from sendledger.message.record import list_position
 from sendledger.message.times import DAY
+from sendledger.store.codec import Codec
 from sendledger.store.listing import list_partition
 from sendledger.store.pointers import recipient_partition
 from sendledger.store.table import (
@@ -59,7 +59,7 @@ class Slot:
         return replace(self, entries=tuple(entry.anonymous() for entry in self.entries))
 
 
-_SLOT = TypeAdapter(Slot)
+_SLOT = Codec(Slot)
 
 
 def unsubscribe_partition(recipient_key: str) -> str:
@@ -80,7 +80,7 @@ def slot_in(item: Item | None) -> Slot:
         row = _from_format_1(row, key_of(item)[0].partition("#")[2])
     if number(item, "format") < 3:
         row["causes"] = dict.fromkeys(row.get("causes", ()), number(item, "changed_at"))
-    return _SLOT.validate_python(row)
+    return _SLOT.adapter.validate_python(row)
 
 
 def _from_format_1(old: dict[str, Any], recipient_key: str) -> dict[str, Any]:
@@ -116,7 +116,7 @@ def change_slot(
         tiebreak = f"{zlib.crc32(' '.join(key).encode()):08x}"
         changed = new_item(
             key,
-            slot=_SLOT.dump_json(slot, exclude_defaults=True).decode(),
+            slot=_SLOT.encode(slot),
             rev=new_token(),
             notable=(kinds_changed and not quiet) or None,
             changed_at=now,

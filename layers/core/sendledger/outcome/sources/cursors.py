@@ -3,15 +3,14 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pydantic import TypeAdapter
-
 from sendledger.outcome.cover_rules import Cover
 from sendledger.outcome.sources.feed_cursor import FeedCursor
 from sendledger.outcome.sources.sweep_rules import SweepCursor
+from sendledger.store.codec import Codec
 from sendledger.store.table import Table, new_item
 
 _PARTITION = "CURSORS"
-_FEED, _SWEEP, _COVER = TypeAdapter(FeedCursor), TypeAdapter(SweepCursor), TypeAdapter(Cover)
+_FEED, _SWEEP, _COVER = Codec(FeedCursor), Codec(SweepCursor), Codec(Cover)
 
 
 class FeedKey(NamedTuple):
@@ -47,24 +46,24 @@ class Cursors:
         for item in self._table.query("pk = :partition", {"partition": _PARTITION}):
             what, *names = item["sk"]["S"].split("#", 3)
             if what == "FEED":
-                view.feeds[FeedKey(*names)] = _FEED.validate_json(item["cursor"]["S"])
+                view.feeds[FeedKey(*names)] = _FEED.decode(item["cursor"]["S"])
             elif what == "COVER":
-                view.covers[names[0]] = _COVER.validate_json(item["cursor"]["S"])
+                view.covers[names[0]] = _COVER.decode(item["cursor"]["S"])
             else:
-                view.sweeps[names[0]] = _SWEEP.validate_json(item["cursor"]["S"])
+                view.sweeps[names[0]] = _SWEEP.decode(item["cursor"]["S"])
         return view
 
     def put_feed(self, key: FeedKey, cursor: FeedCursor) -> None:
-        stored = _FEED.dump_json(cursor, exclude_defaults=True).decode()
+        stored = _FEED.encode(cursor)
         self._table.put(new_item(_feed_key(key), cursor=stored))
 
     def delete_feed(self, key: FeedKey) -> None:
         self._table.delete(_feed_key(key))
 
     def put_cover(self, provider: str, cover: Cover) -> None:
-        stored = _COVER.dump_json(cover, exclude_defaults=True).decode()
+        stored = _COVER.encode(cover)
         self._table.put(new_item((_PARTITION, f"COVER#{provider}"), cursor=stored))
 
     def put_sweep(self, provider: str, cursor: SweepCursor) -> None:
-        stored = _SWEEP.dump_json(cursor, exclude_defaults=True).decode()
+        stored = _SWEEP.encode(cursor)
         self._table.put(new_item((_PARTITION, f"SWEEP#{provider}"), cursor=stored))
