@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from sendledger.providers.answers import LiftResult, PollResult, SearchResult, SendResult
@@ -44,7 +45,7 @@ class Provider:
         self.abilities = replace(declared, idempotency_window=window, sweeps=sweeps, **chosen)
         self.feed_names = adapter.feed_names() if config.bounce_feed else ()
 
-    @property
+    @cached_property
     def identity(self) -> str:
         """Which account this is, whatever the entry is named. It is secret: never log or store it."""
         return f"{self.type} {self.adapter.identity()}"
