@@ -7,16 +7,18 @@ from typing import Any
 from sendledger.runtime.startup import loading
 
 with loading():
-    from sendledger.api.gateway import Gateway
-    from sendledger.api.resend.paths import beside_resend
-    from sendledger.api.routes import intake
     from sendledger.providers.http import DeadlineTransport
     from sendledger.runtime.environment import Runtime, runtime_from_environment
     from sendledger.runtime.invocation import Context, Handler
-    from sendledger.runtime.warm_up import warm_up
+    from sendledger.runtime.warm_up import warming_up
 
 
 def build(runtime: Runtime) -> Handler:
+    # Imported here, so that they load while a cold start waits for its secrets and connections.
+    from sendledger.api.gateway import Gateway
+    from sendledger.api.resend.paths import beside_resend
+    from sendledger.api.routes import intake
+
     def build_resend() -> Handler:  # Imported here, so that no other request waits for it at a cold start.
         from sendledger.api.resend import gateway, sending
 
@@ -29,8 +31,8 @@ def build(runtime: Runtime) -> Handler:
 def _deployed() -> Handler:
     transport = DeadlineTransport()
     runtime = runtime_from_environment(transport)
-    warm_up(runtime, transport)
-    return build(runtime)
+    with warming_up(runtime, transport):
+        return build(runtime)
 
 
 def handler(event: dict[str, Any], context: Context) -> dict[str, Any]:

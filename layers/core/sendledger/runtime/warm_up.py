@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from sendledger.providers.http import DeadlineTransport
@@ -12,18 +12,25 @@ from sendledger.runtime.environment import Runtime
 _PATIENCE = 2  # Seconds. Lambda allows 10 for loading.
 
 
-def warm_up(runtime: Runtime, transport: DeadlineTransport) -> None:
-    """Reads both secrets, and connects to the table and to each channel's first provider."""
+@contextmanager
+def warming_up(runtime: Runtime, transport: DeadlineTransport) -> Iterator[None]:
+    """Reads both secrets, and connects to the table and to each channel's first provider.
+
+    That is mostly waiting, so the block runs meanwhile.
+    """
 
     def connect_to_providers() -> None:
         providers = runtime.providers()
         urls = {providers.by_name[via[0]].adapter.base_url for via in providers.via.values() if via}
-        _side_by_side(runtime.hash_key, *(partial(transport.connect_ahead, url) for url in urls if url))
+        with _meanwhile(*(partial(transport.connect_ahead, url) for url in urls if url)):
+            runtime.hash_key()
 
-    _side_by_side(runtime.store.controls.get, connect_to_providers)
+    with _meanwhile(runtime.store.controls.get, connect_to_providers):
+        yield
 
 
-def _side_by_side(*steps: Callable[[], object]) -> None:
+@contextmanager
+def _meanwhile(*steps: Callable[[], object]) -> Iterator[None]:
     def attempt(step: Callable[[], object]) -> None:
         with suppress(Exception):  # The first request that needs it tries again, and reports a failure.
             step()
@@ -32,5 +39,8 @@ def _side_by_side(*steps: Callable[[], object]) -> None:
     threads = [threading.Thread(target=attempt, args=(step,), daemon=True) for step in steps]
     for thread in threads:
         thread.start()
-    for thread in threads:
-        thread.join(max(0, deadline - time.monotonic()))
+    try:
+        yield
+    finally:
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
