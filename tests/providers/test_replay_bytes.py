@@ -14,9 +14,10 @@ ONLY_AT = {"resend": {"reply_to": '"Help, Désk" <help@example.com>', "headers":
 
 
 @pytest.mark.parametrize("name", ["resend", "infrai"])
-def test_a_replay_of_the_last_releases_send_is_the_same_bytes(name):
+@pytest.mark.parametrize("untracked", [False, True])
+def test_a_replay_of_the_last_releases_send_is_the_same_bytes(name, untracked):
     file = Attachment("a.txt", "text/csv", 4, "Zoë".encode())
     content = Content("Zoë", subject="S", html="<p>Hi</p>", attachments=(file,), **ONLY_AT.get(name, {}))
     rig = Rig(f"{name}:email")
-    rig.send(content=content, options=RELEASED[name]["options"])
+    rig.send(content=content, options=RELEASED[name]["options"], untracked=untracked)
     assert rig.sim.calls[0].raw.decode() == RELEASED[name]["body"]

@@ -125,6 +125,9 @@ class Envelope:
     validity_seconds: int  # What is left of the message's time to live.
     options: dict[str, str] = field(default_factory=dict)  # `wire_options()` as it was at the first send.
     others: tuple[Addressee, ...] = ()  # An email's further recipients.
+    # A tracked link passes through the provider's logs. No provider with idempotency keys has a switch for
+    # this. One that gains it must also name it in `wire_options()`, or an older send's replay would differ.
+    untracked: bool = False
 
     @property
     def recipients(self) -> tuple[Addressee, ...]:

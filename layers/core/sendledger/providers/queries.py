@@ -36,6 +36,7 @@ def envelope(message: Message, send: Send, content: Content) -> Envelope:
         validity_seconds=math.ceil(message.request.expires_at - send.at),
         options=send.options,
         others=tuple(others),
+        untracked=message.request.sensitive,
     )
 
 

@@ -138,6 +138,9 @@ class Draft:
     reference: str | None = None
     idempotency_key: str | None = None
     validity_seconds: int | None = None
+    # As on an account that has tracking on, unless the request turns it off.
+    tracks_links: bool = True
+    tracks_opens: bool = True
     stream: str | None = None  # Postmark's message stream.
     configuration_set: str | None = None  # SES's.
     email_tags: dict[str, str] = field(default_factory=dict)  # SES's.

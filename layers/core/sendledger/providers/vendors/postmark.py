@@ -269,7 +269,7 @@ def _payload(envelope: Envelope, stream: str) -> Json:
             "Metadata": {REFERENCE_FIELD: envelope.reference},
             "MessageStream": stream,
         }
-    )
+    ) | ({"TrackLinks": "None", "TrackOpens": False} if envelope.untracked else {})
 
 
 def _attachment(file: Attachment) -> Json:

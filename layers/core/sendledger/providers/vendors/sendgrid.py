@@ -83,6 +83,12 @@ _STATUSES: dict[object, ReportKind] = {
     "dropped": "failed",
 }
 
+_NO_TRACKING = {
+    "click_tracking": {"enable": False, "enable_text": False},
+    "open_tracking": {"enable": False},
+    "ganalytics": {"enable": False},
+}
+
 
 class SendGrid(Adapter[KeyConfig]):
     config_model = KeyConfig
@@ -277,6 +283,7 @@ def _payload(envelope: Envelope) -> Json:
             "content": [{"type": kind, "value": body} for kind, body in bodies.items() if body],
             "headers": content.headers,
             "attachments": [_attachment(file) for file in content.attachments],
+            "tracking_settings": _NO_TRACKING if envelope.untracked else None,
         }
     )
 

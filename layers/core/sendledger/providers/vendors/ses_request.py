@@ -14,6 +14,7 @@ from sendledger_contract.content import Attachment, Content
 from sendledger_contract.media_types import UNKNOWN_TYPE
 
 _OWN_HEADERS = ("date", "message-id")  # SES refuses ours, and writes these itself.
+_NO_TRACKING = {"ClickTrackingEnabled": "DISABLED", "OpenTrackingEnabled": "DISABLED"}
 _MAX_TYPE = _MAX_CONTENT_ID = 78
 # Words that are not ASCII, with the spaces between them. A <URL> or an <id> must not be encoded.
 _WORDS_TO_ENCODE = re.compile(r"(?<![^ ])[^ <]*[^ -~][^ <]*(?: +[^ <]*[^ -~][^ <]*)*")
@@ -59,6 +60,7 @@ def send_request(envelope: Envelope, configuration_set: str | None) -> Json:
             "Content": {"Simple": present(message)},
             "EmailTags": [{"Name": name, "Value": value} for name, value in tags.items()],
             "ConfigurationSetName": configuration_set,
+            "ConfigurationOverrides": {"Tracking": _NO_TRACKING} if envelope.untracked else None,
         }
     )
 

@@ -119,6 +119,7 @@ def _draft(body: dict[str, Any]) -> Draft:
         attachments=tuple(map(_attachment, body.get("Attachments", ()))),
         reference=body["Metadata"][REFERENCE_FIELD],
         stream=body.get("MessageStream", _DEFAULT_STREAM),
+        tracks_links=body.get("TrackLinks") != "None",  # `TrackOpens` cannot overrule the server's setting.
     )
 
 

@@ -109,6 +109,8 @@ def _draft(body: dict[str, Any]) -> Draft:
     bodies = {part["type"]: part["value"] for part in body["content"]}
     require(not {"reply_to", "reply_to_list"} <= body.keys(), "Only one kind of reply_to")
     reply_to = [body["reply_to"]] if "reply_to" in body else body.get("reply_to_list", ())
+    tracking = body.get("tracking_settings", {})
+    clicks = tracking.get("click_tracking", {})
     draft = Draft(
         **addressed(*([_mailbox(one) for one in personal.get(role, ())] for role in ("to", "cc", "bcc"))),
         sender=_mailbox(body["from"]),
@@ -119,6 +121,8 @@ def _draft(body: dict[str, Any]) -> Draft:
         headers=body.get("headers", {}),
         attachments=tuple(map(_attachment, body.get("attachments", ()))),
         reference=personal["custom_args"][REFERENCE_FIELD],
+        tracks_links=clicks.get("enable", True) or clicks.get("enable_text", True),
+        tracks_opens=tracking.get("open_tracking", {}).get("enable", True),
     )
     require(len(set(draft.addresses)) == len(draft.addresses), "Each address must be unique")
     return draft

@@ -88,6 +88,7 @@ def _draft(body: dict[str, Any]) -> Draft:
     for name, value in headers.items():
         require(name.lower() not in _OWN_HEADERS and re.fullmatch("[ -~]+", value), "A header is not allowed")
     reply_to = (format_mailbox(*split_mailbox(each)) for each in body.get("ReplyToAddresses", ()))
+    tracking = body.get("ConfigurationOverrides", {}).get("Tracking", {})
     return Draft(
         **addressed(*(body["Destination"].get(f"{role}Addresses", ()) for role in ("To", "Cc", "Bcc"))),
         sender=format_mailbox(*split_mailbox(body["FromEmailAddress"])),
@@ -100,6 +101,8 @@ def _draft(body: dict[str, Any]) -> Draft:
         reference=body["EmailTags"][0]["Value"],
         email_tags={tag["Name"]: tag["Value"] for tag in body["EmailTags"]},
         configuration_set=body.get("ConfigurationSetName"),
+        tracks_links=tracking.get("ClickTrackingEnabled") != "DISABLED",
+        tracks_opens=tracking.get("OpenTrackingEnabled") != "DISABLED",
     )
 
 
