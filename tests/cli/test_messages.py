@@ -186,3 +186,15 @@ def test_templates_are_pushed_from_a_folder_files_or_options(service, run, saved
 def test_the_local_stack_says_how_to_get_its_extra(monkeypatch, command):
     monkeypatch.setitem(sys.modules, "ministack", None)
     assert "pip install '.[dev]'" in sendledger(command, code=1).err
+
+
+def test_content_hides_a_code_unless_it_is_revealed(service):
+    command = (
+        "--url",
+        service.url,
+        "content",
+        service.send(email(subject="Code 481516", text="A\n481516"))["id"],
+    )
+    assert sendledger(*command).out == "Subject: Code [hidden]\n\nA\n[hidden]\n"
+    assert "481516" not in sendledger("--url", service.url, "list").out
+    assert sendledger(*command, "--reveal", "--json").json["text"] == "A\n481516"

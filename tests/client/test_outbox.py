@@ -169,3 +169,11 @@ def test_a_route_that_it_lacks_says_so(outbox):
 
 def test_a_message_whose_life_is_already_over_expires(outbox):
     assert outbox.send(**email(send_at=in_days(-3), ttl_seconds=3600)).state == "expired"
+
+
+def test_content_hides_a_code_as_the_service_does(outbox):
+    sent = outbox.send(**email(text="Use 481516"))
+    assert [outbox.content(sent.id, reveal=each).text for each in (False, True)] == [
+        "Use [hidden]",
+        "Use 481516",
+    ]

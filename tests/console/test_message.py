@@ -245,3 +245,15 @@ def test_users_text_stays_text_on_every_page(web, service):
     for page in pages:
         assert "&lt;script&gt;" in page.html, page.path
         assert "<script" not in page.html, page.path
+
+
+def test_a_code_is_hidden_until_an_admin_reveals_it_and_never_in_the_inbox(web, service):
+    html = '<a href="https://shop.example/in?token=Zx81Kq">Sign in</a>'
+    message = service.send(email(subject="Code 481516", text="Use 481516", html=html))
+    page = web.message(message)
+    assert "https://shop.example/in?token=[hidden]" in page.text
+    assert not [one for one in (page, web.open("/messages")) if "481516" in one.text]
+    for shown in (page.press("Reveal"), Reader(service.url).open("/inbox")):
+        assert "Use 481516" in shown.text
+        assert "token=Zx81Kq" in shown.text
+    assert "Revealed a message's links and codes" in web.open("/history").text

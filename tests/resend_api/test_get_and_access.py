@@ -168,3 +168,12 @@ def test_no_log_line_holds_an_address_or_content(service, sdk):
     refusal(sdk.Batch.send, [mail(**SECRET), mail(f"{ADA}@")])
     assert "POST /resend/emails/batch" in service.log.getvalue()
     assert not [text for text in ("ada@", "Private") if text in service.log.getvalue()]
+
+
+def test_a_link_and_a_code_are_hidden(sdk):
+    sent = sdk.Emails.send(mail(subject="481516", html='<a href="https://shop.example/?token=abc">In</a>'))
+    got = sdk.Emails.get(sent["id"])
+    assert (got["subject"], got["html"]) == (
+        "[hidden]",
+        '<a href="https://shop.example/?token=[hidden]">In</a>',
+    )

@@ -84,9 +84,9 @@ class Routes:
     async def get(self, message_id: str) -> Message:
         return await self._api.read(Message, "GET", _message(message_id))
 
-    async def content(self, message_id: str, *, inline: bool = False) -> MessageContent:
-        """With `inline`, the files that the HTML shows come too."""
-        query = query_string({"inline": "true" if inline else None})
+    async def content(self, message_id: str, *, inline: bool = False, reveal: bool = False) -> MessageContent:
+        """With `inline`, the files that the HTML shows come too. With `reveal`, no secret is hidden."""
+        query = query_string({"inline": "true" if inline else None, "reveal": "true" if reveal else None})
         return await self._api.read(MessageContent, "GET", f"{_message(message_id)}/content{query}")
 
     async def cancel(self, message_id: str) -> Message:
@@ -116,11 +116,12 @@ class Routes:
         """It can be short or empty while its `next_cursor` is not None."""
         return await self._page(Page[Message], "/v1/messages", cursor, limit, filters)
 
-    async def subjects(self, message_ids: Sequence[str]) -> dict[str, str]:
+    async def subjects(self, message_ids: Sequence[str], *, reveal: bool = False) -> dict[str, str]:
         """By id. Texts, and emails whose content is sensitive or gone, are left out."""
         found: dict[str, str] = {}
         for start in range(0, len(message_ids), _LARGEST_PAGE):
-            query = query_string({"ids": ",".join(message_ids[start : start + _LARGEST_PAGE])})
+            ids = ",".join(message_ids[start : start + _LARGEST_PAGE])
+            query = query_string({"ids": ids, "reveal": "true" if reveal else None})
             found |= (await self._api.read(Subjects, "GET", f"/v1/subjects{query}")).subjects
         return found
 

@@ -24,6 +24,8 @@ AuditAction = Literal[
     "delete_template",
     "read_content",
     "read_subjects",
+    "reveal_content",
+    "reveal_subjects",
     "rebuild",
 ]
 AuditOutcome = Literal[

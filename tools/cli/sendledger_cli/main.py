@@ -35,6 +35,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., Any] | typer.Typer]] = {
         "send": send.send,
         "status": messages.status,
         "list": messages.list_messages,
+        "content": messages.content,
         "cancel": messages.cancel,
         "resend": messages.resend,
         "events": events.events,

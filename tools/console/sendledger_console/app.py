@@ -33,6 +33,7 @@ _ROUTES: dict[str, tuple[Callable[..., Reply], str | None]] = {
     "GET /messages": (messages.show, "support"),
     f"GET /messages/{_ID}": (message.show, None),
     f"POST /messages/{_ID}/cancel": (message.cancel, "sender"),
+    f"POST /messages/{_ID}/reveal": (message.reveal, "admin"),
     f"GET /messages/{_ID}/resend": (resend.confirm, "admin"),
     f"POST /messages/{_ID}/resend": (resend.resend, "admin"),
     f"POST /messages/{_ID}/dismiss": (attention.dismiss, "admin"),

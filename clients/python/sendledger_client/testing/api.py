@@ -74,7 +74,8 @@ class StandInApi:
             case "GET", ["messages", message_id]:
                 return message_view(self._ledger.find(message_id))
             case "GET", ["messages", message_id, "content"]:
-                return content_view(self._ledger.find(message_id), inline=query == "inline=true")
+                inline, reveal = (f"{name}=true" in query.split("&") for name in ("inline", "reveal"))
+                return content_view(self._ledger.find(message_id), inline=inline, reveal=reveal)
             case "POST", ["messages", message_id, "cancel"]:
                 return message_view(self._ledger.cancel(message_id))
         raise NotImplementedError(

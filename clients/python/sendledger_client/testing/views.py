@@ -6,6 +6,7 @@ from sendledger_client.testing.recorded import RecordedMessage
 from sendledger_contract import responses
 from sendledger_contract.attachments import attachment_view
 from sendledger_contract.errors import Forbidden
+from sendledger_contract.hiding import hide_content
 from sendledger_contract.message_rules import on_unknown_of
 from sendledger_contract.segments import count_segments
 from sendledger_contract.states import END_STATES, IN_DOUBT, NEVER_SENT, VERDICTS
@@ -70,10 +71,11 @@ def message_view(message: RecordedMessage) -> responses.Message:
     )
 
 
-def content_view(message: RecordedMessage, *, inline: bool) -> responses.MessageContent:
+def content_view(message: RecordedMessage, *, inline: bool, reveal: bool) -> responses.MessageContent:
     if message.sensitive:
         raise Forbidden("content_sensitive", "Sensitive content is never served.")
-    files = [attachment_view(file if inline else replace(file, data=b"")) for file in message.attachments]
+    content = message.content if reveal else hide_content(message.content, codes=True)
+    files = [attachment_view(file if inline else replace(file, data=b"")) for file in content.attachments]
     return responses.MessageContent.model_validate(
-        {**vars(message.content), "channel": message.channel, "to": message.to, "attachments": files}
+        {**vars(content), "channel": message.channel, "to": message.to, "attachments": files}
     )

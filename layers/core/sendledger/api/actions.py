@@ -8,11 +8,14 @@ from sendledger.intake.submit import Submitted
 from sendledger.message import attention
 from sendledger.message.record import Message
 from sendledger.operate import cancel as cancelling
+from sendledger.operate.live_codes import with_live_codes
 from sendledger.store.lookup import find_content, find_message, unsent_resends
 from sendledger.store.message_item import Stored
 from sendledger_contract import responses
 from sendledger_contract.content import Content
 from sendledger_contract.errors import Conflict, NotFound
+from sendledger_contract.hiding import hide_content, hide_text
+from sendledger_contract.operating import AuditAction
 
 _MAX_RESENDS = 1000  # Their ids must fit in the original's record.
 _MAX_INLINE_BYTES = 2 * 1024 * 1024  # In base64, beside the bodies, they must fit Lambda's 6 MB.
@@ -22,18 +25,20 @@ def view(call: Call, message: Message) -> responses.Message:
     return message_view(message, call.now(), unsent_resends(call.store.messages, [message]))
 
 
-def read_content(call: Call, message: Message, *, inline: bool = False) -> Content:
+def read_content(call: Call, message: Message, *, inline: bool = False, reveal: bool = False) -> Content:
     """With `inline`, its files have their data, if some are inline and those fit in an answer."""
     content = find_content(call.store.contents, message, call.now())
     if inline and 0 < sum(file.size for file in content.attachments if file.content_id) <= _MAX_INLINE_BYTES:
         content = find_content(call.store.contents, message, call.now(), with_files=True)
-    call.history.read("read_content", message)
-    return content
+    call.history.read("reveal_content" if reveal else "read_content", message)
+    if reveal:
+        return content
+    return hide_content(content, codes=bool(with_live_codes(call.store.messages, [message], call.now())))
 
 
-def read_subjects(call: Call, ids: list[str]) -> dict[str, str]:
+def read_subjects(call: Call, ids: list[str], *, reveal: bool = False) -> dict[str, str]:
     """By id, for those of the messages that have one to show."""
-    messages = (stored.message for stored in call.store.messages.get_many(ids).values())
+    messages = [stored.message for stored in call.store.messages.get_many(ids).values()]
     refs = {
         message.id: ref
         for message in messages
@@ -42,8 +47,12 @@ def read_subjects(call: Call, ids: list[str]) -> dict[str, str]:
     found = call.store.contents.subjects(refs)
     subjects = {id: found[id] for id in ids if id in found}
     if subjects:
-        call.history.read("read_subjects", count=len(subjects), message_ids=list(subjects))
-    return subjects
+        action: AuditAction = "reveal_subjects" if reveal else "read_subjects"
+        call.history.read(action, count=len(subjects), message_ids=list(subjects))
+    if reveal:
+        return subjects
+    live = with_live_codes(call.store.messages, [one for one in messages if one.id in subjects], call.now())
+    return {id: hide_text(subject, codes=id in live) for id, subject in subjects.items()}
 
 
 def cancel(call: Call, stored: Stored) -> Message:

@@ -101,11 +101,15 @@ class MessageQuery(PeriodQuery):
     needs_attention: bool | None = None
 
 
-class SubjectQuery(Query):
+class RevealQuery(Query):
+    reveal: bool = Field(False, description="Do not hide links' tokens and codes. The history records it.")
+
+
+class SubjectQuery(RevealQuery):
     ids: Annotated[list[MessageId], BeforeValidator(_split)] = Field(max_length=MAX_PAGE)
 
 
-class ContentQuery(Query):
+class ContentQuery(RevealQuery):
     inline: bool = Field(False, description="Also give the inline files, if together they take 2 MB or less.")
 
 

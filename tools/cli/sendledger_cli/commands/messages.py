@@ -71,6 +71,23 @@ def list_messages(session: Session, filters: MessageFilters, limit: options.Limi
         show_rows(session.out, found, subjects_of(session.client, found), filters.get("to"))
 
 
+def content(
+    session: Session,
+    message_id: options.MessageId,
+    reveal: Annotated[
+        bool, typer.Option("--reveal", help="Show links' tokens and codes too. The history records it.")
+    ] = False,
+) -> None:
+    """Show what a message says."""
+    found = session.client.content(message_id.strip(), reveal=reveal)
+    session.out.data(found)
+    if found.subject:
+        session.out.line(f"Subject: {found.subject}")
+        session.out.line()
+    for line in (found.text or found.html or "").splitlines():
+        session.out.line(line)
+
+
 def cancel(session: Session, message_id: options.MessageId) -> None:
     """Withdraw a message that is still queued."""
     show_message(session.out, session.client.cancel(message_id.strip()))

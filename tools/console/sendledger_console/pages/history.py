@@ -29,6 +29,8 @@ ACTIONS: dict[AuditAction, str] = {
     "delete_template": "Deleted a template",
     "read_content": "Read a message's content",
     "read_subjects": "Read subjects in a list",
+    "reveal_content": "Revealed a message's links and codes",
+    "reveal_subjects": "Revealed the links and codes in subjects",
     "rebuild": "Restored records from a provider",
 }
 _READS = ("read_content", "read_subjects")

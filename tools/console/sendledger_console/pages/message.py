@@ -8,17 +8,18 @@ from sendledger_console.pages.history import recent_history
 from sendledger_console.replies import Reply
 from sendledger_console.steps import steps_of
 from sendledger_console.visit import Visit
+from sendledger_contract.hiding import HIDDEN
 from sendledger_explain.recipients import recipient_of, related_entries, suppressions_of
 from sendledger_explain.words.summary import summarise
 
 
-def show(visit: Visit, message_id: str, failure: Failure | None = None) -> Reply:
+def show(visit: Visit, message_id: str, failure: Failure | None = None, *, revealed: bool = False) -> Reply:
     """With `address` in the query, it is told from that recipient's side."""
     message = visit.client.get(message_id)
     recipient = recipient_of(message, visit.field("address"))
     entries = suppressions_of(visit.client, recipient)
     history = recent_history(visit, message_id=message.id)  # Before this visit's own read is in it.
-    mail, withheld = _content(visit, message)
+    mail, withheld = _content(visit, message, revealed)
     return visit.page(
         "message",
         failure,
@@ -31,7 +32,13 @@ def show(visit: Visit, message_id: str, failure: Failure | None = None) -> Reply
         history=history,
         mail=mail,
         withheld=withheld,
+        may_reveal=mail is not None and not revealed and HIDDEN in mail.content.model_dump_json(),
     )
+
+
+def reveal(visit: Visit, message_id: str) -> Reply:
+    """A form and not a link, so that no other page can put this in an admin's history."""
+    return show(visit, message_id, revealed=True)
 
 
 def cancel(visit: Visit, message_id: str) -> Reply:
@@ -50,7 +57,7 @@ def show_failure(visit: Visit, message_id: str, failure: Failure) -> Reply:
         return visit.error_page(failure)
 
 
-def _content(visit: Visit, message: Message) -> tuple[Mail | None, str]:
+def _content(visit: Visit, message: Message, revealed: bool) -> tuple[Mail | None, str]:
     """Or else why it is not shown."""
     if message.sensitive:
         return None, "This message is sensitive, so nobody can read its content."
@@ -59,6 +66,6 @@ def _content(visit: Visit, message: Message) -> tuple[Mail | None, str]:
     if "admin" not in visit.roles:
         return None, "Only the admin role can read what a message says."
     try:
-        return mail_of(visit.client.content(message.id, inline=True)), ""
+        return mail_of(visit.client.content(message.id, inline=True, reveal=revealed)), ""
     except SendledgerError as error:
         return None, f"Its content could not be read. {failure_of(error).words}"

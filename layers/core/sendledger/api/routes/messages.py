@@ -58,16 +58,17 @@ def get_message(call: Call) -> Answer:
 
 @operations.add("GET /v1/messages/{id}/content", returns=responses.MessageContent, query=ContentQuery)
 def get_content(call: Call) -> Answer:
-    """Get what was sent, while it is retained."""
-    message = _named(call).message
-    content = actions.read_content(call, message, inline=call.query(ContentQuery).inline)
+    """Get what was sent, while it is retained, with links' tokens and codes hidden."""
+    message, query = _named(call).message, call.query(ContentQuery)
+    content = actions.read_content(call, message, inline=query.inline, reveal=query.reveal)
     return Answer(content_view(message, content), message_id=message.id)
 
 
 @operations.add("GET /v1/subjects", returns=responses.Subjects, query=SubjectQuery)
 def get_subjects(call: Call) -> Answer:
     """Get the subjects of up to 100 emails."""
-    return Answer(responses.Subjects(subjects=actions.read_subjects(call, call.query(SubjectQuery).ids)))
+    query = call.query(SubjectQuery)
+    return Answer(responses.Subjects(subjects=actions.read_subjects(call, query.ids, reveal=query.reveal)))
 
 
 @operations.add("POST /v1/messages/{id}/cancel", "sender", returns=responses.Message)
