@@ -60,6 +60,7 @@ def test_what_is_called_a_code_is_one_whatever_its_shape(words):
     [
         "Your sign-in code is listed below. Reply STOP to end the 30-day trial.",
         "ACME charged $1200 and 1499.00 EUR on 2031-03-04 at 10:30, or March 4, 2031. Call +12025550142.",
+        "Choose a new password:\n\nhttps://shop.example/help",
         "See https://shop.example:8443/help/getting-started.html?page=2#returns or /accounts/password/reset/",
     ],
 )

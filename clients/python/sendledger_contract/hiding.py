@@ -15,7 +15,7 @@ _TAG_WAS_HERE = "\0"
 
 # From a link's host to its end. It may lack a scheme, as in a text, or be cut off from its start by a space.
 _LINK = re.compile(
-    r"""(?: ://(?P<host>[^\s/?#<>",\0\u2e80-\uffff]*+)  # Chinese has no space after it.
+    r"""(?: (?P<scheme>(?i:https?)?://)(?P<host>[^\s/?#<>",\0\u2e80-\uffff]*+)  # No space in Chinese.
           | \.[a-zA-Z]{2,24}+(?::\d{1,5}+)?(?=[/?#]\S)
           | (?=[?&][\w-]{1,40}+=)
         )(?P<rest>[^\s<>"\0]*+)""",
@@ -143,7 +143,9 @@ def _hide_link(link: re.Match[str], codes: bool) -> str:
         return link[0]
     rest = _unescaped(link["rest"])
     path = rest.rstrip(_AFTER_LINK)
-    start = link[0].removesuffix(link["rest"]) if link["host"] is None else "://" + _hide_host(link["host"])
+    start = (
+        link["scheme"] + _hide_host(link["host"]) if link["scheme"] else link[0].removesuffix(link["rest"])
+    )
     shown = _hide_path(path, codes)
     return start + (link["rest"] if shown == path else shown + rest[len(path) :])
 
