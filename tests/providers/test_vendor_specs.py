@@ -270,6 +270,7 @@ def exercise(name):
             rig.poll(sent.ids)
             rig.clock.sleep(10)
     rig.poll(rig.send(content=Content(subject="Plain", text="Plain"), validity_seconds=10**7).ids)
+    rig.send("untracked", untracked=True)
     rig.search(until=rig.clock.now())
     if rig.provider.abilities.sweeps:
         assert rig.sweep()
