@@ -22,7 +22,7 @@ from sendledger_client.django import mail_options
 from sendledger_client.testing import Outbox
 from sendledger_local.loopback import problem
 from tests.support.lossy import lossy_api
-from tests.support.service import ADA, BOB
+from tests.support.service import ADA, BOB, elapsed
 
 BACKEND = "sendledger_client.django.EmailBackend"
 SHOP, CY = "Shop <shop@example.com>", "cy@example.com"
@@ -100,11 +100,28 @@ def test_the_password_reset_form_loses_the_reply_and_one_copy_arrives(service, a
 
 def test_an_essential_reset_passes_a_complaint(service):
     service.http.put("/v1/suppressions", params={"address": ADA}, json={"reason": "complaint"})
-    ask_for_reset()
+    ask_for_reset(mail_options(essential=False))
     assert service.copies() == []
-    ask_for_reset(mail_options(essential=True))
+    ask_for_reset()  # The option ended with the view.
     assert len(service.copies()) == 1
-    assert welcome().send() == 0  # The option ended with the view.
+    assert [one["sensitive"] for one in service.items()] == [True, True]
+    assert welcome().send() == 0
+
+
+def test_an_option_or_a_header_sets_a_life(service):
+    with mail_options(ttl_seconds=300):
+        welcome().send()
+        welcome(headers={"X-Sendledger-Ttl": "60"}).send()
+    assert [elapsed(one["expires_at"]) for one in service.items()] == [60, 300]
+
+
+def test_a_reset_that_is_left_readable_has_its_link_hidden(service):
+    ask_for_reset(mail_options(sensitive=False))
+    [recorded], [copy] = service.items(), service.copies()
+    link = re.search(r"/reset/\w+/[\w-]+/", copy.text)[0]
+    served = service.http.get(service.path(recorded, "content")).json()["text"]
+    assert "http://testserver/accounts/reset/[hidden]/[hidden]/" in served
+    assert link.split("/")[3] not in served
 
 
 def test_send_mail(service):

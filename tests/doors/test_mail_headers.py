@@ -38,6 +38,8 @@ def test_tags(values, tags):
     ("name", "values", "cause"),
     [
         ("X-Sendledger-Sensitve", ["true"], "is not known"),
+        *(("X-Sendledger-Ttl", [ttl], "number of seconds") for ttl in ("0", "5m", "-1", "²", "2592001")),
+        ("X-Sendledger-Ttl", ["60", "90"], "given twice"),
         ("X-Sendledger-Essential", ["maybe"], "takes true or false"),
         ("X-Sendledger-Sensitive", ["true", "false"], "is given twice"),
         ("X-Sendledger-Idempotency-Key", ["a", "b"], "is given twice"),

@@ -15,7 +15,7 @@ import pytest
 
 from tests.cli.command import sendledger
 from tests.support.faults import held_in_provider, wait_for
-from tests.support.service import ADA, BOB
+from tests.support.service import ADA, BOB, elapsed
 from tests.support.smtp import HOST, SHOP, Listener, losing_first_acceptance, mail, make_certificate
 
 PASSWORD = "correct horse battery staple"
@@ -170,7 +170,7 @@ class TestOtherAddresses:
         """Nothing listens in these tests, even if the guard is broken."""
         hosts = []
 
-        async def serve(session, access, port):
+        async def serve(session, access, port, defaults):
             hosts.append(access.host)
 
         monkeypatch.setattr("sendledger_cli.commands.smtp._serve", serve)
@@ -196,3 +196,22 @@ class TestOtherAddresses:
         assert "its key" in sendledger("smtp", *tls_options[:2], code=2).err
         assert "No such file" in sendledger("smtp", "--tls-cert", "missing.pem", code=2).err
         assert "needs --tls-cert" in sendledger("smtp", *tls_options[2:], code=2).err
+
+
+def test_options_set_the_fields_that_a_mails_headers_do_not(service, start):
+    _, listener = start("--essential", "--ttl", "600", "--tag", "app=wiki", "--tag", "kind=code")
+    own = mail(X_Sendledger_Essential="no", X_Sendledger_Ttl="60", X_Sendledger_Tag="kind=news")
+    assert [listener.offer(each)[0] for each in (mail(), own)] == [250, 250]
+    found = [
+        (one["essential"], one["sensitive"], elapsed(one["expires_at"]), one["tags"])
+        for one in service.items()
+    ]
+    assert found == [
+        (False, False, 60, {"app": "wiki", "kind": "news"}),
+        (True, True, 600, {"app": "wiki", "kind": "code"}),
+    ]
+
+
+@pytest.mark.parametrize("option", [("--ttl", "0"), ("--tag", "a" * 300 + "=1")])
+def test_a_bad_option_stops_it_before_any_mail_is_refused(service, option):
+    assert option[0] in sendledger("--url", service.url, "smtp", "--port", "0", *option, code=2).err

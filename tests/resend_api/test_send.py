@@ -8,7 +8,7 @@ import pytest
 from sendledger.message.times import DAY, HOUR
 from tests.support.faults import at_once
 from tests.support.resend_api import SHOP, mail, refusal
-from tests.support.service import ADA, BOB, at, email
+from tests.support.service import ADA, BOB, at, elapsed, email
 
 CY, DEE = "cy@example.com", "dee@example.com"
 FILE = b"\x89PNG" + bytes(range(256))
@@ -132,6 +132,7 @@ def test_our_mail_headers_apply_and_are_stripped(service, sdk):
         "x-sendledger-sensitive": "yes",
         "X-Sendledger-Tag": "kind=reset, plan=pro",
         "X-Sendledger-Idempotency-Key": "reset-17",
+        "X-Sendledger-Ttl": "300",
     }
     given = mail(headers=ours | {"X-Note": "kept"}, tags=[{"name": "app", "value": "shop"}])
     assert sdk.Emails.send(given)["id"] == sdk.Emails.send(given)["id"]
@@ -139,6 +140,7 @@ def test_our_mail_headers_apply_and_are_stripped(service, sdk):
     assert (message["essential"], message["sensitive"]) == (True, True)
     assert message["tags"] == {"app": "shop", "kind": "reset", "plan": "pro"}
     assert copy.headers == {"X-Note": "kept"}
+    assert elapsed(message["expires_at"]) == 300
     digest = sdk.Emails.send(mail(BOB, headers={"X-Sendledger-Topic": "digest"}))
     assert service.get(digest["id"])["topic"] == "digest"
 

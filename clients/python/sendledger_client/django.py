@@ -5,7 +5,7 @@ import email.policy
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -22,6 +22,7 @@ from sendledger_client.connection import DEFAULT_RETRIES, DEFAULT_TIMEOUT
 from sendledger_client.errors import ApiError, MailError, SendledgerError
 from sendledger_client.fields import Attachment
 from sendledger_client.mail.mailboxes import Mailbox, mailboxes_in
+from sendledger_client.mail.options import with_options
 from sendledger_client.mail.reader import Mail, read_mail
 from sendledger_client.mail.sending import Outcome, send_mail
 from sendledger_contract.media_types import default_name
@@ -41,6 +42,7 @@ class MailOptions(TypedDict, total=False):
     topic: str | None
     essential: bool | None
     sensitive: bool | None
+    ttl_seconds: int | None
     tags: dict[str, str] | None
     provider: str | None
 
@@ -112,7 +114,7 @@ class EmailBackend(BaseEmailBackend):  # type: ignore[misc]
         mail = _read(message)
         # Until a send has succeeded, sending the same object again is a repeat. Then it is a new mail.
         stand_in = vars(message).setdefault("_sendledger_id", make_msgid(domain="sendledger"))
-        fields = _with_options(mail.fields, [self._options, *_block_options.get()])
+        fields = with_options(mail.fields, [_reset_options(mail), self._options, *_block_options.get()])
         mail = replace(mail, fields=fields, message_id=mail.message_id or stand_in)
         environment = (os.getpid(), os.environ.get("SENDLEDGER_URL"), os.environ.get("SENDLEDGER_API_KEY"))
         outcome = send_mail(_shared_client(environment, **self._connection), mail, _envelope(message))
@@ -166,17 +168,7 @@ def _text_file(filename: str | None, content: str, media_type: str) -> Attachmen
     )
 
 
-def _with_options(fields: dict[str, Any], defaults: list[Mapping[str, Any]]) -> dict[str, Any]:
-    """Later options win over earlier ones, and the mail's own headers over all."""
-    merged: dict[str, Any] = {}
-    # Whoever reads a reset link from the stored content can take over the account.
-    if _RESET_TOKEN.search(f"{fields.get('text')} {fields.get('html')}"):
-        merged["sensitive"] = True
-    for layer in (*defaults, fields):
-        given = {name: value for name, value in layer.items() if value is not None}
-        if given.get("topic") or given.get("essential"):  # A message cannot have both.
-            merged |= {"topic": None, "essential": None}
-        if "tags" in given:
-            given["tags"] = merged.get("tags", {}) | given["tags"]
-        merged |= given
-    return merged
+def _reset_options(mail: Mail) -> MailOptions:
+    """Whoever reads a reset link from the stored content can take over the account."""
+    is_reset = _RESET_TOKEN.search(f"{mail.fields.get('text')} {mail.fields.get('html')}")
+    return {"essential": True, "sensitive": True} if is_reset else {}

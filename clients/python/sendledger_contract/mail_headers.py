@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TypedDict
 
 from sendledger_contract.errors import Problem
+from sendledger_contract.message_request import MAX_TTL_SECONDS
 
 Header = tuple[str, str]
 
@@ -18,6 +19,7 @@ class HeaderFields(TypedDict, total=False):
     topic: str
     essential: bool
     sensitive: bool
+    ttl_seconds: int
     tags: dict[str, str]
 
 
@@ -51,9 +53,13 @@ def _add(fields: HeaderFields, name: str, value: str) -> None:
             fields["essential"] = _yes_or_no(name, value)
         case "sensitive":
             fields["sensitive"] = _yes_or_no(name, value)
+        case "ttl":
+            if not re.fullmatch(r"[0-9]{1,9}", value) or not 1 <= int(value) <= MAX_TTL_SECONDS:
+                raise _invalid(name, f"takes a number of seconds, from 1 to {MAX_TTL_SECONDS}")
+            fields["ttl_seconds"] = int(value)
         case _:
             # Sent on as it is, a misspelt -Sensitive would leave a secret on record.
-            known = "X-Sendledger-Idempotency-Key, -Topic, -Essential, -Sensitive and -Tag"
+            known = "X-Sendledger-Idempotency-Key, -Topic, -Essential, -Sensitive, -Ttl and -Tag"
             raise _invalid(name, f"is not known. There are {known}")
     if fields | earlier != fields:
         raise _invalid(name, "is given twice, with different values")

@@ -5,7 +5,7 @@ import logging
 import re
 import socket
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any
@@ -37,7 +37,10 @@ class _Protocol(SMTP):
 class _Handler:
     """aiosmtpd calls these methods by name."""
 
-    def __init__(self, client: Client, access: Access, log: Callable[[str], None]) -> None:
+    def __init__(
+        self, client: Client, access: Access, log: Callable[[str], None], defaults: Mapping[str, Any]
+    ) -> None:
+        self._defaults = defaults
         self._client = client
         self._access = access
         self._log = log
@@ -99,7 +102,8 @@ class _Handler:
     def _relay(self, envelope: Envelope) -> str:
         # A client doubles a dot after a bare LF as well, but aiosmtpd undoes that only after CRLF.
         content = re.sub(rb"(?<!\r)\n\.\.", b"\n.", envelope.original_content or b"")
-        return self._logged(relay(self._client, envelope.mail_from or "", envelope.rcpt_tos, content))
+        sender = envelope.mail_from or ""
+        return self._logged(relay(self._client, sender, envelope.rcpt_tos, content, self._defaults))
 
     def _logged(self, reply: Reply) -> str:
         self._log(f"{reply.code} {reply.summary}")
@@ -108,11 +112,15 @@ class _Handler:
 
 @asynccontextmanager
 async def listening(
-    client: Client, access: Access, port: int, log: Callable[[str], None]
+    client: Client,
+    access: Access,
+    port: int,
+    log: Callable[[str], None],
+    defaults: Mapping[str, Any] | None = None,
 ) -> AsyncIterator[int]:
-    """Gives the port that it listens on."""
+    """Gives the port that it listens on. `defaults` are fields for mail whose headers do not set them."""
     logging.getLogger("mail.log").disabled = True  # aiosmtpd's log holds addresses and whole mails.
-    loop, handler = asyncio.get_running_loop(), _Handler(client, access, log)
+    loop, handler = asyncio.get_running_loop(), _Handler(client, access, log, defaults or {})
 
     def connection() -> SMTP:
         return _Protocol(

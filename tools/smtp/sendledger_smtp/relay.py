@@ -2,10 +2,13 @@
 
 import textwrap
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 from sendledger_client import ApiError, Client, MailError, Message, NoAnswer, SendledgerError
 from sendledger_client.mail.mailboxes import Mailbox
+from sendledger_client.mail.options import with_options
 from sendledger_client.mail.reader import read_mail
 from sendledger_client.mail.sending import Outcome, send_mail
 
@@ -27,9 +30,13 @@ class Reply:
         return f"{more}{self.code} {self.status} {last}"
 
 
-def relay(client: Client, sender: str, recipients: list[str], content: bytes) -> Reply:
+def relay(
+    client: Client, sender: str, recipients: list[str], content: bytes, defaults: Mapping[str, Any]
+) -> Reply:
     try:
-        return _reply_to(send_mail(client, read_mail(content, sender), map(Mailbox, recipients)))
+        mail = read_mail(content, sender)
+        mail = replace(mail, fields=with_options(mail.fields, [defaults]))
+        return _reply_to(send_mail(client, mail, map(Mailbox, recipients)))
     except MailError as error:
         return Reply(554, "5.6.0", str(error), "unusable_mail")
     except NoAnswer:

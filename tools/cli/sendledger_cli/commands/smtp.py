@@ -6,13 +6,17 @@ import signal
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from sendledger_cli.commands import options
 from sendledger_cli.errors import CommandError, InputError
 from sendledger_cli.output import when
 from sendledger_cli.session import Session
+from sendledger_contract.errors import Problem
+from sendledger_contract.message_request import MAX_TTL_SECONDS, MessageRequest
+from sendledger_contract.validation import validated
 from sendledger_smtp.access import PASSWORD_VARIABLE, Access, AccessError, load_tls
 
 
@@ -29,16 +33,37 @@ def smtp(
     tls_key: Annotated[
         Path | None, typer.Option(help="Its private key, unless the same file holds it.")
     ] = None,
+    essential: Annotated[
+        bool, typer.Option("--essential", help="All its mail is codes, resets or alerts.")
+    ] = False,
+    ttl: Annotated[
+        int | None,
+        typer.Option(min=1, max=MAX_TTL_SECONDS, help="Give up on a mail after this many seconds."),
+    ] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A tag for every mail. Can be repeated.")
+    ] = None,
 ) -> None:
     """Take mail by SMTP, and relay it to the API."""
     try:
         access = Access(host, load_tls(tls_cert, tls_key), os.environ.get(PASSWORD_VARIABLE, "").strip())
     except AccessError as error:
         raise InputError(str(error)) from None
-    asyncio.run(_serve(session, access, port))
+    defaults = {"essential": essential or None, "ttl_seconds": ttl, "tags": _checked_tags(tag)}
+    asyncio.run(_serve(session, access, port, defaults))
 
 
-async def _serve(session: Session, access: Access, port: int) -> None:
+def _checked_tags(given: list[str] | None) -> dict[str, str] | None:
+    """A bad tag would have every mail refused for good."""
+    tags = options.pairs("--tag", given) or None
+    try:
+        validated(MessageRequest, {"channel": "email", "to": "-", "tags": tags})
+    except Problem as problem:
+        raise InputError(f"--tag: {problem.detail}") from None
+    return tags
+
+
+async def _serve(session: Session, access: Access, port: int, defaults: dict[str, Any]) -> None:
     from sendledger_smtp.listener import listening
 
     def log(line: str) -> None:
@@ -50,7 +75,7 @@ async def _serve(session: Session, access: Access, port: int) -> None:
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
     async with AsyncExitStack() as running:
         try:
-            port = await running.enter_async_context(listening(session.client, access, port, log))
+            port = await running.enter_async_context(listening(session.client, access, port, log, defaults))
         except OSError as error:
             detail = (
                 f"Cannot listen on {access.host}, port {port}: {error.strerror}. Check --host and --port."
