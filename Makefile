@@ -1,4 +1,4 @@
-# Needs Python 3.11+ and make, and for the tests Node 20+ with npm. Every target does its own set-up.
+# Needs Python 3.11+ and make, and for the tests Node 20.19+ with npm. Every target does its own set-up.
 PYTHON ?= python3
 UV := .tools/uv/bin/uv
 BIN := .venv/bin
