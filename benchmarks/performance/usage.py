@@ -1,5 +1,6 @@
 """What the built functions use, idle and over half a minute of texts at a million a day."""
 
+import base64
 import json
 import time
 import zlib
@@ -87,7 +88,11 @@ def _notable_records(cloud: Cloud) -> Iterable[Json]:
         iterator = page["NextShardIterator"]
         for record in page["Records"]:
             if "notable" in record["dynamodb"].get("NewImage", {}):
-                yield json.loads(json.dumps(record, default=str))
+                yield json.loads(json.dumps(record, default=_as_lambda_writes))
+
+
+def _as_lambda_writes(value: object) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
 def _batches(records: Iterable[Json], window: float) -> list[list[Json]]:
