@@ -19,6 +19,7 @@ SHIPPED = {Path(folder).name: ROOT / folder for folder in WHEEL["packages"] if (
 CLIENT = tomllib.loads((ROOT / "clients/python/pyproject.toml").read_text())["project"]
 FOLDERS = SHIPPED | {name: ROOT / name for name in ("benchmarks", "scripts", "soak", "tests")}
 FUNCTIONS = {name for name, folder in SHIPPED.items() if folder.is_relative_to(ROOT / "functions")}
+EXAMPLES = {file.stem for file in (ROOT / "examples").glob("*.py")}  # The recipes' tests import them.
 HOST_FRAMEWORKS = ["django"]  # Only Django loads the backend for it.
 
 # Each may import from the rows below its own, and from no other.
@@ -95,7 +96,7 @@ def undeclared(packages, requirements):
         f"{module} imports {imported}"
         for package in packages
         for module, imported in imports(package)
-        if top(imported) not in {*sys.stdlib_module_names, *FOLDERS}
+        if top(imported) not in {*sys.stdlib_module_names, *FOLDERS, *EXAMPLES}
         and not distributions().get(top(imported), set()) & declared
     ]
 
