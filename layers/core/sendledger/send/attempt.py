@@ -162,14 +162,13 @@ class Attempts:
         why: Wait | LeaveOut | Refuse,
         reserved: Reservation | Reason | None,
     ) -> Stored:
-        # A replay keeps what it reserved, since the send before it may have gone out.
-        unused = reserved if isinstance(reserved, Reservation) and not lease.is_replay else None
-        if unused:
+        # A replay keeps what it reserved, since the send before it may have gone out. So does a lapsed
+        # lease, since another worker's replay may be counting on it.
+        if isinstance(reserved, Reservation) and not lease.is_replay and self.clock.now() < lease.until:
+            self.guards.give_back(stored.message, lease, reserved)
             lease = replace(lease, send=replace(lease.send, paid=False))
         stored = self.records.change(stored, lambda m, now: give_up_lease(m, lease, why, now))
         message = stored.message
-        if unused and not (message.copies or message.doubt_about(lease.send)):  # Else the lease had lapsed.
-            self.guards.give_back(message, lease, unused)
         if isinstance(why, Refuse) and why.reason is reserved:
             self.guards.count(why.reason)
         with self.telemetry.best_effort("giving an unsubscribe its address", message_id=message.id):
