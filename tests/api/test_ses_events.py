@@ -446,6 +446,15 @@ def test_with_insights_a_sparse_read_finds_a_verdict_whose_event_was_lost(servic
     assert service.call_times("read") == [15 * MINUTE, 2 * HOUR]
 
 
+def test_with_insights_a_refusal_of_an_email_to_several_is_found_though_its_event_was_lost(service):
+    service.simulator.ses_insights = True
+    service.simulator.set_fate("failed")
+    arrive(service, pending=0)
+    sent = service.send(email(cc=["bob@example.com"]))
+    service.advance(HOUR)
+    assert service.outcome(sent) == ("failed", "undelivered")
+
+
 def test_with_insights_a_message_whose_verdict_was_pushed_is_never_read(service):
     service.simulator.ses_insights = True
     sent = service.send(email())

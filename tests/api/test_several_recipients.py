@@ -281,6 +281,21 @@ def test_a_copy_that_is_found_late_keeps_its_own_recipients(start_service, provi
     assert not service.is_suppressed(ADA)
 
 
+@pytest.mark.parametrize("provider", ["postmark", "sendgrid"])
+def test_a_copy_that_either_send_could_have_made_is_not_credited_to_one_left_out(start_service, provider):
+    service = start_service(**by(provider))
+    service.simulator.fail_next("timeout_before")
+    service.simulator.fail_next("timeout_after")
+    message = service.send(email(cc=[BOB], on_unknown="resend"))
+    service.suppress(BOB)
+    while service.state(message) == "unresolved":
+        service.advance(1)
+    assert [copy.addresses for copy in service.simulator.copies(ADA)] == [(ADA,)]
+    assert states(service, message)[BOB] == "unknown"
+    service.advance(DAY)
+    assert states(service, message) == {ADA: "delivered", BOB: "unknown"}
+
+
 # Verdicts
 
 
@@ -381,6 +396,17 @@ def test_resend_is_asked_about_the_others_though_one_is_erased_and_it_withholds_
     assert states(service, message) == {ADA: "delivered", None: "delivered", CY: "bounced"}
 
 
+def test_an_erased_cc_s_complaint_is_found_though_resend_withholds_its_list(start_service):
+    service = start_service(email=["resend"])
+    withheld = httpx.Response(403, json={"name": "restricted_api_key", "message": "No", "statusCode": 403})
+    service.override = lambda request: withheld if request.url.path.endswith("/suppressions") else None
+    service.simulator.set_fate("complained", to=BOB, then_after=1)
+    message = service.send(email(cc=[BOB]))
+    erase(service, BOB)
+    service.advance(120)
+    assert states(service, message) == {ADA: "delivered", None: "complained"}
+
+
 def test_an_unnamed_bounce_is_not_forgotten_when_resend_withholds_its_metrics(start_service):
     service = start_service(email=["resend"])
     fates = {ADA: Fate("soft_bounce"), BOB: Fate("hard_bounce"), CY: Fate(after=10)}
@@ -391,6 +417,18 @@ def test_an_unnamed_bounce_is_not_forgotten_when_resend_withholds_its_metrics(st
     service.override = lambda request: withheld if request.url.path.endswith("/metrics") else None
     service.advance(300)
     assert states(service, message) == {ADA: "accepted", BOB: "bounced", CY: "accepted"}
+
+
+def test_an_id_that_resend_denies_after_telling_of_a_delivery_still_gets_its_six_hours(start_service):
+    service = start_service(email=["resend"])
+    service.simulator.set_fate("soft_bounce", to=BOB)
+    message = service.send(email(cc=[BOB]))
+    service.advance(HOUR)
+    service.simulator.fail_next("not_found", times=None)
+    service.advance(4 * HOUR)
+    assert service.state(message) == "accepted"
+    service.advance(2 * HOUR)
+    assert service.outcome(message) == ("unknown", "no_receipt")
 
 
 def test_a_bounce_that_names_nobody_counts_against_nobody(start_service):

@@ -40,20 +40,26 @@ def send_behind_row(message: Message, doubt: Doubt, row: Candidate) -> Send:
     credited to none, or else reading it back would pass for proof that two accounts are one.
     """
     send = doubt.send
-    could_have = (
-        window.send
-        for window in open_windows(message)
-        if _same_archive(window.send, send) and window.may_hold(row.created_at)
-    )
     lease = message.sending.lease
     sends = [*(one.send for one in message.sending.doubts), *([lease.send] if lease else [])]
     accounts = {one.account for one in sends if one.provider == send.provider}
     return replace(
         send,
         at=min(send.at, row.created_at or send.at),
-        left_out=next(could_have, send).left_out,
+        left_out=_could_have_made(message, doubt, row)[0].left_out,
         account=send.account if accounts <= {send.account} else None,
     )
+
+
+def unsure_places(message: Message, doubt: Doubt, row: Candidate) -> tuple[int, ...]:
+    """Of the recipients whom a later send left out, where the row could be that send's too."""
+    first, *later = _could_have_made(message, doubt, row)
+    return tuple(sorted({place for send in later for place in send.left_out} - set(first.left_out)))
+
+
+def _could_have_made(message: Message, doubt: Doubt, row: Candidate) -> list[Send]:
+    windows = (one for one in open_windows(message) if one.may_hold(row.created_at))
+    return [one.send for one in windows if _same_archive(one.send, doubt.send)] or [doubt.send]
 
 
 def match(

@@ -117,7 +117,7 @@ class Resolver:
 
         def adopt(message: Message, now: float) -> Message | None:
             send = matching.send_behind_row(message, doubt, found)
-            return accept(message, send, found.ids, plan, now)
+            return accept(message, send, found.ids, plan, now, matching.unsure_places(message, doubt, found))
 
         return self.records.change(stored, adopt)
 

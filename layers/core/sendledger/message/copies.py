@@ -52,6 +52,7 @@ class Copy:
     sender: str | None = None
     account: str | None = None  # As in its `Send`; None if that is not known.
     left_out: tuple[int, ...] = ()  # As in its `Send`.
+    unsure: tuple[int, ...] = ()  # Places that only some of the sends which could have made it included.
     first_pushed_at: float | None = None  # When we first handled an event that the provider pushed.
     facts: tuple[Fact, ...] = ()
     reads: Reads = field(default_factory=Reads)

@@ -81,7 +81,8 @@ def _ending(message: Message, copy: Copy, result: PollResult, began: float, cuto
     kinds = kinds_in(message, copy)
     if None not in kinds and not ("not_found" in kinds and result.status == "found"):
         return None
-    if result.status == "not_found" and age >= ORPHAN_AFTER:
+    # A provider that has told of a delivery knows the id, whatever it says now.
+    if result.status == "not_found" and age >= ORPHAN_AFTER and "delivered" not in copy.unexplained:
         return Fact("not_found", began, detail="The provider says that it has no such id.")
     if result.status in ("failed", "account"):
         detail = f"Its status could not be read. {result.detail}"
@@ -92,7 +93,14 @@ def _ending(message: Message, copy: Copy, result: PollResult, began: float, cuto
     return Fact("no_receipt", began, detail=detail) if age >= cutoff else None
 
 
-def accept(message: Message, send: Send, ids: tuple[str, ...], plan: ReadPlan, now: float) -> Message | None:
+def accept(
+    message: Message,
+    send: Send,
+    ids: tuple[str, ...],
+    plan: ReadPlan,
+    now: float,
+    unsure: tuple[int, ...] = (),
+) -> Message | None:
     """Takes the provider's id even if this worker's lease has lapsed: it proves that the message went out."""
     if any(map(message.holds_id, ids)):
         return None
@@ -109,5 +117,5 @@ def accept(message: Message, send: Send, ids: tuple[str, ...], plan: ReadPlan, n
         paused=False,
         down=(),
     )
-    copy = Copy(send.provider, ids, now, send.at, send.sender, send.account, send.left_out)
+    copy = Copy(send.provider, ids, now, send.at, send.sender, send.account, send.left_out, unsure)
     return with_copy(settled, copy, plan, now)

@@ -80,7 +80,11 @@ def verdict_for(message: Message, place: int) -> Verdict:
         return Verdict(_UNSENT_STATES[recipient.left_out.code], recipient.left_out)
     if not message.copies:
         return Verdict(message.state, message.reason)
-    copies = [one for one in message.copies if place not in one.left_out or _own(message, one, place)]
+    copies = [
+        one
+        for one in message.copies
+        if place not in (*one.left_out, *one.unsure) or _own(message, one, place)
+    ]
     if not copies:
         return Verdict("unknown", _MAYBE_SENT if recipient.address else Reason(_MAYBE_SENT.code))
     each = [(deciding_for(message, copy, place), copy) for copy in copies]
@@ -97,7 +101,8 @@ def verdict_for(message: Message, place: int) -> Verdict:
 
 def lead(message: Message) -> int:
     """The place of the recipient whom the message's own state follows: the first that it was sent to."""
-    return places_in(message, message.copies[0])[0]
+    copy = message.copies[0]
+    return next(place for place in places_in(message, copy) if place not in copy.unsure)
 
 
 def pending_copy(message: Message, place: int) -> Copy | None:

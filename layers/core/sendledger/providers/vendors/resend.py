@@ -146,6 +146,7 @@ class Resend(Adapter[KeyConfig]):
             return [PollResult("not_found", detail=reply.detail)]
         word = reply.need("last_event")
         last = Report(_KINDS.get(word, "pending"), word, raw=without_content(reply.body))
+        query = _with_erased(query, reply)
         if query.others and word not in ("queued", "scheduled", "sent", "failed", "canceled"):
             return [self._poll_several(http, query, last)]
         listed = self._listed_for(http, query, reply) if word in ("bounced", "complained") else set()
@@ -156,8 +157,7 @@ class Resend(Adapter[KeyConfig]):
 
     def _listed_for(self, http: Session, query: PollQuery, email: Reply) -> set[ReportKind]:
         """Why this email put its recipient on Resend's list. A full mailbox is `bounced`, and does not."""
-        # The list finds an address only as it was spelled. Once that is erased, the email still shows it.
-        spelled = spellings(query.to or parseaddr(email.need("to")[0])[1])
+        spelled = spellings(*query.addresses)
         entry = next(filter(None, (self._entry(http, each) for each in spelled)), None)
         if entry is None:
             return set()
@@ -193,12 +193,12 @@ class Resend(Adapter[KeyConfig]):
         return PollResult("found", tuple(events) or (replace(last, kind="pending"),), handle)
 
     def _entries(self, http: Session, query: PollQuery) -> list[Json]:
-        """The recipients' entries on Resend's list. Of many, or of one who is erased, only recent ones."""
+        """The recipients' entries on Resend's list. Of many, only recent ones."""
         wanted = spellings(*query.addresses)
-        few = len(wanted) <= _MAX_LOOKUPS
-        entries = list(filter(None, (self._entry(http, address) for address in wanted))) if few else []
-        if not few or None in (query.to, *query.others):
-            entries += self._recent_entries(http, query.sent_at - CLOCK_SLACK)
+        if len(wanted) <= _MAX_LOOKUPS:
+            entries = list(filter(None, (self._entry(http, address) for address in wanted)))
+        else:
+            entries = self._recent_entries(http, query.sent_at - CLOCK_SLACK)
         ours = (
             one for one in entries if one["email"].lower() in wanted or one.get("source_id") == query.ids[0]
         )
@@ -314,6 +314,15 @@ def _attachment(file: Attachment, options: dict[str, str]) -> Json:
     if _TYPES_OPTION in options and type_by_name(file.filename) not in (None, file.media_type):
         del fields["content_type"]
     return fields | present({"content_id": file.content_id})
+
+
+def _with_erased(query: PollQuery, email: Reply) -> PollQuery:
+    """The list finds an address only as it was spelled. Once that is erased, the email still shows it."""
+    if None not in (query.to, *query.others):
+        return query
+    email.need("to")
+    first, *others = (parseaddr(one)[1] for role in ROLES for one in email.body.get(role) or ())
+    return replace(query, to=first, others=tuple(others))
 
 
 def _shown_by(entry: Json, query: PollQuery, some_blocked: bool) -> Report | None:

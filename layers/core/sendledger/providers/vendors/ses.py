@@ -132,16 +132,16 @@ class Ses(Adapter[SesConfig]):
 
     def poll(self, http: Session, queries: Sequence[PollQuery]) -> list[PollResult]:
         (query,) = queries
-        backstop = self.abilities.pushes_events
-        # Insights show no verdicts of an email with several recipients.
-        if query.others or (backstop and not _insights_are_on(self._account(http))):
+        has_other_sources = self.abilities.pushes_events or bool(query.others)
+        if has_other_sources and not _insights_are_on(self._account(http)):
             return [PollResult("found", tuple(self._listed_recipients(http, query)))]
         reply = self._call(http, "get_message_insights", {"MessageId": query.ids[0]})
         turned_off = "Virtual Deliverability Manager" in reply.words  # It is then NotFound for every id.
         not_found = reply.status == 404 and reply.words.startswith("NotFoundException")
-        if turned_off or (backstop and not_found):  # Insights do not cover what was sent while they were off.
+        # Insights do not cover what was sent while they were off.
+        if turned_off or (has_other_sources and not_found):
             listed = self._listed_recipients(http, query)
-            if listed or backstop:
+            if listed or has_other_sources:
                 return [PollResult("found", tuple(listed))]
         if turned_off:
             raise reply.error(account=True)
@@ -152,6 +152,8 @@ class Ses(Adapter[SesConfig]):
             raise reply.error(account=reply.words.startswith("BadRequestException"))
         insights = reply.body.get("Insights") or ()
         events = [from_insights(event) for insight in insights for event in insight.get("Events") or ()]
+        if query.others:  # Insights then show only that SES refused the whole email.
+            events += self._listed_recipients(http, query)
         return [PollResult("found", tuple(sorted(events, key=lambda event: event.at or 0)))]
 
     def _listed_recipients(self, http: Session, query: PollQuery) -> list[Report]:
