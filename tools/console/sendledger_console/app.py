@@ -39,6 +39,7 @@ _ROUTES: dict[str, tuple[Callable[..., Reply], str | None]] = {
     f"POST /messages/{_ID}/cancel-fallback": (message.cancel_fallback, "sender"),
     f"GET /messages/{_ID}/send-anyway": (send_anyway.confirm, "admin"),
     f"POST /messages/{_ID}/send-anyway": (send_anyway.send, "admin"),
+    f"POST /messages/{_ID}/reveal": (message.reveal, "admin"),
     f"GET /messages/{_ID}/resend": (resend.confirm, "admin"),
     f"POST /messages/{_ID}/resend": (resend.resend, "admin"),
     f"POST /messages/{_ID}/dismiss": (attention.dismiss, "admin"),
