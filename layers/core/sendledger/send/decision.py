@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from sendledger.message.fallback import goes_at, has_failed, stopped_by, without_fallback
+from sendledger.message.fallback import goes_at, has_failed, partner_id, stopped_by, without_fallback
 from sendledger.message.reasons import Reason
 from sendledger.message.recipients import (
     ERASED,
@@ -125,7 +125,8 @@ def give_up_lease(message: Message, lease: Lease, why: NoCall, now: float) -> Me
         why = Refuse(nobody)
     if isinstance(why, Refuse):
         refused = refused_for_good(without_attempt(without_lease(message, lease)), lease, why.reason, now)
-        return without_fallback(refused) if why.fallback_too else refused
+        # One that has started reads the refusal itself, and so ends as suppressed, not as cancelled.
+        return without_fallback(refused) if why.fallback_too and not partner_id(refused) else refused
     back = as_before_lease(message, lease, now)
     if isinstance(why, GiveWay):
         stopped = stopped_by(why.partner, back, now) or back
