@@ -56,7 +56,7 @@ def test_every_promise_holds_whichever_step_is_interrupted(name, moment, stall):
 
 
 def test_a_replay_does_not_pay_again_for_a_text_whose_worker_died():
-    scenario = path(message(PHONE))
+    scenario = path(message(PHONE, options={"essential": True}))
     scenario.settings = Settings(recipient_hourly_limit=1, sms_daily_budget_usd=0.0075)
     calm = Interruption()
     world.run(scenario, calm)

@@ -178,7 +178,7 @@ def test_a_late_fallback_is_judged_by_the_runs_that_finished():
         one.writes = [replace(w, at=w.at + 10 * MINUTE) if w.at >= half_time else w for w in one.writes]
 
     def overdue():
-        return "had not started by half" in "\n".join(violations(journal))
+        return "had not started at its time" in "\n".join(violations(journal))
 
     assert overdue()
     journal.runs_finished |= {round(half_time / MINUTE) + nth: math.inf for nth in range(10)}

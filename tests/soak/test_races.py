@@ -61,12 +61,12 @@ def test_drains_racing_for_one_due_row_send_it_once(service):
 def test_drains_racing_for_one_message_in_doubt_make_its_one_repeat_once(service):
     service.simulator.fail_next("timeout_before")
     message = service.send(email())
-    service.advance(1799)
+    service.advance(629)
     service.advance(1, drain=False)
 
     at_once(*wake_ups(service, message))
 
-    assert service.call_times("send") == [0, 1800]
+    assert service.call_times("send") == [0, 630]
     assert len(service.copies()) == 1
 
 
