@@ -86,6 +86,7 @@ def test_it_expires_with_the_first_so_that_no_stale_code_is_sent(service):
     service.simulator.set_fate("hard_bounce", to=ADA, after=45)
     service.send(email(fallback=sms(), ttl_seconds=50))
     fresh = service.send(email(fallback=sms(text="In time"), ttl_seconds=70))
+    service.advance(60, drain=False)
     service.advance(HOUR)
     assert [copy.text for copy in service.copies(PHONE)] == ["In time"]
     assert fallback_of(service, fresh)["expires_at"] == fresh["expires_at"]
@@ -103,11 +104,12 @@ def test_it_is_rendered_with_the_first(service):
 
 def test_it_obeys_suppression_and_the_guards(start_service):
     service = start_service(sms_daily_budget_usd=0)
-    assert body(service.post(email(fallback=sms("+442071838750"))), 422)["code"] == "country_not_allowed"
     service.suppress(ADA)
     service.suppress(PHONE)
-    blocked, unaffordable = (service.send(email(fallback=sms(to))) for to in (PHONE, "+12025550143"))
+    numbers = (PHONE, "+12025550143", "+442071838750")
+    blocked, unaffordable, abroad = (service.send(email(fallback=sms(to))) for to in numbers)
     service.advance(0)
+    assert service.outcome(fallback_of(service, abroad)) == ("rejected", "country_not_allowed")
     assert fallback_of(service, blocked)["state"] == "suppressed"
     assert service.outcome(fallback_of(service, unaffordable)) == ("rejected", "budget_exhausted")
     assert not service.calls("send")
@@ -152,5 +154,5 @@ def test_a_fallback_that_is_reached_after_expiry_is_never_sent_and_its_content_g
     first = service.send(email(sensitive=True, ttl_seconds=60, fallback=sms(after_seconds=50)))
     service.advance(120, drain=False)
     service.advance(10)
-    assert (fallback_of(service, first)["state"], service.calls("send", PHONE)) == ("expired", [])
+    assert (fallback_of(service, first), service.calls("send", PHONE)) == (None, [])
     assert [item for item in service.table_items() if "data" in item] == []

@@ -1,4 +1,4 @@
-"""An outage delays mail and never loses it: health, trials, failover, and repeats after a miss."""
+"""An outage delays mail and never loses it: health, probes, failover, and repeats after a miss."""
 
 import httpx
 import pytest
@@ -58,28 +58,41 @@ def test_a_keyed_send_leaves_a_provider_that_stays_down_once_a_search_has_missed
     assert delivered_once(service, [sent])
 
 
-def test_a_short_lived_code_is_never_the_trial_while_another_provider_is_healthy(start_service):
+@pytest.mark.parametrize(("probes", "in_doubt"), [("fail", 1), ("pass", 4)])
+def test_few_codes_are_risked_at_a_failing_provider_while_another_is_healthy(start_service, probes, in_doubt):
     service = start_service(sms=["twilio", "infrai"])
-    break_down(service, "twilio")
+    service.simulator.fail_next("html_before", provider="twilio", times=None if probes == "fail" else 100)
     sent = []
-    for to in PHONES[:8]:
+    for to in PHONES:
         sent.append(service.send(sms(to, ttl_seconds=300)))
-        service.advance(61)
-    assert [one["provider"] for one in sent] == ["twilio"] * 3 + ["infrai"] * 5
-    assert delivered_once(service, sent[3:])
+        service.run_as_deployed(61)
+    by_twilio = [one for one in sent if one["provider"] == "twilio"]
+    assert by_twilio == sent[: len(by_twilio)]
+    assert 0 < len(by_twilio) <= in_doubt
+    assert delivered_once(service, sent[len(by_twilio) :])
 
 
 def test_with_no_healthy_provider_a_code_is_tried_before_it_expires(start_service):
     service = start_service(sms=["twilio"])
-    break_down(service, "twilio")
-    for to in PHONES:
-        service.send(sms(to))
-    service.advance(17 * MINUTE)  # The next trial is 14 minutes away.
+    break_down(service, "twilio", "refuse_connect")
+    service.send(sms(PHONES[0]))
+    service.run_as_deployed(MINUTE)
     code = service.send(sms(ttl_seconds=300))
     assert service.outcome(code) == ("queued", "provider_down")
     service.simulator.mend()
-    service.advance(299)
+    break_down(service, "twilio", kind="probe")
+    service.run_as_deployed(299)
+    assert service.call_times("send", PHONE) == [MINUTE + 210]
     assert delivered_once(service, [code])
+
+
+def test_the_first_try_of_an_essential_message_is_never_held(start_service):
+    service = start_service(sms=["twilio"])
+    break_down(service, "twilio")
+    service.send(sms(PHONES[0]))
+    service.run_as_deployed(MINUTE)
+    service.simulator.mend()
+    assert [service.send(sms(essential=one))["state"] for one in (False, True)] == ["queued", "accepted"]
 
 
 def test_replays_go_on_for_as_long_as_the_key_is_good(service):
@@ -101,49 +114,84 @@ def test_an_email_goes_soon_after_a_provider_that_was_wholly_down_is_back(start_
     assert delivered_once(service, [sent])
 
 
-def test_one_trial_a_minute_finds_the_provider_back_and_frees_the_rest(start_service):
+def test_a_probe_every_half_minute_finds_the_provider_back_and_frees_the_rest(start_service):
     service = start_service(email=["postmark"])
     break_down(service, "postmark", "refuse_connect")
     sent = [service.send(email(to)) for to in PEOPLE]
     service.run_as_deployed(10 * MINUTE + 10)
-    assert service.call_times("send") == [0, 0, 0, *range(MINUTE, 11 * MINUTE, MINUTE)]
+    assert service.call_times("send") == [0, 0, 0]
+    assert service.call_times("probe") == [*range(MINUTE, 10 * MINUTE + 1, 30)]
     [check] = [
         one for one in body(service.http.get("/v1/health"))["checks"] if one["name"] == "postmark email"
     ]
     assert (check["ok"], check["detail"]) == (False, "Sends of email by postmark have failed for 10 min.")
 
     service.simulator.mend()
-    service.run_as_deployed(50 + 30)
+    service.run_as_deployed(30)
 
     assert len(service.simulator.inbox) == len(sent)
 
 
-def test_trials_that_leave_doubt_come_ever_more_rarely(start_service):
+@pytest.mark.parametrize(
+    ("channel", "provider"),
+    [*(("email", one) for one in ("infrai", "postmark", "resend", "sendgrid", "ses"))]
+    + [("sms", one) for one in ("infrai", "twilio", "vonage")],
+)
+def test_in_quiet_traffic_an_outage_puts_one_message_in_doubt_and_a_probe_shows_nowhere(
+    start_service, channel, provider
+):
+    service = start_service(**{channel: [provider]})
+    write, people = (email, PEOPLE) if channel == "email" else (sms, PHONES)
+    break_down(service, provider)
+    sent = []
+    for to in people[:4]:
+        sent.append(service.send(write(to)))
+        service.run_as_deployed(MINUTE)
+    assert [service.state(one) for one in sent] == ["unresolved", "queued", "queued", "queued"]
+    service.simulator.mend()
+    service.run_as_deployed(MINUTE)
+    assert [len(service.copies(one["to"])) for one in sent[1:]] == [1, 1, 1]
+    ours = {one["id"] for one in sent}
+    assert {one["id"] for one in service.items()} == ours
+    assert {copy.to for copy in service.simulator.inbox} <= set(people)
+
+
+def test_where_probes_pass_and_sends_fail_one_message_a_minute_is_risked(start_service):
     service = start_service(sms=["twilio"])
-    break_down(service, "twilio", kind="any")
+    service.simulator.fail_next("html_before", times=100)
     for to in PHONES:
         service.send(sms(to))
-    service.advance(50 * MINUTE)
-    assert [at / MINUTE for at in service.call_times("send")] == [0, 0, 0, 1, 2, 4, 8, 16, 31, 46]
+    service.run_as_deployed(5 * MINUTE)
+    assert service.call_times("send") == [0, 0, 0, *range(MINUTE, 6 * MINUTE, MINUTE)]
+
+
+def test_probes_are_rare_while_another_provider_does_the_work(start_service):
+    service = start_service(email=["postmark", "resend"])
+    break_down(service, "postmark", "refuse_connect")
+    for to in PEOPLE:
+        service.send(email(to))
+        service.run_as_deployed(2 * MINUTE)
+    assert send_times(service, "postmark") == [0]
+    assert service.call_times("probe") == [2, 4, 330, 630, 930, 1230]
 
 
 def test_trials_come_ever_more_rarely_while_another_provider_does_the_work(start_service):
     service = start_service(email=["postmark", "resend"])
-    break_down(service, "postmark", "refuse_connect")
-    for number in range(3 + 33):
-        service.advance(MINUTE if number >= 3 else 0, drain=False)
+    service.simulator.fail_next("refuse_connect", provider="postmark", times=100)
+    for number in range(60):
         service.send(email(f"person{number}@example.com"))
-    assert [at / MINUTE for at in send_times(service, "postmark")] == [0, 0, 0, 1, 2, 4, 8, 16, 31]
+        service.run_as_deployed(MINUTE)
+    assert [at / MINUTE for at in send_times(service, "postmark")] == [0, 1, 2, 7, 12, 20, 35, 50]
 
 
-def test_a_replay_is_the_trial_where_there_is_one(service):
+def test_replays_wait_while_the_provider_is_down_and_go_within_a_minute_of_its_return(service):
     break_down(service, "infrai")
     sent = [service.send(sms(to)) for to in PHONES]
-    service.advance(20 * MINUTE + 5)
-    assert {call.to for call in service.calls("send")} == set(PHONES[:3])
+    service.advance(2 * HOUR)
+    assert [call.to for call in service.calls("send")] == PHONES[:3]
     service.simulator.mend()
-    service.advance(MINUTE)
-    assert {service.state(one) for one in sent[3:]} == {"accepted"}
+    service.run_as_deployed(MINUTE)
+    assert [len(service.copies(one["to"])) for one in sent] == [1] * len(sent)
 
 
 def test_replays_that_fail_for_reasons_of_their_own_do_not_hold_the_rest_for_ever(service):
@@ -197,11 +245,14 @@ def test_a_fallback_starts_by_half_the_time_to_live_if_the_first_message_cannot_
     assert (service.state(service.get(sent)["fallback_id"]), service.copies(ADA)) == ("delivered", [])
 
 
-def test_a_fallback_with_no_wait_of_its_own_still_waits_for_an_accepted_message(service):
-    service.simulator.set_fate("delivered", after=400)
+@pytest.mark.parametrize(("receipt_after", "fallback_at"), [(100, []), (400, [300])])
+def test_a_fallback_with_no_wait_of_its_own_gives_a_receipt_half_the_time_to_live(
+    service, receipt_after, fallback_at
+):
+    service.simulator.set_fate("delivered", to=ADA, after=receipt_after)
     sent = service.send(email(ttl_seconds=600, fallback=sms()))
     service.advance(HOUR)
-    assert (service.state(sent), service.copies(PHONE)) == ("delivered", [])
+    assert (service.state(sent), service.call_times("send", PHONE)) == ("delivered", fallback_at)
 
 
 def test_a_long_retry_after_on_a_5xx_does_not_put_off_the_searches(start_service):

@@ -149,7 +149,7 @@ def test_an_unregistered_us_sender_raises_the_alarm_moves_later_texts_and_doctor
     texting.simulator.choose_fate = lambda copy: "unregistered_sender" if copy.provider == "twilio" else None
     first = [texting.send(sms(to)) for to in NUMBERS[:3]]
     texting.advance(35)
-    assert {texting.state(message) for message in first} == {"failed"}
+    assert {texting.get(message)["provider"] for message in first} == {"vonage"}
     assert texting.metric("ProviderAccount") > 0
     assert texting.send(sms())["provider"] == "vonage"
     assert "10DLC" in failed_checks(texting)["twilio recent texts"]

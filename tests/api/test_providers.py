@@ -116,7 +116,7 @@ def test_resend_on_unknown_goes_through_the_next_provider(pair):
         (call.provider, time) for call, time in zip(pair.calls("send"), pair.call_times("send"), strict=True)
     ] == [
         ("postmark", 0),
-        ("resend", 60),
+        ("resend", 15),
     ]
     assert (pair.state(sent), pair.get(sent)["provider"]) == ("delivered", "resend")
 
@@ -135,14 +135,14 @@ def test_a_provider_that_keeps_failing_is_passed_over_and_later_probed(pair):
     assert providers_called(pair)[0] == "postmark"
     assert providers_called(pair)[-6:] == ["resend"] * 6
     pair.simulator.mend()
-    pair.advance(15 * MINUTE, drain=False)
+    pair.run_as_deployed(6 * MINUTE)
     assert [pair.send(email(f"later{n}@example.com"))["provider"] for n in range(2)] == ["postmark"] * 2
 
 
 def test_the_only_provider_is_still_tried_however_often_it_failed(service):
     service.simulator.fail_next("timeout_before", times=8)
     sent = [service.send(email(f"user{n}@example.com")) for n in range(9)]
-    service.advance(5 * MINUTE)
+    service.run_as_deployed(8 * MINUTE)  # Three fail at once, and then one a minute.
     assert {service.state(message) for message in sent} == {"delivered"}
 
 

@@ -17,6 +17,12 @@ SENT, OVER_BUDGET, TOO_MANY = (
 )
 
 
+@pytest.fixture
+def start_service(start_service):
+    """With no share kept for essential texts, unless a test asks for one."""
+    return partial(start_service, sms_essential_share_percent=0)
+
+
 def outcomes(service, *requests):
     return [service.outcome(service.send(request)) for request in requests]
 
@@ -97,7 +103,7 @@ def test_retries_keyed_replays_and_repeated_writes_are_paid_for_once(start_servi
 
 def test_a_repeat_that_no_key_protects_is_paid_for_again(start_service):
     service = start_service(sms_daily_budget_usd=0.015, options={"infrai": {"trust_idempotency": False}})
-    service.simulator.fail_next("timeout_after", times=None)
+    service.simulator.fail_next("timeout_after", to=PHONE, times=None)
     sent = service.send(sms(on_unknown="resend"))
     service.advance(7 * HOUR)
     assert (service.state(sent), len(service.calls("send"))) == ("unknown", 2)

@@ -74,21 +74,23 @@ def test_a_reply_that_is_in_time_for_a_send_can_be_too_late_for_a_read(start_ser
 
 
 def test_replays_keep_their_schedule_until_the_message_expires_and_it_then_ends_unknown(service):
-    service.simulator.fail_next("timeout_before", times=None)
+    service.simulator.fail_next("timeout_before", to=PHONE, times=None)
     sent = service.send(sms(ttl_seconds=3 * HOUR))
-    service.advance_to(8.5 * HOUR - 1)
+    quick = [5, 30, *range(2 * MINUTE, 20 * MINUTE, 2 * MINUTE)]
+    slow = [*range(48 * MINUTE, 3 * HOUR, 30 * MINUTE)]
+    service.advance_to(slow[-1] + 6 * HOUR - 1)
     assert service.state(sent) == "unresolved"
-    service.advance_to(8.5 * HOUR)
-    assert service.call_times("send") == [0, *STEPS, *range(HOUR, 3 * HOUR, 30 * MINUTE)]
+    service.advance(1)
+    assert service.call_times("send") == [0, *quick, *slow]
     assert service.outcome(sent) == ("unknown", "send_unresolved")
 
 
 def test_a_missed_step_is_not_made_up(service):
-    service.simulator.fail_next("timeout_before", times=None)
+    service.simulator.fail_next("timeout_before", to=PHONE, times=None)
     service.send(sms())
     service.advance_to(15 * MINUTE, drain=False)
-    service.advance_to(30 * MINUTE)
-    assert service.call_times("send") == [0, 15 * MINUTE, 30 * MINUTE]
+    service.advance_to(16 * MINUTE)
+    assert service.call_times("send") == [0, 15 * MINUTE, 15 * MINUTE + 25]
 
 
 @pytest.mark.parametrize(("outage", "sends"), [(23 * HOUR - 1, 2), (23 * HOUR + 1, 1)])
@@ -112,7 +114,7 @@ def test_retry_after_holds_a_replay_back(service):
 @pytest.mark.parametrize("refusal", ["rate_limit", "revoked_key", "refuse", "suppressed"])
 def test_a_later_refusal_does_not_end_the_doubt(service, refusal):
     service.simulator.fail_next("timeout_after")
-    service.simulator.fail_next(refusal, times=None)
+    service.simulator.fail_next(refusal, to=PHONE, times=None)
     sent = service.send(sms(ttl_seconds=HOUR))
     service.advance(5)
     assert (service.state(sent), len(service.calls("send"))) == ("unresolved", 2)
@@ -125,7 +127,7 @@ def test_a_later_refusal_does_not_end_the_doubt(service, refusal):
 def test_a_doubtful_message_that_may_no_longer_go_is_only_searched_for(service, obstacle, on_unknown):
     service.simulator.fail_next("timeout_after", to=ADA)
     service.simulator.fail_next("timeout_before", to=BOB)
-    ttl = 3 if obstacle == "expired" else DAY
+    ttl = 2 if obstacle == "expired" else DAY
     arrived, lost = (service.send(email(to, ttl_seconds=ttl, on_unknown=on_unknown)) for to in (ADA, BOB))
     for message in (arrived, lost):
         if obstacle == "suppressed":
@@ -148,7 +150,7 @@ def test_verify_sends_again_once_searches_have_missed(keyless):
 
 
 def test_a_message_that_keeps_missing_is_sent_until_it_expires_and_ends_six_hours_later(keyless):
-    keyless.simulator.fail_next("timeout_before", times=None)
+    keyless.simulator.fail_next("timeout_before", to=ADA, times=None)
     sent = keyless.send(email(ttl_seconds=2 * HOUR))
     keyless.advance_to(7.5 * HOUR - 1)
     assert keyless.state(sent) == "unresolved"
@@ -178,12 +180,23 @@ def test_a_held_message_is_never_sent_again_and_ends_after_six_hours(keyless, re
     assert len(keyless.calls("send")) == 1
 
 
-def test_resend_goes_again_after_each_minute_of_doubt_three_times_at_most(keyless):
-    keyless.simulator.fail_next("timeout_before", times=None)
+def test_resend_goes_again_soon_three_times_at_most(keyless):
+    keyless.simulator.fail_next("timeout_before", to=PHONE, times=None)
     sent = keyless.send(sms(on_unknown="resend"))
     keyless.advance(DAY)
-    assert keyless.call_times("send") == [0, 60, 120, 180]
+    assert keyless.call_times("send") == [0, 15, 45, 120]
     assert keyless.outcome(sent) == ("unknown", "send_unresolved")
+
+
+@pytest.mark.parametrize(("back", "calls"), [(True, [0, 630]), (False, [0, HOUR - 90])])
+def test_a_repeat_waits_for_a_provider_that_is_down_but_has_one_last_chance(keyless, back, calls):
+    keyless.simulator.fail_next("timeout_before", times=None)
+    keyless.send(sms(on_unknown="resend", ttl_seconds=HOUR))
+    keyless.run_as_deployed(610)
+    if back:
+        keyless.simulator.mend()
+    keyless.advance(HOUR)
+    assert (keyless.call_times("send"), len(keyless.copies(PHONE))) == (calls, back)
 
 
 def test_resend_does_not_go_again_once_the_doubt_is_resolved(service):

@@ -27,11 +27,11 @@ class Outages:
     clock: Clock
 
     def find_out(
-        self, waiting: Sequence[DueRow], controls: ControlsView, free: Callable[[list[DueRow]], None]
+        self, pending: Sequence[DueRow], controls: ControlsView, free: Callable[[list[DueRow]], None]
     ) -> None:
         """`free` ends the wait of these rows, and does their work."""
         rows: dict[_Route, list[DueRow]] = defaultdict(list)
-        for row in sorted(waiting, key=lambda row: row.at):
+        for row in sorted(pending, key=lambda row: row.at):
             if wait := waiting_for(row.hint):
                 for provider in wait.down:
                     rows[provider, wait.channel].append(row)

@@ -161,7 +161,7 @@ class Drain:
 
         def end_outages() -> None:
             with self.telemetry.best_effort("ending an outage"):
-                self.outages(Pace.for_run(stop_at)).find_out(waiting, controls, free)
+                self.outages(Pace.for_run(stop_at)).find_out(rows, controls, free)
                 free_the_rest()
 
         # Side by side, so that a probe which times out holds up nothing.

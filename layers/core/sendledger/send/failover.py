@@ -61,7 +61,11 @@ def choose(
     out = tuple(name for name, one in standings.items() if one.paused or one.health.down)
     mail_waits, last_chance_at = len(out) == len(offers), after(request.expires_at, -LAST_CHANCE)
     calls_made = message.sending.attempts - (message.sending.lease is not None)
-    cannot_wait = now >= last_chance_at or (request.essential and not calls_made)
+    # Where a call could make a second copy, there is one last chance and no more.
+    had_it = any(
+        one.last_at >= last_chance_at and not has_live_key(one, now) for one in message.sending.doubts
+    )
+    cannot_wait = (now >= last_chance_at and not had_it) or (request.essential and not calls_made)
     has_spare = request.channel == "sms" and len(offers) > 1
     free = [offer for offer in _in_turn(message, offers) if free_at(message, offer.provider) <= now]
     for offer in sorted(free, key=lambda one: now < standings[one.provider].health.avoid_until):

@@ -70,7 +70,7 @@ class SmsGuards:
 
     def give_back(self, message: Message, lease: Lease, made: Reservation) -> None:
         """For a send that was not made. What cannot be given back only makes the guards stricter."""
-        if not message.sending.attempts:  # Else an earlier send holds the turn.
+        if message.sending.attempts == 1:  # Else an earlier send holds the turn.
             with self.telemetry.best_effort("giving back a turn", message_id=message.id):
                 self.spend.return_turn(made.hourly, message.token, made.at)
         self._give_back_spend(message, lease, made)
