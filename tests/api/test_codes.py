@@ -208,7 +208,11 @@ def test_after_a_pause_of_both_the_first_goes_and_its_fallback_does_not(service)
 def test_an_unsubscribe_stops_the_fallback_however_it_starts(service, fate):
     service.simulator.set_fate(fate, to=ADA, after=20)
     service.send(email(topic="offers", text="Stop: {{ unsubscribe_url }}", fallback=sms(after_seconds=60)))
-    body(service.http.put("/v1/suppressions", params={"address": ADA}, json={"topic": "offers"}))
+    body(
+        service.http.put(
+            "/v1/suppressions", params={"address": ADA, "topic": "offers"}, json={"reason": "unsubscribe"}
+        )
+    )
     service.advance(HOUR)
     assert service.calls("send", PHONE) == []
 

@@ -10,8 +10,8 @@ def stop_reason(message: Message) -> ReasonCode | None:
     """Why no send call at all may be made, if anything but the clock forbids one."""
     if message.erased:
         return "erased"
-    # A cancel that came while the first call was being made is too late for that call.
-    too_late = message.state == "sending" and not message.sending.doubts
+    # A cancel that came while the first call was being made is too late for that call, but not a fallback's.
+    too_late = message.state == "sending" and not (message.sending.doubts or message.request.fallback_of)
     for stop in message.sending.stops:
         if stop != "refused" and not (stop == "cancelled" and too_late):
             return stop

@@ -148,9 +148,10 @@ def _first_goes_first(seen: Seen, first: Message, now: float) -> float | None:
             if goes_at(first) > now
             else None
         )
-    is_due = (sending.wait_until or 0) <= now or (
-        (sending.paused or bool(sending.down)) and not seen.first_is_held
-    )
+    if sending.paused or sending.down:
+        is_due = not seen.first_is_held
+    else:  # One of a batch is held by its turn.
+        is_due = (sending.wait_until or 0) <= now and not (first.request.batch and not sending.resumed_at)
     untried = sending.attempts == (first.state == "sending") and (first.state == "sending" or is_due)
     # Not for long, in case the first is behind a backlog.
     waited = now - max(seen.message.first_due_at, seen.message.sending.resumed_at or 0)
