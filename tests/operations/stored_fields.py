@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 import sendledger
 from sendledger.providers.health.rules import Health
+from sendledger.store.codec import Codec
 from sendledger.templates.versions import TemplateVersion
 from sendledger_contract.content import Content
 
@@ -46,6 +47,7 @@ def stored_fields():
         if not {"new_item", "Table"} & vars(module).keys():
             continue
         documents += [value for value in vars(module).values() if isinstance(value, TypeAdapter)]
+        documents += [value.adapter for value in vars(module).values() if isinstance(value, Codec)]
         for node in ast.walk(ast.parse(Path(module.__file__).read_text())):
             if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "new_item":
                 fields |= {f"item.{keyword.arg}" for keyword in node.keywords if keyword.arg}
