@@ -281,7 +281,7 @@ def test_a_copy_that_is_found_late_keeps_its_own_recipients(start_service, provi
     assert not service.is_suppressed(ADA)
 
 
-@pytest.mark.parametrize("provider", ["postmark", "sendgrid"])
+@pytest.mark.parametrize("provider", ["postmark", "sendgrid", "resend"])
 def test_a_copy_that_either_send_could_have_made_is_not_credited_to_one_left_out(start_service, provider):
     service = start_service(**by(provider))
     service.simulator.fail_next("timeout_before")

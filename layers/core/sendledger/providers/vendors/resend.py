@@ -146,8 +146,8 @@ class Resend(Adapter[KeyConfig]):
             return [PollResult("not_found", detail=reply.detail)]
         word = reply.need("last_event")
         last = Report(_KINDS.get(word, "pending"), word, raw=without_content(reply.body))
-        query = _with_erased(query, reply)
-        if query.others and word not in ("queued", "scheduled", "sent", "failed", "canceled"):
+        several, query = bool(query.others), _as_shown(query, reply)
+        if several and word not in ("queued", "scheduled", "sent", "failed", "canceled"):
             return [self._poll_several(http, query, last)]
         listed = self._listed_for(http, query, reply) if word in ("bounced", "complained") else set()
         if word == "bounced" and "hard_bounce" in listed:
@@ -316,9 +316,9 @@ def _attachment(file: Attachment, options: dict[str, str]) -> Json:
     return fields | present({"content_id": file.content_id})
 
 
-def _with_erased(query: PollQuery, email: Reply) -> PollQuery:
-    """The list finds an address only as it was spelled. Once that is erased, the email still shows it."""
-    if None not in (query.to, *query.others):
+def _as_shown(query: PollQuery, email: Reply) -> PollQuery:
+    """The email shows whom it really went to, and an erased address, which the list finds only by name."""
+    if query.to and not (query.others and "to" in email.body):
         return query
     email.need("to")
     first, *others = (parseaddr(one)[1] for role in ROLES for one in email.body.get(role) or ())
