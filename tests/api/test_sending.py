@@ -62,14 +62,14 @@ def test_a_rate_limited_send_waits_as_long_as_the_provider_asks(service, retry_a
 @pytest.mark.parametrize(
     ("fault", "nominal"),
     [
-        ("rate_limit", [2, 4, 8, 16, 32, 64, 128, 256, 512, 900, 900, 900]),
+        ("rate_limit", [2, 4, 8, 16, 32, 64, *[120] * 6]),
         ("refuse_connect", [2, 4, *[60] * 10]),  # After three failures, each is the provider's trial.
     ],
 )
 def test_retries_back_off_from_two_seconds(service, fault, nominal):
     service.simulator.fail_next(fault, times=12)
     sent = service.send(sms())
-    service.advance(2 * HOUR)
+    service.run_as_deployed(14 * MINUTE)
     times = service.call_times("send")
     waits = [later - earlier for earlier, later in pairwise(times)]
     assert all(most / 2 <= round(wait, 3) <= most for wait, most in zip(waits, nominal, strict=True))
@@ -142,7 +142,7 @@ def test_what_is_left_of_the_time_to_live_goes_to_the_provider(start_service):
 @pytest.mark.parametrize(("fault", "end"), [("rate_limit", "rejected"), ("timeout_before", "unknown")])
 def test_the_attempt_cap_ends_a_message_truthfully(start_service, fault, end):
     service = start_service(max_attempts=3)
-    service.simulator.fail_next(fault, times=None)
+    service.simulator.fail_next(fault, to=PHONE, times=None)
     sent = service.send(sms())
     service.advance(7 * HOUR)
     assert (service.state(sent), len(service.calls("send"))) == (end, 3)

@@ -196,6 +196,7 @@ def test_events_that_come_before_the_send_call_returns_are_kept(service, fault):
 
 def test_a_send_that_never_went_is_repeated_half_an_hour_after_a_later_messages_event(service):
     service.simulator.fail_next("error_before")
+    service.simulator.fail_next("refuse", kind="probe", times=None)
     lost = service.send(email())
     service.advance(2 * HOUR)
     assert (service.state(lost), len(service.calls("send"))) == ("unresolved", 1)  # Silence proves nothing.
@@ -280,9 +281,9 @@ def test_an_event_is_credited_to_the_ses_send_and_not_to_a_later_one_elsewhere(s
     service.configure(email=["ses", "postmark"], ses=UNDER_THE_ROLE)
     service.simulator.fail_next("timeout_after", provider="ses")
     service.simulator.fail_next("timeout_before", provider="postmark")
-    arrive(service, delivered=70)
+    arrive(service, delivered=30)
     sent = service.send(email(on_unknown="resend"))
-    service.advance(71)
+    service.advance(31)
     assert [call.provider for call in service.calls("send")] == ["ses", "postmark"]
     assert (service.state(sent), service.get(sent)["provider"]) == ("delivered", "ses")
 

@@ -268,11 +268,11 @@ def test_a_copy_that_is_found_late_keeps_its_own_recipients(start_service, provi
     service = start_service(**by(provider))
     service.simulator.set_fate("hard_bounce", to=BOB)
     service.simulator.fail_next("timeout_after")
-    service.simulator.fail_next("timeout_before", times=None)
+    service.simulator.fail_next("timeout_before", to=ADA, times=None)
     service.simulator.fail_next("timeout_before", kind="search", times=None)
     message = service.send(email(cc=[BOB], on_unknown="resend"))
     service.suppress(BOB)
-    service.advance(90)
+    service.advance(30)
     assert [call.draft.addresses for call in service.calls("send")] == [(ADA, BOB), (ADA,)]
     service.simulator.mend()
     service.simulator.fail_next("timeout_before", times=None)

@@ -74,7 +74,7 @@ def test_the_list_is_read_consistently_before_a_retry_and_before_a_replay(servic
     service.simulator.fail_next("timeout_after")
     service.send(sms())
     service.advance(10)
-    assert [step for step, _ in groupby(steps)] == ["read", "send"] * 3
+    assert [step for step, _ in groupby(steps) if step != "probe"] == ["read", "send"] * 3
 
 
 def test_only_the_permanent_bounce_blocks_the_next_days_mail(service):

@@ -128,14 +128,14 @@ def test_with_the_limits_item_dead_everything_still_goes_at_a_pace():
     assert len(refused(stack)) <= 2
 
 
-def test_the_fallback_of_a_message_deep_in_a_batch_starts_on_time():
+def test_a_message_deep_in_a_batch_is_tried_when_its_fallback_falls_due():
     text = samples.sms(0)
     with virtual_stack(["postmark"], ["twilio"], postmark={"send_rate": 1}) as stack:
         last = emails(1, 99, fallback=text | {"after_seconds": 50})
         ahead = emails(60, ttl_seconds=50)
         run(stack, 60, (1, lambda: batch(stack, ahead)), (3, lambda: batch(stack, last)))
-    assert not stack.simulator.copies(last[0]["to"])
-    assert 53 <= sent_at(stack, text) < 56
+    assert not stack.simulator.copies(text["to"])
+    assert 53 <= sent_at(stack, last[0]) < 56
 
 
 def test_a_batch_waits_as_long_as_the_provider_asks_and_a_single_message_does_not():

@@ -3,7 +3,7 @@ from itertools import accumulate
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sendledger.message.doubt_schedule import FIRST_STEPS
+from sendledger.message.doubt_schedule import MISS_STEPS, QUICK_STEPS
 from sendledger.message.settings import DEFAULT_LADDER
 from sendledger.message.times import after, backoff, next_rung, next_step
 
@@ -38,7 +38,7 @@ def test_an_early_look_does_not_move_the_next_rung(ladder, age, part):
 @given(moments)
 def test_resolve_steps_taken_on_time_each_come_once(start):
     now, taken = start, []
-    while (now := next_step(FIRST_STEPS, start, now)) and len(taken) < 20:
+    while (now := next_step((*QUICK_STEPS, *MISS_STEPS), start, now)) and len(taken) < 20:
         taken.append(round(now - start, 3))
 
     assert taken == [5, 30, 120, 600, 1800]
@@ -46,7 +46,7 @@ def test_resolve_steps_taken_on_time_each_come_once(start):
 
 @given(moments, ages)
 def test_a_missed_resolve_step_is_not_made_up(start, age):
-    step = next_step(FIRST_STEPS, start, after(start, age))
+    step = next_step((*QUICK_STEPS, *MISS_STEPS), start, after(start, age))
 
     assert step is None if age >= 1800 else step > after(start, age)
 

@@ -82,6 +82,9 @@ def choose(
         return Wait(min(at for at in times if at > now))
     names = " or ".join(out)
     reason = Reason("provider_down", f"Waiting for {names} to work again.")
+    if all(standings[name].health.refused_at for name in out):
+        own = message.reason if message.reason and message.reason.code == "provider_account" else None
+        reason = own or Reason("provider_account", f"{names} is refusing our key or account.")
     if all(standings[name].paused for name in out):
         reason = Reason(
             "paused", f"Sending by {names} is paused. Run `sendledger resume --provider {out[0]}`."
