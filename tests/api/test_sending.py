@@ -63,7 +63,7 @@ def test_a_rate_limited_send_waits_as_long_as_the_provider_asks(service, retry_a
     ("fault", "nominal"),
     [
         ("rate_limit", [2, 4, 8, 16, 32, 64, *[120] * 6]),
-        ("refuse_connect", [2, 4, *[60] * 10]),  # After three failures, each is the provider's trial.
+        ("refuse_connect", [2, 4, 90, *[60] * 9]),  # After three failures, each is a trial, made by a run.
     ],
 )
 def test_retries_back_off_from_two_seconds(service, fault, nominal):
@@ -72,7 +72,7 @@ def test_retries_back_off_from_two_seconds(service, fault, nominal):
     service.run_as_deployed(14 * MINUTE)
     times = service.call_times("send")
     waits = [later - earlier for earlier, later in pairwise(times)]
-    assert all(most / 2 <= round(wait, 3) <= most for wait, most in zip(waits, nominal, strict=True))
+    assert all(most / 2 <= round(wait, 3) <= most for wait, most in zip(waits, nominal, strict=True)), waits
     assert (service.state(sent), len(service.copies(PHONE))) == ("delivered", 1)
 
 

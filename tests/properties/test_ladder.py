@@ -52,7 +52,7 @@ def test_a_missed_resolve_step_is_not_made_up(start, age):
 
 
 @given(st.integers(1, 10_000), st.text("0123456789abcdef"))
-def test_backoff_doubles_from_2_seconds_to_15_minutes(refusals, seed):
-    longest = min(2**refusals, 900)
+def test_backoff_doubles_from_2_seconds_to_2_minutes(refusals, seed):
+    longest = min(2**refusals, 120)
 
     assert 0.75 * longest <= backoff(refusals, seed) <= longest
