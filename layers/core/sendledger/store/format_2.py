@@ -52,6 +52,8 @@ def upgrade_message(old: Row) -> Row:
     if fallback := old.get("fallback"):
         draft = fallback.get("draft")
         row["fallback"] = fallback | {"draft": draft and upgrade_message(draft)}
+        if fallback.get("started"):  # Format 2 did not keep when. All that matters is that it has passed.
+            row["fallback"]["start_at"] = old["created_at"]
     return row
 
 
