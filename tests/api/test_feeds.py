@@ -1,5 +1,6 @@
 """Bounces and complaints from the providers' feeds, in place of late checks."""
 
+import httpx
 import pytest
 
 from sendledger.message.times import DAY, HOUR, MINUTE
@@ -130,6 +131,27 @@ def test_sendgrid_finds_which_of_several_emails_was_complained_of(start_service)
     second = service.send(email())
     service.advance(2 * HOUR)
     assert [service.state(first), service.state(second)] == ["complained", "delivered"]
+
+
+def test_a_hard_bounce_suppresses_though_sendgrid_refuses_reads_of_its_logs(start_service):
+    service, refused = start_service(email=["sendgrid"]), []
+
+    def refuse_logs(request):
+        if "/v3/logs" in request.url.path:
+            refused.append(request)
+            return httpx.Response(403, json={"errors": [{"field": None, "message": "access forbidden"}]})
+        return None
+
+    service.override = refuse_logs
+    service.simulator.set_fate("hard_bounce", to=ADA)
+    sent = [service.send(email(to)) for to in (ADA, BOB, "cy@example.com")]
+    service.advance(10 * MINUTE)
+    assert (service.is_suppressed(ADA), service.is_suppressed(BOB)) == (True, False)
+    service.http.delete(f"/v1/suppressions?address={ADA}").raise_for_status()
+    service.advance(3 * DAY)
+    assert not service.is_suppressed(ADA)
+    assert [service.state(one) for one in sent] == ["unknown"] * 3
+    assert 3 < len(refused) < 90
 
 
 def test_a_second_complaint_from_one_address_is_seen_though_the_list_has_one_row_for_it(fed):

@@ -8,6 +8,7 @@ from sendledger.message.record import Message
 from sendledger.message.times import (
     DAY,
     EARLY_READS,
+    HOUR,
     LAST_TRY,
     MINUTE,
     Ladder,
@@ -20,6 +21,7 @@ from sendledger.message.verdicts import kinds_in
 
 LATE_RETRY_PACE = 15 * MINUTE
 LATE_RETRIES = 3
+_SLOWEST_PACE_IF_REFUSED = 6 * HOUR
 _ID_KNOWN_WITHIN = 5 * MINUTE  # Well inside a feed's overlap.
 # If a feed dies, the messages that relied on it are found by when they were made.
 LONGEST_WAIT_FOR_A_FEED = 7 * DAY
@@ -44,6 +46,10 @@ def next_read(message: Message, copy: Copy, plan: ReadPlan) -> float | None:
     age = elapsed(start, last_at)
     kinds = kinds_in(message, copy)
     soft = kinds & {"soft_bounce", "bounce_or_auto_reply"}  # The provider may keep trying.
+    if None in kinds and _reads_are_refused(message, copy):
+        last_try = max(LAST_TRY, plan.cutoff, age + 1)
+        doubled = max(next_rung(plan.ladder, age), age + min(age, _SLOWEST_PACE_IF_REFUSED))
+        return after(start, min(doubled, last_try))
     if None in kinds and age >= plan.cutoff:
         return after(start, min(next_rung(plan.ladder, age), max(LAST_TRY, age + 1)))
     if None in kinds and is_awaited(message) and not plan.pushes_events and age < EARLY_READS[-1]:
@@ -63,6 +69,11 @@ def next_read(message: Message, copy: Copy, plan: ReadPlan) -> float | None:
     if reads.failures % (LATE_RETRIES + 1):
         return after(last_at, LATE_RETRY_PACE)
     return next_step(plan.late_checks, start, last_at)
+
+
+def _reads_are_refused(message: Message, copy: Copy) -> bool:
+    """For our key or plan, which takes a person to mend."""
+    return bool(copy.reads.failures and message.reason and message.reason.code == "provider_account")
 
 
 def bulk_reads_can_follow(message: Message) -> bool:

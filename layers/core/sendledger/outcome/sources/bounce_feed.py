@@ -9,6 +9,7 @@ from itertools import islice
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
 from sendledger.message.copies import Copy
+from sendledger.message.recipients import place_of
 from sendledger.message.settings import Settings
 from sendledger.message.times import DAY
 from sendledger.outcome.cover_rules import restore_late_checks
@@ -80,6 +81,23 @@ class BounceFeed:
                 )
             else:
                 self._change(stored, partial(feed_rows.prompt, copy.ids[0], row, key))
+        if not explained and row.report.kind == "hard_bounce":
+            self._suppress_unread(others, row, key)
+
+    def _suppress_unread(self, copies: Sequence[tuple[Stored, Copy]], row: FeedRow, key: str) -> None:
+        """The address is dead whoever's email showed it, so that needs no read. Which email bounced does."""
+        before = [
+            (copy, stored.message, place)
+            for stored, copy in copies
+            if (place := place_of(stored.message, key)) is not None
+            if place not in copy.left_out and copy.sent_at <= row.at + CLOCK_SLACK
+        ]
+        if before:
+            copy, message, place = max(before, key=lambda one: one[0].sent_at)
+            if copy.reads.failures:
+                self.outcomes.suppressions.add_for(
+                    message, place, "hard_bounce", self.clock.now(), copy.sent_at, copy.sender
+                )
 
     def _change(self, stored: Stored, rule: Rule) -> None:
         with suppress(RecordGone):
