@@ -98,8 +98,9 @@ def test_the_password_reset_form_loses_the_reply_and_one_copy_arrives(service, a
     assert service.http.get(service.path(recorded, "content")).status_code == 403
 
 
-def test_an_essential_reset_passes_a_complaint(service):
-    service.http.put("/v1/suppressions", params={"address": ADA}, json={"reason": "complaint"})
+@pytest.mark.parametrize("reason", ["complaint", "opt_out"])  # An imported unsubscribe is an opt-out.
+def test_an_essential_reset_passes_a_complaint_or_an_opt_out(service, reason):
+    service.http.put("/v1/suppressions", params={"address": ADA}, json={"reason": reason})
     ask_for_reset(mail_options(essential=False))
     assert service.copies() == []
     ask_for_reset()  # The option ended with the view.
