@@ -65,7 +65,7 @@ def test_a_text_that_fails_for_a_fault_of_the_account_goes_by_the_next_provider(
     assert any("data" in item for item in service.table_items()) is not sensitive
 
 
-@pytest.mark.parametrize("obstacle", ["erase", "suppress", "expire"])
+@pytest.mark.parametrize("obstacle", ["erase", "suppress", "expire", "cancel"])
 def test_it_does_not_once_it_may_no_longer_go(start_service, obstacle):
     service = start_service(sms=["twilio", "infrai"])
     service.simulator.set_fate("unregistered_sender")
@@ -74,6 +74,8 @@ def test_it_does_not_once_it_may_no_longer_go(start_service, obstacle):
         body(service.http.delete("/v1/recipients", params={"address": PHONE}))
     if obstacle == "suppress":
         service.suppress(PHONE)
+    if obstacle == "cancel":
+        assert service.http.post(service.path(sent, "cancel")).status_code == 409
     service.advance(DAY)
     assert [copy.provider for copy in service.copies(PHONE)] == ["twilio"]
     assert service.state(sent) == ("suppressed" if obstacle == "suppress" else "failed")

@@ -7,6 +7,7 @@ from sendledger.api.views import message_view
 from sendledger.intake.submit import Submitted
 from sendledger.message import attention
 from sendledger.message.record import Message
+from sendledger.message.stops import can_be_cancelled
 from sendledger.operate.cancel import Canceller
 from sendledger.operate.live_codes import with_live_codes
 from sendledger.operate.send_anyway import allow_repeat, why_not
@@ -61,7 +62,7 @@ def read_subjects(call: Call, ids: list[str], *, reveal: bool = False) -> dict[s
 def cancel(call: Call, stored: Stored) -> Message:
     """Succeeds only if neither it nor its fallback went, and neither can."""
     message, second = stored.message, None
-    if message.fallback or not (message.ended or message.state == "accepted"):
+    if message.fallback or can_be_cancelled(message):
         with call.history.change("cancel", message) as recording:
             message, second = _canceller(call).cancel(stored)
             if not _is_withdrawn(message, second):

@@ -34,6 +34,13 @@ def cancel(message: Message, now: float) -> Message | None:
     """A message that may have gone out is never sent again, and is cancelled if it turns out not to have."""
     if message.state == "queued":
         return message.moved("cancelled", now, _CANCELLED)
-    if message.state in ("sending", "unresolved") and "cancelled" not in message.sending.stops:
+    if can_be_cancelled(message) and "cancelled" not in message.sending.stops:
         return message.with_stop("cancelled").noted("cancel_requested", now)
     return None
+
+
+def can_be_cancelled(message: Message) -> bool:
+    """Whether a send call could still come. An accepted text may fail, and then go by another provider."""
+    if message.state == "accepted":
+        return any(copy.has_spare for copy in message.copies)
+    return not message.ended
