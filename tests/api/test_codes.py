@@ -227,3 +227,11 @@ def test_a_fallback_that_went_takes_only_the_place_of_to(service):
     service.advance(5 * MINUTE)
     assert [copy.addresses for copy in service.simulator.inbox] == [(PHONE,), (BOB,)]
     assert [one["state"] for one in service.get(sent)["recipients"]] == ["cancelled", "delivered"]
+
+
+@pytest.mark.parametrize("wait", [10, 100])
+def test_the_fallback_of_a_paused_message_goes_on_time(service, wait):
+    service.http.put("/v1/pauses/sms")
+    service.send(sms(**CODE, fallback=email(after_seconds=wait)))
+    service.run_as_deployed(130)
+    assert service.call_times("send") == [wait]

@@ -232,7 +232,8 @@ def _until_next_run(left: list[DueRow]) -> Iterator[DueRow]:
 def _to_wake(due: list[DueRow], waiting: list[DueRow], now: float) -> Iterator[tuple[str, float, Lane]]:
     """What falls due before the next tick."""
     for row in sorted(waiting, key=lambda row: row.at):
-        if row.at <= now + LOOK_AHEAD and not row.hint.startswith(PAUSED):
+        starts_fallback = row.rank.deadline == int(row.at)  # Which goes by the other channel.
+        if row.at <= now + LOOK_AHEAD and (starts_fallback or not row.hint.startswith(PAUSED)):
             yield row.id, row.at, row.lane
     # The fallback of a message that is still waiting for its turn.
     near = (row for row in due if row.lane == "batch" and now < row.rank.deadline <= now + LOOK_AHEAD)

@@ -31,11 +31,12 @@ class WakeUps:
     def request(self, messages: Iterable[Message]) -> None:
         """For each message whose next send is too near to leave to the schedule."""
         horizon = self.clock.now() + WAKE_HORIZON
-        actions = ((message.id, next_action(message)) for message in messages if not message.sending.paused)
+        actions = ((message, next_action(message)) for message in messages)
         self.request_at(
-            (id, action.at, action.lane)
-            for id, action in actions
+            (message.id, action.at, action.lane)
+            for message, action in actions
             if action and action.lane in SEND_LANES and action.kind != "recover" and action.at <= horizon
+            if action.kind == "fallback" or not message.sending.paused
         )
 
     def request_at(self, due: Iterable[tuple[str, float, Lane]]) -> None:
