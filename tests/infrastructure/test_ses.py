@@ -32,7 +32,7 @@ def test_the_destination_is_on_and_publishes_every_verdict_to_the_rules_bus():
 def test_the_rule_keeps_the_verdict_and_drops_what_is_personal():
     queued = transformed(OURS)
     pushed = from_queue(queued)
-    assert (pushed.reference, pushed.provider_id, pushed.event.kind) == ("msg_a-1", "id-1", "hard_bounce")
+    assert (pushed.reference, pushed.provider_id, pushed.report.kind) == ("msg_a-1", "id-1", "hard_bounce")
     assert queued["bounce_status"] == "5.1.1"
     assert not [word for word in ("@", "Lovelace", "test results", "192.0.2") if word in str(queued)]
 
@@ -46,8 +46,8 @@ def test_only_an_event_about_several_recipients_brings_its_addresses_and_nothing
     several = deepcopy(OURS)
     several["detail"]["mail"]["tags"][SEVERAL_TAG] = ["true"]
     [pushed] = from_detail(RULES.invocation(several))
-    assert "@" in pushed.event.recipient
-    assert pushed.event.raw == from_queue(transformed(OURS)).event.raw
+    assert "@" in pushed.report.recipient
+    assert pushed.report.raw == from_queue(transformed(OURS)).report.raw
     assert RULES.invocation(OURS) is None
     [target] = RESOURCES["SesRecipientRule"]["Properties"]["Targets"]
     assert (target["Arn"], "DeadLetterConfig" in target) == ({"Fn::GetAtt": "DrainFunction.Arn"}, False)
