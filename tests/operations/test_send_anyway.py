@@ -87,6 +87,16 @@ def test_one_that_is_no_longer_wanted_is_refused(service, stop):
     assert (service.copies(), service.items("/v1/audit", action="send_anyway")) == ([], [])
 
 
+def test_one_to_several_is_refused_only_once_no_to_is_left(service):
+    message = in_doubt(service, also_to=[BOB])
+    service.suppress(ADA)
+    service.suppress(BOB)
+    assert send_anyway(service, message, 409)["code"] == "not_repeatable"
+    service.http.delete("/v1/suppressions", params={"address": BOB})
+    send_anyway(service, message)
+    assert [copy.addresses for copy in service.simulator.inbox] == [(BOB,)]
+
+
 def test_one_that_is_not_in_doubt_or_not_there_is_refused(service):
     assert send_anyway(service, service.send(email(BOB)), 409)["code"] == "not_repeatable"
     assert send_anyway(service, "msg_absent", 404)["code"] == "message_not_found"

@@ -25,7 +25,8 @@ def why_not(
             return _STOPPED.get(stop, f"It was {stop}.")
     if now >= message.request.expires_at:
         return "It has expired."
-    if blocking and not message.recipients:
+    blocked = {entry.recipient_key for entry in blocking}
+    if blocking and all(one.key in blocked for one in message.recipients if one.role == "to"):
         return why_blocked(blocking).detail
     return None if message.retention.content else "Its content is no longer stored."
 
