@@ -82,9 +82,7 @@ def _fallback_at(history: History) -> float:
 
 
 def _could_go_now(scenario: Scenario, row: DueRow, history: History, now: float) -> bool:
-    """Its fallback is due; or it is unsent, some provider works, and a run would do something for it."""
-    if _fallback_at(history) <= now + _LOOK_AHEAD:
-        return True
+    """It is unsent, some provider works, and a run would do something for it."""
     if history.made or history.state not in ("queued", "sending", "unresolved"):
         return False
     via = scenario.via(history.intent.channel)
@@ -113,6 +111,8 @@ def _ticks_are_sparse(journal: Journal, elapsed: float, settled_at: float) -> bo
     """Deep inside an outage, and long after everything. Never while a provider may be found to be back."""
     scenario = journal.scenario
     now, rows = START + elapsed, ((row, journal.by_id[id]) for id, row in journal.due.items())
+    if any(_fallback_at(journal.by_id[id]) <= now + _LOOK_AHEAD for id in journal.due):
+        return False
     could_go = [history for row, history in rows if _could_go_now(scenario, row, history, now)]
     if elapsed >= settled_at:
         waits = any(map(_waits_for_a_provider, journal.due.values()))
