@@ -53,8 +53,11 @@ def _same_account(journal: Journal, earlier: Exchange, later: Exchange, by: floa
     )
 
 
-def _could_replay(journal: Journal, earlier: Exchange, send: Exchange) -> bool:
-    """Where a key is live, a repeat at the same provider must be a replay."""
+def _could_replay(journal: Journal, history: History, earlier: Exchange, send: Exchange) -> bool:
+    """Where a key is live, a repeat at the same provider must be a replay. A refused key is not live."""
+    replays = (one for one in history.sends if one.key == earlier.key and one.left_at < send.left_at)
+    if any(one.fault in facts.REFUSED_FOR_GOOD for one in replays):
+        return False
     same = [(one.call.provider, one.new_credential, one.addresses) for one in (earlier, send)]
     live = journal.scenario.honours_keys(send.call.provider) and send.left_at - earlier.left_at < KEY_LIFE / 2
     return live and same[0] == same[1]
@@ -70,7 +73,7 @@ def _why_not_again(journal: Journal, history: History, send: Exchange, risked: l
         return None
     if policy == "hold":
         return "Sent again under `hold`"
-    could_replay = any(_could_replay(journal, one[0], send) for one in risked)
+    could_replay = any(_could_replay(journal, history, one[0], send) for one in risked)
     if policy == "resend" and len(risked) <= RESEND_REPEATS and not could_replay:
         # A send whose worker died before the call is in doubt too.
         ends = (claim.until for claim in facts.claims(history) if claim.doubtful)
