@@ -24,7 +24,7 @@ def caught(words):
 
 
 def test_the_reader_follows_writers_that_collide_stall_die_and_cross_a_week():
-    journals = [run(seed) for seed in SEEDS[:3]]
+    journals = [run(seed) for seed in SEEDS[1:4]]
     chains = {
         tuple(item["pk"]["S"].split("#")[1:]) for one in journals for item in one.table if "next_key" in item
     }
