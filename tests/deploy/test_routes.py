@@ -38,6 +38,9 @@ def test_every_route_has_the_permissions_that_it_needs(api):
         return [each["id"] for each in body(api.get("/v1/messages", params=query))["items"]]
 
     tomorrow = (datetime.now(UTC) + timedelta(days=1)).isoformat()
+    text = {"channel": "sms", "to": "+12025550145", "text": "Hi"}
+    pair = send_email(api, "pair@example.com", send_at=tomorrow, fallback=text)
+    assert not body(api.delete(f"/v1/messages/{pair['id']}/fallback"))["can_cancel_fallback"]
     later = send_email(api, "later@example.com", {"Idempotency-Key": "later"}, send_at=tomorrow)
     path = f"/v1/messages/{later['id']}"
     assert body(api.get(f"{path}/content"))["subject"] == "Welcome"
@@ -45,6 +48,7 @@ def test_every_route_has_the_permissions_that_it_needs(api):
     assert subjects == {later["id"]: "Welcome"}
     assert body(api.post(f"{path}/dismiss"), 409)["code"] == "not_dismissable"
     assert body(api.delete(f"{path}/dismiss"))["dismissed_at"] is None
+    assert body(api.post(f"{path}/send-anyway"), 409)["code"] == "not_repeatable"
     assert body(api.post(f"{path}/cancel"))["state"] == body(api.get(path))["state"] == "cancelled"
     again = body(api.post(f"{path}/resend?copy=1"), 202)
     assert body(api.get(path))["resends"] == [again["id"]]
