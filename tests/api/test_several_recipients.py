@@ -282,18 +282,21 @@ def test_a_copy_that_is_found_late_keeps_its_own_recipients(start_service, provi
 
 
 @pytest.mark.parametrize("provider", ["postmark", "sendgrid", "resend"])
-def test_a_copy_that_either_send_could_have_made_is_not_credited_to_one_left_out(start_service, provider):
+@pytest.mark.parametrize(("barred", "other"), [(ADA, BOB), (BOB, ADA)])
+def test_a_copy_that_either_send_could_have_made_is_not_credited_to_one_left_out(
+    start_service, provider, barred, other
+):
     service = start_service(**by(provider))
     service.simulator.fail_next("timeout_before")
     service.simulator.fail_next("timeout_after")
-    message = service.send(email(cc=[BOB], on_unknown="resend"))
-    service.suppress(BOB)
+    message = service.send(email(also_to=[BOB], on_unknown="resend"))
+    service.suppress(barred)
     while service.state(message) == "unresolved":
         service.advance(1)
-    assert [copy.addresses for copy in service.simulator.copies(ADA)] == [(ADA,)]
-    assert states(service, message)[BOB] == "unknown"
+    assert [copy.addresses for copy in service.simulator.copies(other)] == [(other,)]
+    assert states(service, message)[barred] == "unknown"
     service.advance(DAY)
-    assert states(service, message) == {ADA: "delivered", BOB: "unknown"}
+    assert states(service, message) == {other: "delivered", barred: "unknown"}
 
 
 # Verdicts

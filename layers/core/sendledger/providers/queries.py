@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sendledger.message.copies import Copy
 from sendledger.message.hashing import Hasher
-from sendledger.message.recipients import all_but, as_sent
+from sendledger.message.recipients import all_but, as_sent, everyone, places_in
 from sendledger.message.record import Message, Send
 from sendledger.providers.base import Envelope, PollQuery
 from sendledger_contract.addresses import Addressee, normalised
@@ -42,7 +42,9 @@ def envelope(message: Message, send: Send, content: Content) -> Envelope:
 
 def poll_query(message: Message, copy: Copy, hasher: Hasher) -> PollQuery:
     erased = {one.key for one in all_but(message, copy.left_out) if one.address is None}
-    first, *others = map(as_sent, all_but(message, copy.left_out))
+    # A provider may look the copy up by the first, so that must be somebody who certainly got it.
+    places = sorted(places_in(message, copy), key=lambda place: place in copy.unsure)
+    first, *others = (as_sent(everyone(message)[place]) for place in places)
     return PollQuery(
         message.request.channel,
         copy.ids,
