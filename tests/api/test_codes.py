@@ -54,6 +54,19 @@ def test_a_code_goes_by_the_backup_fifteen_seconds_after_a_503(start_service, fi
     assert [copy.provider for copy in service.copies(PHONE)] == ["vonage"]
 
 
+def test_two_sends_of_a_code_at_vonage_are_not_taken_for_the_parts_of_one(start_service):
+    service = start_service(sms=["vonage"])
+    service.simulator.fail_next("timeout_after", times=2)
+    service.simulator.fail_next("timeout_before", kind="search", times=None)
+    sent = service.send(sms(**CODE))
+    service.advance(16)
+    service.simulator.mend()
+    first, second = service.copies(PHONE)
+    service.advance(HOUR)
+    assert service.get(sent)["provider_message_id"] == first.ids[0]
+    assert not [call for call in service.calls("read") if second.ids[0] in str(call.request.url)]
+
+
 @pytest.mark.parametrize("sensitive", [True, False])
 def test_a_text_that_fails_for_a_fault_of_the_account_goes_by_the_next_provider(start_service, sensitive):
     service = start_service(sms=["twilio", "infrai"])

@@ -39,7 +39,7 @@ from sendledger_contract.segments import is_gsm
 
 _IDS_A_READ = 20
 _MAX_PAGES = 5
-_PARTS_ARRIVE_WITHIN = 30  # Seconds. A later row with the same reference is another send.
+_PARTS_ARRIVE_WITHIN = 10  # Seconds. A later row with the same reference is a repeat, which waits 15.
 _OPTED_OUT = "9"
 _UNREGISTERED_US_SENDER = "39"
 _BAD_SENDER = "15"
