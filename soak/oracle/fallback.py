@@ -51,6 +51,18 @@ def needless_at(first: History) -> float:
     return math.inf
 
 
+def _shown_needless_at(first: History) -> float:
+    """A refusal that no read could show, as after a change of account, forbids no fallback."""
+    at = needless_at(first)
+    last_read = max(
+        (read.call.at for read in first.polls if read.heard and read.shown and read.call.at <= at), default=0
+    )
+    if facts.had_unnamed_news(first, {*facts.BOUNCES, "complained"}, last_read):
+        return at
+    arrived = (write.at for write in first.writes if write.of(0).state in ("delivered", "complained"))
+    return next(arrived, math.inf)
+
+
 def _dropped_at(journal: Journal, first: History) -> float:
     """From when there may have been cause to start none."""
     asked_at = facts.first_asked(first.cancels + first.drops + facts.erasures(journal, first))
@@ -66,7 +78,7 @@ def _wrong_start(journal: Journal, first: History, second: History) -> str | Non
         return "The fallback started twice"
     if second.writes[0].meant_at >= facts.expires_at(first):
         return "The fallback started only to expire"
-    if min(needless_at(first), facts.first_answered(first.cancels + first.drops)) <= started_at:
+    if min(_shown_needless_at(first), facts.first_answered(first.cancels + first.drops)) <= started_at:
         return "The fallback started though it was not needed, or was cancelled"
     if started_at < min(facts.fallback_time(first) - ROUNDING, facts.failed_at(first)):
         return "The fallback started without cause"
