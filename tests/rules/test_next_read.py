@@ -45,6 +45,12 @@ def test_an_emails_next_read(kind, read_at, failures, plan, expected):
     assert at == (expected and START + expected)
 
 
+def test_a_bounce_from_before_the_id_was_learned_still_gets_a_late_check():
+    copy = Copy("provider", ("id",), START + HOUR, START, facts=(Fact("hard_bounce", START + 3),))
+
+    assert next_read(queued().with_copy(copy), copy, replace(PLAN, **FEED)) == START + HOUR + DAY
+
+
 def test_a_delivered_text_is_read_no_more():
     copy = Copy("provider", ("id",), START, START, facts=(Fact("delivered", START + 3),))
 
