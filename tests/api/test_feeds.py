@@ -133,6 +133,18 @@ def test_sendgrid_finds_which_of_several_emails_was_complained_of(start_service)
     assert [service.state(first), service.state(second)] == ["complained", "delivered"]
 
 
+def test_a_row_that_names_no_email_suppresses_nobody_while_a_read_has_merely_failed(start_service):
+    service = start_service(email=["sendgrid"])
+    service.override = lambda request: httpx.Response(503) if "/v3/logs" in request.url.path else None
+    service.simulator.set_fate("hard_bounce")
+    service.send(email())
+    service.advance(10 * MINUTE)
+    assert not service.is_suppressed(ADA)
+    service.override = lambda request: None
+    service.advance(10 * MINUTE)
+    assert service.is_suppressed(ADA)
+
+
 def test_a_hard_bounce_suppresses_though_sendgrid_refuses_reads_of_its_logs(start_service):
     service, refused = start_service(email=["sendgrid"]), []
 

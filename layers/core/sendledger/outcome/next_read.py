@@ -46,7 +46,7 @@ def next_read(message: Message, copy: Copy, plan: ReadPlan) -> float | None:
     age = elapsed(start, last_at)
     kinds = kinds_in(message, copy)
     soft = kinds & {"soft_bounce", "bounce_or_auto_reply"}  # The provider may keep trying.
-    if None in kinds and _reads_are_refused(message, copy):
+    if None in kinds and reads_are_refused(message, copy):
         last_try = max(LAST_TRY, plan.cutoff, age + 1)
         doubled = max(next_rung(plan.ladder, age), age + min(age, _SLOWEST_PACE_IF_REFUSED))
         return after(start, min(doubled, last_try))
@@ -71,7 +71,7 @@ def next_read(message: Message, copy: Copy, plan: ReadPlan) -> float | None:
     return next_step(plan.late_checks, start, last_at)
 
 
-def _reads_are_refused(message: Message, copy: Copy) -> bool:
+def reads_are_refused(message: Message, copy: Copy) -> bool:
     """For our key or plan, which takes a person to mend."""
     return bool(copy.reads.failures and message.reason and message.reason.code == "provider_account")
 

@@ -14,6 +14,7 @@ from sendledger.message.settings import Settings
 from sendledger.message.times import DAY
 from sendledger.outcome.cover_rules import restore_late_checks
 from sendledger.outcome.feed_cover import BOUNCE_FEED, FeedCover
+from sendledger.outcome.next_read import reads_are_refused
 from sendledger.outcome.recorder import Outcomes
 from sendledger.outcome.sources import feed_rows
 from sendledger.outcome.sources.poll import Poller
@@ -85,7 +86,7 @@ class BounceFeed:
             self._suppress_unread(others, row, key)
 
     def _suppress_unread(self, copies: Sequence[tuple[Stored, Copy]], row: FeedRow, key: str) -> None:
-        """The address is dead whoever's email showed it, so that needs no read. Which email bounced does."""
+        """With reads refused, the row is all that we will learn. It does not say which email bounced."""
         before = [
             (copy, stored.message, place)
             for stored, copy in copies
@@ -94,7 +95,7 @@ class BounceFeed:
         ]
         if before:
             copy, message, place = max(before, key=lambda one: one[0].sent_at)
-            if copy.reads.failures:
+            if reads_are_refused(message, copy):
                 self.outcomes.suppressions.add_for(
                     message, place, "hard_bounce", self.clock.now(), copy.sent_at, copy.sender
                 )
