@@ -6,6 +6,7 @@ import pytest
 from sendledger_client import ApiError, Client, NoAnswer
 from sendledger_client.testing import Outbox
 from tests.client.sample_requests import email, in_days, sms
+from tests.support.faults import wait_for
 
 PREMIUM = "+19005550142"
 
@@ -63,6 +64,8 @@ def test_a_guard_that_stops_one_of_a_pair_lets_the_other_go(client):
     client.pause("email")
     first = client.send(**sms(PREMIUM, fallback=email()))
     assert (first.state, first.reason.code) == ("rejected", "premium_number")
+    # A worker holds its lease for a moment before it meets the pause, and a cancel then is a 409.
+    wait_for(lambda: outcome(client.get, first.fallback_id) == ("queued", "paused"))
     second = client.get(first.fallback_id)
     assert (second.state, second.fallback_of) == ("queued", first.id)
     assert outcome(client.cancel, first.id) == ("rejected", "premium_number")
