@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from sendledger.message.times import MINUTE, RECHECK
 from sendledger.providers.health.rules import Health, Standing
+from sendledger.store.codec import Codec
 from sendledger.store.message_item import waiting_for
 from sendledger.store.table import FORMAT, ConditionFailed, Item, Table, number, text
 from sendledger_contract.states import CHANNELS, Channel
@@ -27,11 +26,11 @@ class Pause:
     reason: str | None = None
 
 
-_HEALTH_JSON, _PAUSE_JSON = TypeAdapter(Health), TypeAdapter(Pause)
+_HEALTH_JSON, _PAUSE_JSON = Codec(Health), Codec(Pause)
 
 
 def _health(stored: str | None) -> Health:
-    return _HEALTH_JSON.validate_json(stored) if stored else Health()
+    return _HEALTH_JSON.decode(stored) if stored else Health()
 
 
 class ControlsView:
@@ -42,7 +41,7 @@ class ControlsView:
     def pauses(self) -> list[Pause]:
         from_format_2 = [Pause(channel) for channel in CHANNELS if number(self.item, f"paused:{channel}")]
         stored = (self.item[name]["S"] for name in sorted(self.item) if name.startswith(_PAUSE))
-        return [*from_format_2, *map(_PAUSE_JSON.validate_json, stored)]
+        return [*from_format_2, *map(_PAUSE_JSON.decode, stored)]
 
     @property
     def paused(self) -> frozenset[Channel]:
@@ -109,9 +108,7 @@ class Controls:
 
     def pause(self, pauses: Iterable[Pause], now: float) -> ControlsView:
         pauses = list(pauses)
-        stored = {
-            _pause_name(one): _PAUSE_JSON.dump_json(one, exclude_defaults=True).decode() for one in pauses
-        }
+        stored = {_pause_name(one): _PAUSE_JSON.encode(one) for one in pauses}
         return self._update(stored | {"switched_at": now}, remove=_format_2_names(pauses))
 
     def resume(self, pauses: Iterable[Pause], now: float) -> ControlsView:
@@ -139,7 +136,7 @@ class Controls:
             new = rule(old)
             if new is None or new == old:
                 return None
-            changes: dict[str, Any] = {name: _HEALTH_JSON.dump_json(new, exclude_defaults=True).decode()}
+            changes: dict[str, Any] = {name: _HEALTH_JSON.encode(new)}
             try:
                 self._update(
                     changes | ({"switched_at": now} if old.down and not new.down else {}), was=(stored,)
