@@ -41,10 +41,11 @@ def envelope(message: Message, send: Send, content: Content) -> Envelope:
 
 
 def poll_query(message: Message, copy: Copy, hasher: Hasher) -> PollQuery:
-    erased = {one.key for one in all_but(message, copy.left_out) if one.address is None}
     # A provider may look the copy up by the first, so that must be somebody who certainly got it.
     places = sorted(places_in(message, copy), key=lambda place: place in copy.unsure)
-    first, *others = (as_sent(everyone(message)[place]) for place in places)
+    sent_to = [everyone(message)[place] for place in places]
+    erased = {one.key for one in sent_to if one.address is None}
+    first, *others = map(as_sent, sent_to)
     return PollQuery(
         message.request.channel,
         copy.ids,
