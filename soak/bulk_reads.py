@@ -2,20 +2,15 @@
 
 import math
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
-from typing import Any
-from unittest.mock import patch
 
-from sendledger.outcome.sources.list_walk import ListWalker, Walk
 from sendledger.providers.base import Envelope
 from sendledger.providers.http import Session, new_client
 from sendledger_contract.content import Content
 from sendledger_contract.states import Channel
 from sendledger_local.simulator import Fate, FateKind, Simulator
 from soak.journal import Journal
-from soak.loop import START, current_task
+from soak.loop import START
 from soak.providers import documents
 from soak.scenario import HOUR, MINUTE, Scenario
 from soak.steps import Steps
@@ -63,27 +58,6 @@ def watched_at(scenario: Scenario, last_tick: float) -> float:
         if last_tick < START + (stop.end if stopped else at) + seconds:
             times.append(max(START + at, last_tick + _WATCH_EVERY))
     return min(times, default=math.inf)
-
-
-@contextmanager
-def sweeps_marked(scenario: Scenario) -> Iterator[None]:
-    """A sweep asks what a search does, but is no evidence about a send in doubt, so the trail says which."""
-    walk = ListWalker.walk
-
-    def marked(*arguments: Any) -> Walk:
-        trail = current_task().trail
-        trail.sweeping = True
-        try:
-            return walk(*arguments)
-        finally:
-            trail.sweeping = False
-
-    rules, bulk = "sendledger.outcome.sources.sweep_rules", scenario.bulk
-    with (
-        patch.object(ListWalker, "walk", marked),
-        patch.multiple(rules, FEWEST_DUE=bulk.fewest_due),
-    ):
-        yield
 
 
 def start_other_application(steps: Steps, simulator: Simulator) -> None:

@@ -255,7 +255,7 @@ class History:
     writes: list[Write] = field(default_factory=list)
     sends: list[Exchange] = field(default_factory=list)
     reads: list[Exchange] = field(default_factory=list)  # Of its copies, for whatever purpose.
-    polls: list[Exchange] = field(default_factory=list)  # The reads that were made when it was due one.
+    polls: list[Exchange] = field(default_factory=list)  # Those made for its own sake, when it was due one.
     searches: list[Exchange] = field(default_factory=list)  # Made for it while it was in doubt.
     pushed: list[PushedEvent] = field(default_factory=list)
     copies: list[Copy] = field(default_factory=list)  # What the recipient really got; see `credit_copies`.

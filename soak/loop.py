@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from greenlet import getcurrent, greenlet
 
@@ -42,6 +42,9 @@ class SuppressionRead:
     found: dict[str, list[Entry]]  # By the partition of each recipient that it asked about.
 
 
+Purpose = Literal["sweep", "doubt"]  # Why a thread asks a provider, where its requests do not show that.
+
+
 @dataclass
 class Trail:
     """What one thread of an invocation has been seen to do."""
@@ -54,7 +57,7 @@ class Trail:
     half_read: bool = False  # Its next read is the rest of that one.
     looked_up: set[str | None] = field(default_factory=set)  # Recipients read about since the claim.
     chosen_fault: str | None = None  # For the request that botocore is about to make.
-    sweeping: bool = False
+    purpose: Purpose | None = None
     throttled: int = 0  # How many of its next requests DynamoDB will refuse.
 
 

@@ -1,17 +1,45 @@
 """The HTTP transport between the adapters and the provider simulator."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from unittest.mock import patch
+
 import httpx
 
+from sendledger.doubt.resolve import Resolver
+from sendledger.outcome.sources.list_walk import ListWalker
 from sendledger.providers import http
 from sendledger.providers.vendors.wire import REFERENCE_FIELD
 from sendledger_local.simulator import Call, Copy, Fault, Simulator
 from soak.faults import Step
 from soak.journal import Exchange, History
-from soak.loop import current_task
+from soak.loop import Purpose, current_task
 from soak.providers import has_new_credential
 from soak.steps import Steps
 
 _ONE_WAY_SECONDS = 0.05
+
+
+@contextmanager
+def purposes_marked() -> Iterator[None]:
+    """A sweep can make the same request as a search, and a look for a witness the same as a poll."""
+
+    def marked(method: Callable[..., object], purpose: Purpose) -> Callable[..., object]:
+        def call(*arguments: object) -> object:
+            trail = current_task().trail
+            trail.purpose = purpose
+            try:
+                return method(*arguments)
+            finally:
+                trail.purpose = None
+
+        return call
+
+    with (
+        patch.object(ListWalker, "walk", marked(ListWalker.walk, "sweep")),
+        patch.object(Resolver, "resolve", marked(Resolver.resolve, "doubt")),
+    ):
+        yield
 
 
 class ProviderEdge(httpx.BaseTransport):
@@ -60,7 +88,7 @@ class ProviderEdge(httpx.BaseTransport):
             self._journal.tally[f"{call.provider} probe"] += 1
             self._journal.probes.append(exchange)
             return self._journal.scenario.probe_fault(call.provider, self._steps.loop.monotonic())
-        if call.kind == "feed" or current_task().trail.sweeping:
+        if call.kind == "feed" or current_task().trail.purpose == "sweep":
             return self._bulk_read(call)
         histories, fault = self._send(exchange) if call.kind == "send" else self._look_up(exchange)
         if fault:
@@ -105,7 +133,8 @@ class ProviderEdge(httpx.BaseTransport):
         for history in read:
             history.reads.append(exchange)
             trail.looked_up.add(history.intent.to)
-            if (row := journal.due.get(history.ids[0])) and row.at <= call.at:
+            row = journal.due.get(history.ids[0])
+            if row and row.at <= call.at and trail.purpose != "doubt":
                 history.polls.append(exchange)
         if call.kind == "search":  # SendGrid is read through its search, which may name only the recipient.
             trail.looked_up.add(call.to)

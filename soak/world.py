@@ -16,6 +16,7 @@ import sendledger_send.handler
 import sendledger_unsubscribe.handler
 from sendledger.infra.telemetry import Telemetry
 from sendledger.operate.whole_store import WholeStore
+from sendledger.outcome.sources import sweep_rules
 from sendledger.providers.http import new_client
 from sendledger.runtime.environment import Runtime
 from sendledger.runtime.invocation import Handler
@@ -26,7 +27,7 @@ from sendledger_local.isolation import isolate_environment
 from sendledger_local.stack import HASH_KEY
 from sendledger_unsubscribe import link_key
 from soak.aws_edge import AwsEdge, hookable_aws
-from soak.bulk_reads import start_other_application, sweeps_marked
+from soak.bulk_reads import start_other_application
 from soak.callers import Callers
 from soak.cloud import MortalFunction, UnreliableBus, UnreliableQueue, unreliable_ses_rule
 from soak.emulator import Emulator
@@ -35,7 +36,7 @@ from soak.faults import Faults
 from soak.journal import Journal
 from soak.loop import Loop, TaskPool
 from soak.posts import deliver_posts
-from soak.provider_edge import ProviderEdge
+from soak.provider_edge import ProviderEdge, purposes_marked
 from soak.providers import documents, new_simulator
 from soak.scenario import APPS, Scenario
 from soak.schedule import run_schedule
@@ -149,7 +150,12 @@ def run(scenario: Scenario, faults: Faults) -> Journal:
     isolate_environment()
     emulator, journal, log = Emulator(), Journal(scenario), io.StringIO()
     steps = Steps(Loop(), faults, journal, random.Random(f"steps {scenario.seed}"))
-    with _repeatable(steps.loop, scenario.seed), _hooked(AwsEdge(steps, emulator)), sweeps_marked(scenario):
+    with (
+        _repeatable(steps.loop, scenario.seed),
+        _hooked(AwsEdge(steps, emulator)),
+        purposes_marked(),
+        patch.object(sweep_rules, "FEWEST_DUE", scenario.bulk.fewest_due),
+    ):
         _deploy(steps, emulator.name, emulator.sender_keys(APPS), log)
         steps.loop.run()
         if scenario.posts:

@@ -113,6 +113,16 @@ def test_a_complaint_that_cannot_be_known_is_excused(name):
     assert not violations(journal)
 
 
+def test_a_read_for_another_messages_doubt_is_no_poll_even_if_one_was_due():
+    earlier, in_doubt = message(), message(OTHER_EMAIL, "error_before", number=2, at=40)
+    trouble = {"new_credentials": [NewCredential("postmark", 42, False)], "blackout": Span(0, HOUR)}
+
+    journal, history = run(Scenario([earlier, in_doubt], email=("postmark",), **trouble))
+
+    assert not violations(journal)
+    assert history.reads[0].call.at < START + HOUR <= history.polls[0].call.at
+
+
 def test_giving_up_on_the_last_check_after_three_tries_is_not_excused():
     journal, history = run(last_check_fails_for(DAY))
 
