@@ -610,17 +610,21 @@ def test_erasing_a_reply_to_takes_the_content_once_no_send_needs_it(start_servic
     assert [trace for trace in ("bob@", "robert") if trace in stored(service)] == []
 
 
-def test_erasure_takes_the_content_that_a_repeated_request_could_not_remove(start_service):
+@pytest.mark.parametrize("is_a_fallback", [False, True])
+def test_erasure_takes_the_content_that_a_repeated_request_could_not_remove(start_service, is_a_fallback):
     service = start_service(email=["postmark"])
-    request = email(cc=[BOB], text="Robert owes us", send_at=at(300))
-    message, outage = service.send(request, key="invoice"), TableOutage(service)
+    service.simulator.set_fate("failed", to=PHONE)
+    shared = email(cc=[BOB], text="Robert owes us")
+    request = (sms(fallback=shared) if is_a_fallback else shared) | {"send_at": at(300)}
+    service.send(request, key="invoice")
+    outage = TableOutage(service)
     outage.fails = lambda operation, call: "DeleteRequest" in str(call) or operation == "DeleteItem"
     service.send(request, key="invoice")
     outage.fails = lambda *_: False
     assert service.table_text().count("Robert owes us") == 2
     erase(service, BOB)
     service.advance(HOUR)
-    assert (service.state(message), len(service.copies(ADA))) == ("delivered", 1)
+    assert (len(service.copies(ADA)), len(service.copies(BOB))) == (1, 0)
     assert "Robert owes us" not in service.table_text()
 
 

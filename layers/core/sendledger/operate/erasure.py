@@ -85,7 +85,7 @@ class Eraser:
         erased = self._erase_pair(key, first, pointer.further) if first else []
         drafts = (one.fallback.draft for one in erased if one.fallback and one.fallback.draft)
         # Its request may be about to store the record, and the others must still get it.
-        now, record = self.clock.now(), loaded.get(pointer.id)
+        now, record = self.clock.now(), loaded.get(pointer.fallback_of or pointer.id)
         is_stored = record is not None and is_live(record.message, now)
         is_young = pointer.position > position_at(now - _LONGEST_REQUEST)
         is_needed = pointer.shared and is_young and not is_stored
