@@ -39,3 +39,14 @@ def test_a_trial_that_times_out_costs_one_run():
 
 def test_a_trial_that_makes_no_call_costs_none():
     assert 600 < backlog_went_at(message(EMAIL, at=100), [Errand(300, "suppress", EMAIL)]) < 610
+
+
+@pytest.mark.parametrize(("limited", "refused"), [(0, 2), (0, 3), (0, 6), (2, 2), (4, 0)])
+def test_a_replay_that_has_kept_failing_goes_in_time(limited, refused):
+    """Its own failures put the provider down, and no other message is waiting to ask for a probe."""
+    only = message(EMAIL, "error_before", *["rate_limit"] * limited, *["refuse_connect"] * refused)
+
+    journal = world.run(path(only, email=("infrai",)), NoWakeUps())
+
+    assert not [*map(str, oracle.judge(journal))]
+    assert len(journal.histories[only].sends) == 1 + limited + refused + 1

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
+from sendledger.message.next_action import SEND_LANES
 from sendledger.message.size import is_large
 from sendledger.providers.document import Providers
 from sendledger.providers.health.controls import ControlsView
@@ -37,6 +38,8 @@ class Outages:
             if wait := waiting_for(row.hint):
                 for provider in wait.down:
                     rows[provider, wait.channel].append(row)
+        # A replay that has just failed does not say that it waits until it is next due.
+        to_be_called = {row.hint for row in pending if row.lane in SEND_LANES}
         # Also those outside `via`: a message may be pinned to one, or in doubt there.
         routes = ((name, channel) for name in self.providers().by_name for channel in CHANNELS)
         failing = [route for route in routes if controls.health(*route).failures]
@@ -45,7 +48,8 @@ class Outages:
             return self.health.controls.get().health(*route).trial_is_due(self.clock.now(), mail_waits=True)
 
         def attend(route: _Route) -> None:
-            self.health.probe_if_due(controls, *route, mail_waits=bool(rows[route]))
+            mail_waits = bool(rows[route]) or route[0] in to_be_called
+            self.health.probe_if_due(controls, *route, mail_waits=mail_waits)
             senders = [row for row in rows[route] if (wait := waiting_for(row.hint)) and not wait.to_search]
             if senders and not controls.holds(*route) and trial_is_due(route):
                 # Any number may make no call, as when they have been suppressed, so the next is ready.
