@@ -205,8 +205,8 @@ class Postmark(Adapter[PostmarkConfig]):
             whole = whole and len(rows) < _PAGE and int(reply.body.get("TotalCount") or 0) <= len(rows)
             # The reference alone decides: Postmark may spell the recipient another way.
             for row in rows:
-                message_id, metadata = row["MessageID"], row.get("Metadata")
-                if not metadata:
+                message_id, metadata = row["MessageID"], row.get("Metadata") or {}
+                if not (metadata or query.by_id):
                     metadata = self._details(http, message_id).need("Metadata")
                 found[message_id] = Candidate(
                     (message_id,), parse_time(row.get("ReceivedAt")), metadata.get(REFERENCE_FIELD, "")
