@@ -122,6 +122,17 @@ def test_a_rotated_key_carries_on(start_service, provider, request_for, fault):
     assert (service.state(sent), len(service.copies(sent["to"]))) == ("delivered", 1)
 
 
+def test_a_code_that_was_replayed_with_a_rotated_key_is_replayed_again_and_not_repeated(start_service):
+    service = start_service(email=["resend"])
+    service.send(email(BOB))
+    service.simulator.fail_next("error_before")
+    service.simulator.fail_next("drop_after")
+    sent = service.send(email(essential=True))
+    change_credential(service, "resend")
+    service.run_as_deployed(5 * MINUTE)
+    assert (service.state(sent), len(service.copies(ADA))) == ("delivered", 1)
+
+
 def test_of_two_live_keys_at_one_provider_only_the_newer_is_replayed(start_service):
     service = start_service(email=["infrai"])
     service.send(email(BOB))

@@ -84,7 +84,8 @@ class Life:
             case "send":
                 self._call(leases.lease_send(message, Go(self.offer), next(self.tokens), after(now, 65), now))
             case "resolve" if doubt_schedule.may_replay(message, action.doubt, now):
-                self._call(leases.lease_replay(message, action.doubt, next(self.tokens), after(now, 65), now))
+                token, until = next(self.tokens), after(now, 65)
+                self._call(leases.lease_replay(message, action.doubt, self.offer, token, until, now))
             case "resolve" if action.doubt.send.replay_until:
                 self.store(resolve_rules.drop_key(message, action.doubt))
             case "resolve":

@@ -86,7 +86,7 @@ def drain(world, offer):
         elif action.kind == "send":
             taken = lease.lease_send(message, Go(offer), token, now + LEASE_SECONDS, now)
         elif action.kind == "resolve" and doubt_schedule.may_replay(message, action.doubt, now):
-            taken = lease.lease_replay(message, action.doubt, token, now + LEASE_SECONDS, now)
+            taken = lease.lease_replay(message, action.doubt, offer, token, now + LEASE_SECONDS, now)
         elif action.kind == "resolve":  # Nothing can tell what became of it.
             yield later, resolve_rules.reschedule(message, action.doubt, None)
         if taken and world.leases < MOST_LEASES:

@@ -45,15 +45,15 @@ class Resolver:
     telemetry: Telemetry
 
     def resolve(self, stored: Stored, doubt: Doubt) -> Stored:
-        message, now = stored.message, self.clock.now()
-        provider = self.providers().by_name.get(doubt.send.provider)
+        message, providers, now = stored.message, self.providers(), self.clock.now()
+        provider = providers.by_name.get(doubt.send.provider)
         if provider is None and now < max(doubt.since + LAST_TRY, message.request.expires_at):
             self.telemetry.count("ProviderAccount")
             return self._look_again(stored, doubt, after(now, _MISSING_PROVIDER_PACE))
         if provider is None:
             return self._look_again(stored, doubt, None)
         if doubt.send.replay_until:
-            return self._replay(stored, doubt, provider)
+            return self._replay(stored, doubt, providers)
         if _can_search(provider, message, doubt):
             found = self.searcher.search(provider, message, doubt, may_miss=True)
             return self._record(stored, doubt, provider, found)
@@ -62,8 +62,8 @@ class Resolver:
             return self._judge_by_events(stored, doubt, provider)
         return self._look_again(stored, doubt, None)
 
-    def _replay(self, stored: Stored, doubt: Doubt, provider: Provider) -> Stored:
-        message, now = stored.message, self.clock.now()
+    def _replay(self, stored: Stored, doubt: Doubt, providers: Providers) -> Stored:
+        message, provider, now = stored.message, providers.by_name[doubt.send.provider], self.clock.now()
         allowed = (
             provider.abilities.idempotency_window
             and doubt_schedule.may_replay(message, doubt, now)
@@ -86,7 +86,7 @@ class Resolver:
             return self._record(stored, doubt, provider, Search("other_account", now))
         if (at := free_at(message, provider.name)) > now:
             return self._look_again(stored, doubt, min(at, after(now, PACE)))
-        return self.sender.replay(stored, doubt, content) or self._drop_key(stored, doubt)
+        return self.sender.replay(stored, doubt, content, providers) or self._drop_key(stored, doubt)
 
     def _drop_key(self, stored: Stored, doubt: Doubt) -> Stored:
         return self.records.change(stored, lambda m, _: resolve_rules.drop_key(m, doubt))

@@ -118,8 +118,11 @@ def lease_send(message: Message, choice: Go, token: str, until: float, now: floa
     )
 
 
-def lease_replay(message: Message, doubt: Doubt, token: str, until: float, now: float) -> Message:
-    return _leased(message, Lease(token, until, doubt.send), now)
+def lease_replay(
+    message: Message, doubt: Doubt, offer: Offer, token: str, until: float, now: float
+) -> Message:
+    """The offer's credentials are known to be the same account's, so the key is live under them too."""
+    return _leased(message, Lease(token, until, replace(doubt.send, account=offer.account)), now)
 
 
 def _leased(message: Message, lease: Lease, now: float, **notes: str | None) -> Message:

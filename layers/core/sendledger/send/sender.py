@@ -108,9 +108,10 @@ class Sender:
             stored, partial(refuse_if_all_blocked, blocking=blocking, settings=self.settings)
         )
 
-    def replay(self, stored: Stored, doubt: Doubt, content: Content) -> Stored | None:
-        """None if one of its files is gone."""
-        message, providers, offers = stored.message, self.providers(), [Offer(doubt.send.provider)]
+    def replay(self, stored: Stored, doubt: Doubt, content: Content, providers: Providers) -> Stored | None:
+        """With the very credentials that were shown to be the send's account's. None if a file is gone."""
+        message, provider = stored.message, providers.by_name[doubt.send.provider]
+        offers = [Offer(provider.name, account=self.hasher.account(provider.identity))]
         choice = self._choose(message, offers)
         if isinstance(choice, Wait):
             choice = replace(choice, until=min(choice.until, after(self.clock.now(), RECHECK)))
@@ -118,9 +119,9 @@ class Sender:
         with self.room.for_send(message):
             if (whole := self._with_data(message, content)) is None:
                 return None
-            turn = self._wait_for_turn(providers.by_name[doubt.send.provider], message)
+            turn = self._wait_for_turn(provider, message)
             until = self.calls.deadline.lease_until
-            leased = lease.lease_replay(message, doubt, new_token(), until, self.clock.now())
+            leased = lease.lease_replay(message, doubt, choice.offer, new_token(), until, self.clock.now())
             return self._attempt(stored, Claim(leased, whole, providers, turn, offers, choice))
 
     def load_content(self, message: Message) -> Content | None:
