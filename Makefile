@@ -83,7 +83,7 @@ $(UV):
 	.tools/uv/bin/pip install --quiet 'uv==0.14.*'
 
 .venv/installed: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --frozen --all-extras
+	$(UV) sync --frozen --all-extras --compile-bytecode
 	touch $@
 
 tests/node/node_modules/installed: tests/node/package.json tests/node/package-lock.json
