@@ -1,6 +1,7 @@
 """The command in a process of its own: its start, and its memory over a long list."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -13,9 +14,9 @@ from benchmarks.performance.report import Row
 from sendledger_contract.responses import Suppression
 from sendledger_local.loopback import LoopbackServer, Reply
 
-_STARTS = 3
+_STARTS = 7
 _LISTS = (1000, 100_000)
-_COMMAND = "from sendledger_cli.main import main; main()"
+_COMMAND = "from sendledger_cli.start import main; main()"
 _ONE_CALL = "import httpx, sys; httpx.get(sys.argv[1] + '/v1/suppressions').json()"
 # getrusage would count the memory that the parent held when it forked.
 _MEASURE = (
@@ -46,7 +47,12 @@ def _page(total: int, method: str, target: str, headers: dict[str, str], body: b
 def _run(program: str, *arguments: str) -> tuple[float, float]:
     """CPU seconds, and peak megabytes."""
     command = [sys.executable, "-c", _MEASURE + program, *arguments]
-    said = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True)
+    cached = os.environ | {
+        "PYTHONDONTWRITEBYTECODE": ""
+    }  # An installed command is not compiled at each start.
+    said = subprocess.run(
+        command, env=cached, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True
+    )
     [peak] = re.findall(r"VmHWM:\s*(\d+) kB", said.stderr)
     return float(said.stderr.split()[-1]), int(peak) / 1024
 

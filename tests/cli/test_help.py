@@ -29,7 +29,8 @@ def test_help_names_what_an_option_takes():
 
 def test_a_command_loads_no_other():
     program = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); "
-    program += "from sendledger_cli.main import main; main()"
+    program += "from sendledger_cli.start import main; main()"
     loaded = subprocess.check_output([sys.executable, "-c", program, "status", "--help"], text=True).split()
     assert "sendledger_cli.commands.messages" in loaded
     assert not {"sendledger_cli.commands.send", "sendledger_cli.commands.suppressions"}.intersection(loaded)
+    assert "email_validator" not in loaded

@@ -9,9 +9,6 @@ from importlib.util import find_spec
 import idna
 
 _HAS_VALIDATOR = find_spec("email_validator") is not None
-if _HAS_VALIDATOR:
-    from email_validator import validate_email
-
 _WORD = r"[^\s.@<>()\[\]\\,;:\"]+"
 _OUTLINE = rf"({_WORD}(?:\.{_WORD})*)@({_WORD}(?:\.{_WORD})*)"
 
@@ -19,6 +16,8 @@ _OUTLINE = rf"({_WORD}(?:\.{_WORD})*)@({_WORD}(?:\.{_WORD})*)"
 def split_email(text: str) -> tuple[str, str]:
     """The part before the @, and the domain in ASCII. Raises `ValueError` with the cause."""
     if _HAS_VALIDATOR:
+        from email_validator import validate_email  # It is slow to load, and most commands check no address.
+
         parsed = validate_email(text, check_deliverability=False, test_environment=True)
         return parsed.local_part, parsed.ascii_domain
     found = re.fullmatch(_OUTLINE, text)

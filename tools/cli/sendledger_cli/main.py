@@ -1,7 +1,5 @@
 """The `sendledger` command."""
 
-import io
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
@@ -130,10 +128,3 @@ def _root(
     ] = False,
 ) -> None:
     pass
-
-
-def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A name that the terminal cannot show must not make a send that worked look like a crash.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    app(prog_name="sendledger")

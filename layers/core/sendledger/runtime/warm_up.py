@@ -8,6 +8,7 @@ from functools import partial
 
 from sendledger.providers.http import DeadlineTransport
 from sendledger.runtime.environment import Runtime
+from sendledger_contract.email_syntax import split_email
 
 _PATIENCE = 2  # Seconds. Lambda allows 10 for loading.
 
@@ -26,6 +27,7 @@ def warming_up(runtime: Runtime, transport: DeadlineTransport) -> Iterator[None]
             runtime.hash_key()
 
     with _meanwhile(runtime.store.controls.get, connect_to_providers):
+        split_email("ada@example.com")  # Loads the validator.
         yield
 
 
