@@ -53,10 +53,12 @@ def _post(url: str, path: str, **body: Any) -> Any:
 
 
 def _get_all(url: str, path: str) -> None:
+    """With a client of its own, as each run of the command has. Making one loads the trusted certificates."""
     cursor = "~"
-    while cursor:
-        page = _http(url).get(path, params={"limit": 100, "cursor": cursor}).raise_for_status().json()
-        cursor = page["next_cursor"]
+    with httpx.Client(base_url=url, trust_env=False, timeout=120) as http:
+        while cursor:
+            page = http.get(path, params={"limit": 100, "cursor": cursor}).raise_for_status().json()
+            cursor = page["next_cursor"]
 
 
 def _hundreds(items: Items) -> Iterator[Items]:

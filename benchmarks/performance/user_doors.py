@@ -9,7 +9,6 @@ import json
 import multiprocessing
 import random
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -59,22 +58,25 @@ class Cost:
 class Bench:
     def __init__(self, stack: Stack, pool: ProcessPoolExecutor) -> None:
         self._stack, self._pool = stack, pool
-        self._calls: list[str] = []  # Threads may append to a list at once.
+        self._table_calls: list[None] = []  # Threads may append to a list at once.
+        self.targets: list[str] = []  # Of the API calls that the last `cost` counted.
         self.server = LoopbackServer(self._handle)
         stack.aws.client("dynamodb").meta.events.register(
-            "before-send", lambda **_: self._calls.append("table")
+            "before-send", lambda **_: self._table_calls.append(None)
         )
 
     def _handle(self, method: str, target: str, headers: dict[str, str], body: bytes) -> Reply:
-        self._calls.append("api")
+        self.targets.append(target)
         return self._stack.gateway.handle(method, target, headers, body)
 
     def cost(self, caller: Caller, items: Items, count: int = 0) -> Cost:
-        self._calls.clear()
+        self.targets.clear()
+        self._table_calls.clear()
         began, count = time.process_time(), count or len(items)
         own = self._pool.submit(callers.cpu_of, caller, self.server.url, items).result()
-        stack, calls = time.process_time() - began, Counter(self._calls)
-        return Cost(calls["api"] / count, calls["table"] / count, 1000 * own / count, 1000 * stack / count)
+        stack = time.process_time() - began
+        totals = len(self.targets), len(self._table_calls), 1000 * own, 1000 * stack
+        return Cost(*(total / count for total in totals))
 
     def compare(
         self, what: str, doors: dict[str, Caller], make: Callable[[Caller, int], Items], count: int
@@ -189,7 +191,9 @@ def _page_rows(bench: Bench, stored: int) -> Iterator[Row]:
     for name, page in pages.items():
         bench.cost(callers.console, [page])
         plain, shown = (bench.cost(one, [page] * _VIEWS) for one in (callers.plain_reads, callers.console))
-        yield Row(f"The console, {stored} stored: {name}", shown.beside(plain))
+        same = bench.cost(callers.plain_reads, [{"route": target} for target in bench.targets], _VIEWS)
+        yield Row(f"The console, {stored} stored: {name}, beside its main route", shown.beside(plain))
+        yield Row(f"The console, {stored} stored: {name}, beside all that it reads", shown.beside(same))
 
 
 def rows() -> Iterator[Row]:
