@@ -22,8 +22,8 @@ def to_another(request):
     return request(BOB if request is email else OTHER_PHONE)
 
 
-def change_credential(service, provider):
-    service.document["providers"][provider][CREDENTIALS[provider]] = "a-new-secret"
+def change_credential(service, provider, to="a-new-secret"):
+    service.document["providers"][provider][CREDENTIALS[provider]] = to
     service.use_document(service.document)
 
 
@@ -130,6 +130,22 @@ def test_a_code_that_was_replayed_with_a_rotated_key_is_replayed_again_and_not_r
     sent = service.send(email(essential=True))
     change_credential(service, "resend")
     service.run_as_deployed(5 * MINUTE)
+    assert (service.state(sent), len(service.copies(ADA))) == ("delivered", 1)
+
+
+@pytest.mark.parametrize("provider", ["resend", "infrai"])
+@pytest.mark.parametrize("rolled_back", [True, False])
+def test_a_key_that_changes_again_after_a_replay_carries_on(start_service, provider, rolled_back):
+    service = start_service(email=[provider])
+    first = service.document["providers"][provider][CREDENTIALS[provider]]
+    service.send(email(BOB))
+    service.simulator.fail_next("error_before", to=ADA, times=2)
+    sent = service.send(email())
+    change_credential(service, provider)
+    service.advance(10)
+    change_credential(service, provider, to=first if rolled_back else "a-third-secret")
+    service.advance(5 * MINUTE)
+    assert service.call_times("send", ADA) == [0, 5, 30]
     assert (service.state(sent), len(service.copies(ADA))) == ("delivered", 1)
 
 

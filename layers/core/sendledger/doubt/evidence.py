@@ -39,14 +39,14 @@ class Evidence:
 
     def same_account(self, provider: Provider, message: Message, send: Send) -> bool:
         """If the credentials have changed, the new ones must be able to read a message that the old sent."""
-        if send.account in (None, self.hasher.account(provider.identity)):
+        if send.is_of(self.hasher.account(provider.identity)):
             return True
         messages = self.store.messages
         near = chain(messages.made_before(send.at, _MANY_RECORDS), messages.made_since(send.at, _FEW_RECORDS))
         by_old = (
             one
             for one in near
-            if _accepted_like(one, message, provider) and one.copy and one.copy.account == send.account
+            if _accepted_like(one, message, provider) and one.copy and send.is_of(one.copy.account)
         )
         for other in islice(by_old, _READ_BACKS):
             with self.calls.reading(provider, self.settings.read_timeout_seconds) as http:
@@ -111,7 +111,12 @@ class Evidence:
     ) -> Iterator[Message]:
         """At most three: the one kept from last time, an early one, and the newest."""
         messages, at = self.store.messages, doubt.last_at
-        accounts = (None, doubt.send.account, self.hasher.account(provider.identity))
+        accounts = (
+            None,
+            doubt.send.account,
+            *doubt.send.later_accounts,
+            self.hasher.account(provider.identity),
+        )
         places = (
             (stored.message for stored in messages.get_many(filter(None, [doubt.witness_id])).values()),
             chain(messages.made_since(at, limit), messages.made_before(at, _FEW_RECORDS)),

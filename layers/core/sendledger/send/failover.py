@@ -101,9 +101,7 @@ def for_a_repeat(message: Message, offers: Sequence[Offer], now: float) -> list[
     return [
         offer
         for offer in offers
-        if not any(
-            send.provider == offer.provider and send.account in (None, offer.account) for send in keyed
-        )
+        if not any(send.provider == offer.provider and send.is_of(offer.account) for send in keyed)
     ]
 
 

@@ -122,7 +122,10 @@ def lease_replay(
     message: Message, doubt: Doubt, offer: Offer, token: str, until: float, now: float
 ) -> Message:
     """The offer's credentials are known to be the same account's, so the key is live under them too."""
-    return _leased(message, Lease(token, until, replace(doubt.send, account=offer.account)), now)
+    send = doubt.send
+    if offer.account and not send.is_of(offer.account):
+        send = replace(send, later_accounts=(*send.later_accounts, offer.account))
+    return _leased(message, Lease(token, until, send), now)
 
 
 def _leased(message: Message, lease: Lease, now: float, **notes: str | None) -> Message:
