@@ -207,6 +207,23 @@ def test_a_hard_bounce_beside_a_complaint_is_seen_though_resends_list_lacks_the_
     assert {one["kind"] for one in service.items("/v1/suppressions")} == {"hard_bounce", "complaint"}
 
 
+@pytest.mark.parametrize("path", ["/suppressions/", "/metrics"])
+@pytest.mark.parametrize("times_out", [False, True])
+def test_a_complaint_at_resend_counts_though_the_reads_that_follow_it_fail(start_service, path, times_out):
+    service = start_service(email=["resend"], options={"resend": {"bounce_feed": False}})
+
+    def fails(request):
+        if path in request.url.path and times_out:
+            raise httpx.ReadTimeout("timed out")
+        return httpx.Response(500, json={"name": "application_error"}) if path in request.url.path else None
+
+    service.override = fails
+    service.simulator.set_fate("complained")
+    message = service.send(email())
+    service.advance(30 * HOUR)
+    assert (service.state(message), service.is_suppressed(ADA)) == ("complained", True)
+
+
 def test_a_second_complaint_from_one_address_is_seen_though_the_list_has_one_row_for_it(fed):
     messages = []
     for hours in (1, 9):

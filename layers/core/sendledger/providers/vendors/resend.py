@@ -32,7 +32,7 @@ from sendledger.providers.base import (
     ProviderError,
     SearchQuery,
 )
-from sendledger.providers.http import Session
+from sendledger.providers.http import NoAnswer, NotSent, Session
 from sendledger.providers.scrub import without_content
 from sendledger.providers.vendors.limits import RESEND_FORBIDS, has_forbidden_file, non_ascii_field
 from sendledger.providers.vendors.search import (
@@ -156,9 +156,14 @@ class Resend(Adapter[KeyConfig]):
         several, query = bool(query.others), _as_shown(query, reply)
         if several and word not in ("queued", "scheduled", "sent", "failed", "canceled"):
             return [self._poll_several(http, query, last)]
-        listed, is_whole = (
-            self._listed_for(http, query, reply) if word in ("bounced", "complained") else (set(), True)
-        )
+        if word not in ("bounced", "complained"):
+            return [PollResult("found", (last,))]
+        try:
+            listed, is_whole = self._listed_for(http, query, reply)
+        except (ProviderError, NotSent, NoAnswer) as error:
+            if word == "bounced":  # Only those reads can tell whether it was hard.
+                raise
+            return [PollResult("failed", (last,), detail=str(error))]
         if word == "bounced" and "hard_bounce" in listed:
             last = replace(last, kind="hard_bounce")
         hidden = [replace(last, kind=kind, word=name) for kind, name in _ORIGINS.values() if kind in listed]
