@@ -1,11 +1,13 @@
 """An outage delays mail and never loses it: health, probes, failover, and repeats after a miss."""
 
+from collections import Counter
+
 import httpx
 import pytest
 
 from sendledger.send.sms_guards import SmsGuards
 from tests.support.faults import lose_write_replies
-from tests.support.service import ADA, BOB, PHONE, body, email, sms
+from tests.support.service import ADA, BOB, PHONE, at, body, email, sms
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 PEOPLE = [f"person{number}@example.com" for number in range(12)]
@@ -22,8 +24,8 @@ def delivered_once(service, messages):
 
 def send_times(service, provider):
     return [
-        at
-        for at, call in zip(service.call_times("send"), service.calls("send"), strict=True)
+        time
+        for time, call in zip(service.call_times("send"), service.calls("send"), strict=True)
         if call.provider == provider
     ]
 
@@ -347,6 +349,40 @@ def test_a_backlog_that_makes_no_call_does_not_prolong_an_outage(start_service, 
     service.simulator.mend()
     service.run_as_deployed(MINUTE)
     assert (len(service.copies(wanted["to"])), len(service.copies(BOB))) == (1, 0)
+
+
+def test_a_provider_that_comes_back_with_a_429_is_not_offered_the_whole_backlog(start_service):
+    service = start_service(email=["postmark"])
+    break_down(service, "postmark", "refuse_connect", kind=None)
+    backlog = [service.send(email(to)) for to in PEOPLE]
+    service.run_as_deployed(MINUTE)
+    service.simulator.mend()
+    refused = []
+
+    def too_many(request):
+        if b"person" in request.read():
+            refused.append(service.clock.now())
+            return httpx.Response(429, headers={"Retry-After": "60"}, json={"ErrorCode": 429})
+        return None
+
+    service.override = too_many
+    service.run_as_deployed(MINUTE)
+    assert max(Counter(refused).values()) == 3
+    service.override = lambda request: None
+    service.run_as_deployed(3 * MINUTE)
+    assert delivered_once(service, backlog)
+
+
+def test_a_message_for_later_does_not_hurry_the_probes(start_service):
+    service = start_service(email=["postmark", "resend"])
+    break_down(service, "postmark", "refuse_connect", kind=None)
+    service.send(email(BOB))
+    service.run_as_deployed(MINUTE)
+    service.send(email(provider="postmark", send_at=at(16 * MINUTE)))
+    before = len(service.simulator.calls)
+    service.run_as_deployed(11 * MINUTE)
+    calls = service.simulator.calls[before:]
+    assert sum(call.provider == "postmark" and call.kind != "feed" for call in calls) == 2
 
 
 def test_messages_that_always_get_a_500_do_not_take_every_trial(start_service):

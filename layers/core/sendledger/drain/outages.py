@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from sendledger.infra.clock import Clock
 from sendledger.infra.parallel import in_parallel
+from sendledger.message.doubt_schedule import REPLAY_PACE
 from sendledger.message.next_action import SEND_LANES
 from sendledger.message.size import is_large
 from sendledger.providers.document import Providers
 from sendledger.providers.health.controls import ControlsView
 from sendledger.providers.health.keeper import ProviderHealth
-from sendledger.send.failover import last_failed_at
+from sendledger.send.failover import free_at, last_failed_at
 from sendledger.store.due import DueRow
 from sendledger.store.message_item import waiting_for
 from sendledger.store.messages import Messages
@@ -39,7 +40,8 @@ class Outages:
                 for provider in wait.down:
                     rows[provider, wait.channel].append(row)
         # A replay that has just failed does not say that it waits until it is next due.
-        to_be_called = {row.hint for row in pending if row.lane in SEND_LANES}
+        soon = self.clock.now() + REPLAY_PACE
+        to_be_called = {row.hint for row in pending if row.lane in SEND_LANES and row.at <= soon}
         # Also those outside `via`: a message may be pinned to one, or in doubt there.
         routes = ((name, channel) for name in self.providers().by_name for channel in CHANNELS)
         failing = [route for route in routes if controls.health(*route).failures]
@@ -58,15 +60,16 @@ class Outages:
                     free([row])
                     if not trial_is_due(route):
                         break
-                    waiting += self._still_waits(row)
+                    waiting += self._still_waits(row, route[0])
                     if waiting == _TRIES:
                         break
 
         in_parallel(attend, failing, len(failing))
 
-    def _still_waits(self, row: DueRow) -> bool:
-        stored = self.messages.get(row.id, self.clock.now())
-        return bool(stored and stored.message.sending.down)
+    def _still_waits(self, row: DueRow, provider: str) -> bool:
+        """For the outage's end, or because the provider has told it to, as by a 429."""
+        stored = self.messages.get(row.id, now := self.clock.now())
+        return bool(stored and (stored.message.sending.down or free_at(stored.message, provider) > now))
 
     def _candidates(self, rows: list[DueRow]) -> Iterator[DueRow]:
         for start in range(0, len(rows), _CANDIDATES):

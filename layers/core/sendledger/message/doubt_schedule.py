@@ -22,9 +22,10 @@ LOST_WORKER_MARGIN = 5 * MINUTE
 QUICK_STEPS = (5, 30, 2 * MINUTE)
 MISS_STEPS = (MISS_WITH_WITNESS, MISS_WITHOUT_WITNESS)
 _STEPS_AFTER_AN_OUTAGE = tuple(range(MINUTE, 6 * MINUTE, MINUTE))
-# The wait after each replay that settles nothing. So many at a healthy provider are the message's own fault.
 # With its wake-up lost, a replay waits up to a minute more for a run, and must still go within 3 min.
-_REPLAY_WAITS = (25, *[90] * 12)
+REPLAY_PACE = 90
+# The wait after each replay that settles nothing. So many at a healthy provider are the message's own fault.
+_REPLAY_WAITS = (25, *[REPLAY_PACE] * 12)
 PACE = 30 * MINUTE  # After those, while the message could still go again, whatever a Retry-After says.
 _PACE_AFTER_FAILURE = 5 * MINUTE
 LAST_STEPS = (HOUR, 2 * HOUR, 6 * HOUR)  # After those, if it cannot.
