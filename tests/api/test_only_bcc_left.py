@@ -6,7 +6,8 @@ import pytest
 
 from sendledger.message.times import HOUR
 from sendledger.store.messages import Messages
-from tests.support.service import ADA, BOB, PHONE, body, email, sms
+from tests.support.faults import TableOutage
+from tests.support.service import ADA, BOB, PHONE, at, body, email, sms
 
 CY, DEE = "cy@example.com", "dee@example.com"
 BLIND = [BOB, CY, DEE]
@@ -166,3 +167,40 @@ def test_a_tenant_s_erasure_reaches_them_though_the_index_lags(service, monkeypa
     assert body(service.http.delete("/v1/tenants/acme"))["cancelled"] == 3
     release(service)
     assert sent_to(service) == []
+
+
+def split_that_died(service, **fields):
+    """Its worker stored each recipient's content, and then none of their records."""
+    file = {"filename": "a.txt", "content": base64.b64encode(b"Minutes").decode()}
+    message = service.send(email(bcc=BLIND, text="Zq194x", attachments=[file], send_at=at(60), **fields))
+    outage = TableOutage(service)
+    outage.fails = lambda operation, _: operation == "TransactWriteItems"
+    service.advance(60)
+    outage.fails = lambda *_: False
+    assert (service.table_text().count("Zq194x"), sent_to(service)) == (3, [])
+    return message
+
+
+def content_left(service):
+    return "Zq194x" in service.table_text() or b"Minutes" in service.bucket_objects().values()
+
+
+def test_a_split_that_died_is_finished_by_the_next_worker(service):
+    split_that_died(service, sensitive=True)
+    service.advance(HOUR)
+    assert (sent_to(service), content_left(service)) == (alone(*BLIND), False)
+
+
+@pytest.mark.parametrize("erased", BLIND)
+def test_an_erasure_takes_what_a_split_that_died_had_stored(service, erased):
+    split_that_died(service)
+    body(service.http.delete("/v1/recipients", params={"address": erased}))
+    service.advance(HOUR)
+    assert (sent_to(service), content_left(service)) == (alone(*set(BLIND) - {erased}), False)
+
+
+def test_a_cancel_takes_what_a_split_that_died_had_stored(service):
+    message = split_that_died(service, sensitive=True)
+    body(service.http.post(f"/v1/messages/{message['id']}/cancel"))
+    service.advance(HOUR)
+    assert (sent_to(service), content_left(service)) == ([], False)

@@ -207,12 +207,21 @@ class ContentRef:
 
 
 @dataclass(frozen=True)
+class Staged:
+    """The content that a split is storing for its new messages, named first in case the worker dies."""
+
+    version: int  # The split can be stored only over this version of the record.
+    contents: tuple[ContentRef, ...]
+
+
+@dataclass(frozen=True)
 class Retention:
     days: Annotated[int, Field(ge=0, le=36500)]
     content: ContentRef | None = None
     to_delete: tuple[ContentRef, ...] = ()  # Content that must go now.
     ended_at: Time | None = None
     someone_erased: bool = False  # The content may name them, so it is kept only while a send needs it.
+    staged: Staged | None = None
 
 
 @dataclass(frozen=True)

@@ -24,14 +24,16 @@ def first_content_lapse(message: Message, content: Content, settings: Settings) 
     return int(max(message.first_due_at + kept + CONTENT_SLACK, expires_at + LAST_TRY + DAY))
 
 
-def deleting(message: Message, content: ContentRef | None) -> Message:
-    return message.with_retention(to_delete=(*message.retention.to_delete, content)) if content else message
+def deleting(message: Message, *contents: ContentRef | None) -> Message:
+    return message.with_retention(to_delete=(*message.retention.to_delete, *filter(None, contents)))
 
 
 def apply_retention(message: Message, settings: Settings, now: float) -> Message:
     """Dates the message's end, and marks its content for deletion once that must go."""
     ended_at = (message.retention.ended_at or now) if message.ended else None
-    content = message.retention.content
+    content, staged = message.retention.content, message.retention.staged
+    if staged and staged.version <= message.version:  # This write comes first, so that split never will.
+        message = deleting(message, *staged.contents).with_retention(staged=None)
     if content:
         drop_at = ended_at and (content.drop_at or ended_at + _content_seconds(message, settings))
         content = replace(content, drop_at=drop_at)

@@ -36,7 +36,7 @@ def own_message(message: Message, place: int, id: str, token: str, now: float) -
         serial=message.serial,
         updated_at=now,
         request=request,
-        retention=replace(message.retention, content=None, to_delete=()),
+        retention=replace(message.retention, content=None, to_delete=(), staged=None),
         sending=Sending(declined=message.sending.declined),
         timeline=Timeline().add("queued", now),
         version=1,
@@ -48,4 +48,4 @@ def after_split(message: Message, ids: Mapping[int, str], now: float) -> Message
     message = leaving_out(message, dict.fromkeys(ids, _OWN_MESSAGE))
     for place, id in ids.items():
         message = message.with_recipient(place, message_id=id)
-    return message.noted("split", now)
+    return message.with_retention(staged=None).noted("split", now)

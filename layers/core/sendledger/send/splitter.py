@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.message.hashing import Hasher
+from sendledger.message.record import Staged
 from sendledger.message.retention import first_content_lapse
 from sendledger.message.settings import Settings
 from sendledger.message.split import after_split, own_message, places_to_split
 from sendledger.store import Store
+from sendledger.store.contents import content_items
 from sendledger.store.message_item import Stored
 from sendledger.store.writer import RecordWriter
 
@@ -32,20 +34,26 @@ class Splitter:
             place: self.hasher.derived_id("split", f"{message.reference} {place}")
             for place in places_to_split(message)
         }
+        staged = message.retention.staged
+        version = staged.version if staged else message.version + 1
         # The same for each try at this version, so that a retry overwrites what a dead worker stored.
-        token = self.hasher.derived_token(f"{message.reference} {message.version}")
+        token = self.hasher.derived_token(f"{message.reference} {version}")
         lapses_at = first_content_lapse(message, content, self.settings)
-        made = self.store.stage(
-            [
-                (
-                    own_message(message, place, id, token, now),
-                    replace(content, to_name=message.recipients[place].name),
-                    lapses_at,
-                )
-                for place, id in ids.items()
-            ]
-        )
-        stored = self.records.replace(stored, after_split(message, ids, now), together_with=made)
+        drafts = [
+            (
+                own_message(message, place, id, token, now),
+                replace(content, to_name=message.recipients[place].name),
+                lapses_at,
+            )
+            for place, id in ids.items()
+        ]
+        if staged is None:
+            staged = Staged(version, tuple(content_items(*draft)[0] for draft in drafts))
+            stored = self.records.replace(stored, message.with_retention(staged=staged))
+            if stored.message.retention.staged != staged:
+                return stored
+        made = self.store.stage(drafts)
+        stored = self.records.replace(stored, after_split(stored.message, ids, now), together_with=made)
         first = self.store.messages.get_many([made[0].id]).get(made[0].id)
         if first is None or first.message.token != token:
             with self.telemetry.best_effort("removing a lost split's content", message_id=message.id):

@@ -33,7 +33,7 @@ class Store:
         staged, items = [], []
         for message, content, lapses_at in drafts:
             if content:
-                ref, parts = content_items(content, message.id[4:14] + message.token, lapses_at)
+                ref, parts = content_items(message, content, lapses_at)
                 message = message.with_retention(content=ref)
                 items += parts
             staged.append(message)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pydantic_core import from_json
 
 from sendledger.infra.parallel import in_parallel
-from sendledger.message.record import ContentRef
+from sendledger.message.record import ContentRef, Message
 from sendledger.store.bucket import Bucket
 from sendledger.store.table import ConditionFailed, Item, Key, Table, new_item
 from sendledger_contract.content import Attachment, Content
@@ -49,11 +49,11 @@ def _attachment(
     return Attachment(filename, content_type, size, content_id=content_id, stored_at=key)
 
 
-def content_items(content: Content, key: str, lapses_at: float) -> tuple[ContentRef, list[Item]]:
+def content_items(message: Message, content: Content, lapses_at: float) -> tuple[ContentRef, list[Item]]:
     document = {name: value for name, value in vars(content).items() if value}
     if content.attachments:
         document["attachments"] = [_described(one) for one in content.attachments]
-    parts = pack(document)
+    key, parts = message.id[4:14] + message.token, pack(document)
     ref = ContentRef(key, lapses_at, len(parts), len(content.attachments), file_bytes=content.file_bytes)
     return ref, [
         new_item(at, data=part, ttl=int(lapses_at)) for at, part in zip(_part_keys(ref), parts, strict=True)
