@@ -93,10 +93,11 @@ def _could_go_now(scenario: Scenario, row: DueRow, history: History, now: float)
     return bool(working) and is_due and now < facts.expires_at(history)
 
 
-def _is_long_in_doubt(history: History, now: float) -> bool:
+def _is_long_in_doubt(journal: Journal, history: History, now: float) -> bool:
     """It has had its calm by now if it ever will, so sparse ticks cannot change how it is judged."""
     leases = [write.at for write in history.writes if write.lease]
-    stalls = [end for start, end in history.struck if end > start]
+    alike = (one for one in journal.by_id.values() if one.intent.to in history.intent.addresses)
+    stalls = [end for one in alike for start, end in one.struck if end > start]
     return history.state == "unresolved" and now > max(leases + stalls) + _SETTLED_AFTER
 
 
@@ -116,7 +117,7 @@ def _ticks_are_sparse(journal: Journal, elapsed: float, settled_at: float) -> bo
     could_go = [history for row, history in rows if _could_go_now(scenario, row, history, now)]
     if elapsed >= settled_at:
         waits = any(map(_waits_for_a_provider, journal.due.values()))
-        return not waits and all(_is_long_in_doubt(history, now) for history in could_go)
+        return not waits and all(_is_long_in_doubt(journal, history, now) for history in could_go)
     if could_go:
         return False
     spans = [outage.span for outage in scenario.outages]

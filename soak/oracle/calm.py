@@ -51,7 +51,7 @@ def _ways(
     if all(one.has_archive and not one.has_a_row_alike for one in in_the_way):
         for one in in_the_way:
             lag = 0 if one.provider == "ses" else journal.scenario.search_lag
-            gaps = [(one.since, one.last_at + lag), (one.account_lost_at, math.inf)]
+            gaps = [(one.since, one.last_at + lag), (one.account_lost_at, math.inf), *one.row_is_withheld]
             anywhere = without(anywhere, [*gaps, *_unanswered(journal, history, one)])
         yield anywhere, ENOUGH_FOR_A_MISS
 

@@ -1,17 +1,21 @@
 """A message's sends that may have gone out, and what could settle each, by the simulator's account."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from sendledger_local.simulator import Copy
 from soak.journal import History, Journal
 from soak.loop import START
 from soak.oracle import consent, facts
 from soak.oracle.facts import KEY_LIFE, RESEND_REPEATS, Claim
+from soak.oracle.spans import Spans
 from soak.scenario import MINUTE
 
 _NO_ARCHIVE = {("infrai", "sms"), ("ses", "email")}
 _ROWS_SHOW_NO_REFERENCE_OR_TEXT = "infrai"
 _WINDOW_OPENS, _WINDOW_CLOSES = 30, 10 * MINUTE  # Before and after a send, in which a row may be its own.
+_REPLY_TAKES = 1  # Seconds, at most.
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,8 @@ class Doubt:
     missed_at: float  # The service's own word, which can only make it owed sooner.
     key_ends_at: float
     has_archive: bool
-    has_a_row_alike: bool
+    has_a_row_alike: bool  # One that could be its own was never shown to be another message's.
+    row_is_withheld: Spans  # While a stalled worker alone knows that such a row is another message's.
     credential_changed_at: float
     account_lost_at: float  # From when its account cannot be shown to be the same.
 
@@ -65,6 +70,7 @@ def _doubt(journal: Journal, history: History, claims: list[Claim]) -> Doubt:
     made_with_new = calls[0] if calls else bool(new and START + new.at <= first.at)
     changed_at = START + new.at if new and not made_with_new else math.inf
     lost = new and (new.swapped or not _can_read_back(journal, provider))
+    rows = list(_rows_alike(journal, history, claims))
     return Doubt(
         provider,
         first.ended_at,
@@ -73,7 +79,13 @@ def _doubt(journal: Journal, history: History, claims: list[Claim]) -> Doubt:
         _key_ends_at(journal, history, first),
         (provider, history.intent.channel) not in _NO_ARCHIVE
         or facts.has_events(journal, provider, made_with_new),
-        _has_a_row_alike(journal, history, claims),
+        any(copy.ids[0] not in owner.held_ids for owner, copy in rows),
+        [
+            (start, end)
+            for owner, copy in rows
+            for start, end in owner.struck
+            if start <= copy.accepted_at + _REPLY_TAKES < end and owner is not history
+        ],
         changed_at,
         changed_at if lost else math.inf,
     )
@@ -102,17 +114,17 @@ def _can_read_back(journal: Journal, provider: str) -> bool:
     return readable and any(copy.ids[0] in held for copy in facts.sent_with_old_credential(journal, provider))
 
 
-def _has_a_row_alike(journal: Journal, history: History, claims: list[Claim]) -> bool:
-    """The archive has a row that could be its own, and that was never shown to be another message's.
+def _rows_alike(journal: Journal, history: History, claims: list[Claim]) -> Iterator[tuple[History, Copy]]:
+    """The archive's rows that could be its own, each with the message that made it.
 
     Where rows show their text, another text is told apart by it, and an identical one is interchangeable.
     """
     provider, start, end = claims[0].provider, claims[0].at, claims[-1].ended_at
-    return provider == _ROWS_SHOW_NO_REFERENCE_OR_TEXT and any(
-        copy.provider == provider
+    return (
+        (owner, copy)
+        for owner in (journal.histories.values() if provider == _ROWS_SHOW_NO_REFERENCE_OR_TEXT else ())
+        for copy in owner.copies
+        if copy.provider == provider
         and copy.to in history.intent.addresses
         and start - _WINDOW_OPENS <= copy.accepted_at <= end + _WINDOW_CLOSES
-        and copy.ids[0] not in other.held_ids
-        for other in journal.histories.values()
-        for copy in other.copies
     )

@@ -4,7 +4,8 @@ import pytest
 
 from sendledger.message import doubt_schedule
 from soak import oracle, world
-from soak.faults import Faults
+from soak.faults import Faults, Interruption
+from soak.loop import START
 from soak.oracle import unsent
 from soak.scenario import HOUR, Errand, NewCredential, Span
 from tests.soak.scripts import EMAIL, OTHER_EMAIL, PHONE, message, path
@@ -88,3 +89,17 @@ def test_mail_that_is_owed_is_stranded_by_a_policy_that_never_sends_again(name, 
     journal = world.run(OWED[name], Faults())
 
     assert [violation.rule for violation in oracle.judge(journal)] == ["stranded"]
+
+
+@pytest.mark.parametrize(("sends_again", "broken"), [(True, []), (False, ["stranded"])])
+def test_mail_is_owed_once_a_stalled_worker_has_said_whose_the_row_is(sends_again, broken, monkeypatch):
+    scenario, seen = path(lost(), other(EMAIL), keys=False), Interruption()
+    world.run(scenario, seen)
+    if not sends_again:
+        monkeypatch.setattr(doubt_schedule, "repeat_at", lambda message: None)
+
+    journal = world.run(scenario, Interruption(seen.steps.index("provider send"), "after", 7 * HOUR))
+
+    assert [violation.rule for violation in oracle.judge(journal)] == broken
+    copies = journal.histories[scenario.intents[0]].copies
+    assert [copy.accepted_at > START + 7 * HOUR for copy in copies] == [True] * sends_again
