@@ -1,10 +1,13 @@
 """An email whose To and Cc are all blocked: each Bcc gets it addressed to them alone."""
 
 import base64
+from functools import partial
 
 import pytest
 
 from sendledger.message.times import HOUR
+from sendledger.send.splitter import Splitter
+from sendledger.store import Store
 from sendledger.store.messages import Messages
 from tests.support.faults import TableOutage
 from tests.support.service import ADA, BOB, PHONE, at, body, email, sms
@@ -169,10 +172,14 @@ def test_a_tenant_s_erasure_reaches_them_though_the_index_lags(service, monkeypa
     assert sent_to(service) == []
 
 
+def due_a_split(service, *, attached=True, **fields):
+    files = [{"filename": "a.txt", "content": base64.b64encode(b"Minutes").decode()}] * attached
+    return service.send(email(bcc=BLIND, text="Zq194x", attachments=files, send_at=at(60), **fields))
+
+
 def split_that_died(service, **fields):
     """Its worker stored each recipient's content, and then none of their records."""
-    file = {"filename": "a.txt", "content": base64.b64encode(b"Minutes").decode()}
-    message = service.send(email(bcc=BLIND, text="Zq194x", attachments=[file], send_at=at(60), **fields))
+    message = due_a_split(service, **fields)
     outage = TableOutage(service)
     outage.fails = lambda operation, _: operation == "TransactWriteItems"
     service.advance(60)
@@ -203,4 +210,32 @@ def test_a_cancel_takes_what_a_split_that_died_had_stored(service):
     message = split_that_died(service, sensitive=True)
     body(service.http.post(f"/v1/messages/{message['id']}/cancel"))
     service.advance(HOUR)
+    assert (sent_to(service), content_left(service)) == ([], False)
+
+
+@pytest.mark.parametrize("attached", [True, False])
+@pytest.mark.parametrize("split_by_another", [True, False])
+def test_a_split_that_an_erasure_overtakes_takes_back_what_it_stores(
+    service, monkeypatch, split_by_another, attached
+):
+    due_a_split(service, attached=attached, tenant="acme")
+    service.may_crash = True  # The file that it would copy has gone.
+    split, stage, workers, left_by_erasure = Splitter.split, Store.stage, [], []
+
+    def noted(splitter, stored):
+        workers.append(partial(split, splitter, stored))
+        return split(splitter, stored)
+
+    def late(store, drafts):
+        monkeypatch.setattr(Store, "stage", stage)
+        if split_by_another:
+            workers[0]()
+        erased = body(service.http.delete("/v1/tenants/acme"))
+        left_by_erasure.append((erased["cancelled"], content_left(service)))
+        return stage(store, drafts)
+
+    monkeypatch.setattr(Splitter, "split", noted)
+    monkeypatch.setattr(Store, "stage", late)
+    service.advance(HOUR)
+    assert left_by_erasure == [(3 if split_by_another else 1, False)]
     assert (sent_to(service), content_left(service)) == ([], False)

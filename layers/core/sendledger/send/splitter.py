@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from sendledger.infra.clock import Clock
 from sendledger.infra.telemetry import Telemetry
 from sendledger.message.hashing import Hasher
-from sendledger.message.record import Staged
+from sendledger.message.record import Message, Staged
 from sendledger.message.retention import first_content_lapse
 from sendledger.message.settings import Settings
 from sendledger.message.split import after_split, own_message, places_to_split
@@ -52,10 +52,25 @@ class Splitter:
             stored = self.records.replace(stored, message.with_retention(staged=staged))
             if stored.message.retention.staged != staged:
                 return stored
-        made = self.store.stage(drafts)
-        stored = self.records.replace(stored, after_split(stored.message, ids, now), together_with=made)
-        first = self.store.messages.get_many([made[0].id]).get(made[0].id)
-        if first is None or first.message.token != token:
+        made = [
+            own.with_retention(content=ref) for (own, *_), ref in zip(drafts, staged.contents, strict=True)
+        ]
+        try:
+            self.store.stage(drafts)
+            return self.records.replace(stored, after_split(stored.message, ids, now), together_with=made)
+        finally:
             with self.telemetry.best_effort("removing a lost split's content", message_id=message.id):
-                self.store.unstage(made)
-        return stored
+                self._take_back(message.id, staged, made)
+
+    def _take_back(self, id: str, staged: Staged, made: list[Message]) -> None:
+        """What no record names. Another worker may have deleted it before this one wrote it."""
+        whole = self.store.messages.get(id, self.clock.now())
+        if whole and whole.message.retention.staged == staged:
+            return
+        stored = self.store.messages.get_many(one.id for one in made)
+        if made[0].id not in stored or stored[made[0].id].message.token != made[0].token:
+            self.store.unstage(made)
+            return
+        for one, content in zip(made, staged.contents, strict=True):
+            if not stored[one.id].message.retention.content:
+                self.store.contents.delete(content)
