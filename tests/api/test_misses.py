@@ -1,9 +1,12 @@
 """When an empty search is a miss: witnesses, the same account, and identical texts."""
 
+from dataclasses import replace
+
 import httpx
 import pytest
 
 from sendledger.doubt import evidence
+from sendledger.send import lease
 from sendledger_local import ses_rule
 from sendledger_local.simulator.account_setup import MessagingService
 from tests.support.faults import TableOutage, held_in_provider
@@ -147,6 +150,18 @@ def test_a_key_that_changes_again_after_a_replay_carries_on(start_service, provi
     service.advance(5 * MINUTE)
     assert service.call_times("send", ADA) == [0, 5, 30]
     assert (service.state(sent), len(service.copies(ADA))) == ("delivered", 1)
+
+
+def test_a_send_from_format_1_is_not_replayed_at_a_second_account(start_service, monkeypatch):
+    service, new_send = start_service(email=["resend"]), lease._new_send
+    monkeypatch.setattr(lease, "_new_send", lambda *given: replace(new_send(*given), account=None))
+    service.simulator.fail_next("error_after", times=2)
+    service.send(email())
+    service.advance(10)
+    service.simulator.assign_account("resend", "a-new-secret", "another")
+    change_credential(service, "resend")
+    service.advance(HOUR)
+    assert (service.call_times("send", ADA), len(service.copies(ADA))) == ([0, 5], 1)
 
 
 def test_of_two_live_keys_at_one_provider_only_the_newer_is_replayed(start_service):

@@ -122,7 +122,7 @@ def lease_replay(
     message: Message, doubt: Doubt, offer: Offer, token: str, until: float, now: float
 ) -> Message:
     """The offer's credentials are known to be the same account's, so the key is live under them too."""
-    send = doubt.send
+    send = replace(doubt.send, account=doubt.send.account or offer.account)
     if offer.account and not send.is_of(offer.account):
         send = replace(send, later_accounts=(*send.later_accounts, offer.account))
     return _leased(message, Lease(token, until, send), now)
