@@ -81,7 +81,7 @@ def _doubt(journal: Journal, history: History, claims: list[Claim]) -> Doubt:
         or facts.has_events(journal, provider, made_with_new),
         any(copy.ids[0] not in owner.held_ids for owner, copy in rows),
         [
-            (start, end)
+            (start, min([end, *(write.at for write in owner.writes if copy.ids[0] in write.held_ids)]))
             for owner, copy in rows
             for start, end in owner.struck
             if start <= copy.accepted_at + _REPLY_TAKES < end and owner is not history

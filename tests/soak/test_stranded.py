@@ -6,7 +6,7 @@ from sendledger.message import doubt_schedule
 from soak import oracle, world
 from soak.faults import Faults, Interruption
 from soak.loop import START
-from soak.oracle import unsent
+from soak.oracle import doubts, unsent
 from soak.scenario import HOUR, Errand, NewCredential, Span
 from tests.soak.scripts import EMAIL, OTHER_EMAIL, PHONE, message, path
 
@@ -103,3 +103,14 @@ def test_mail_is_owed_once_a_stalled_worker_has_said_whose_the_row_is(sends_agai
     assert [violation.rule for violation in oracle.judge(journal)] == broken
     copies = journal.histories[scenario.intents[0]].copies
     assert [copy.accepted_at > START + 7 * HOUR for copy in copies] == [True] * sends_again
+
+
+def test_a_stalled_worker_excuses_nothing_once_another_has_stored_the_row():
+    scenario, seen = path(lost(), other(EMAIL, options={"on_unknown": "resend"}), keys=False), Interruption()
+    world.run(scenario, seen)
+
+    journal = world.run(scenario, Interruption(seen.steps.index("provider send"), "before", 7 * HOUR))
+
+    first, second = (journal.histories[intent] for intent in scenario.intents)
+    assert max(end - start for start, end in second.struck) > 6 * HOUR
+    assert max(end for _, end in doubts.of(journal, first)[0].row_is_withheld) < START + 70
