@@ -55,8 +55,8 @@ def in_the_way(journal: Journal, history: History, every: list[Doubt], at: float
 
 
 def _needs_a_split(journal: Journal, history: History) -> bool:
-    """Only Bcc are left, and their own messages are never made while a send is in doubt."""
-    roles, end = history.intent.roles, facts.expires_at(history)
+    """Only Bcc were left before it went, and their own messages are never made while a send is in doubt."""
+    roles, end = history.intent.roles, min(facts.expires_at(history), facts.went_at(history))
     left = [one for one in history.intent.addresses if consent.barred_at(journal, history, one) > end]
     second = facts.fallback_of(journal, history)
     left = [one for one in left if not (one == history.intent.to and second and second.made)]

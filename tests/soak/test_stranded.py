@@ -7,7 +7,7 @@ from soak import oracle, world
 from soak.faults import Faults, Interruption
 from soak.loop import START
 from soak.oracle import doubts, unsent
-from soak.scenario import HOUR, Errand, NewCredential, Span
+from soak.scenario import HOUR, Errand, Fate, NewCredential, Other, Span
 from tests.soak.scripts import EMAIL, OTHER_EMAIL, PHONE, message, path
 
 pytestmark = pytest.mark.usefixtures("one_shard")
@@ -114,3 +114,13 @@ def test_a_stalled_worker_excuses_nothing_once_another_has_stored_the_row():
     first, second = (journal.histories[intent] for intent in scenario.intents)
     assert max(end - start for start, end in second.struck) > 6 * HOUR
     assert max(end for _, end in doubts.of(journal, first)[0].row_is_withheld) < START + 70
+
+
+def test_a_bcc_who_bounces_afterwards_still_made_it_wait_for_a_split():
+    blind = (Other("bcc", OTHER_EMAIL, Fate("hard_bounce")), Other("bcc", "person3@example.com", Fate()))
+    shared = lost(others=blind, options={"on_unknown": "resend"})
+
+    journal = world.run(at_postmark(shared, errands=[Errand(25, "suppress", EMAIL)]), Faults())
+
+    assert journal.histories[shared].copies[0].accepted_at > START + 600
+    assert not [*map(str, oracle.judge(journal))]
