@@ -33,11 +33,13 @@ class Release:
     @property
     def command(self):
         """Its `sendledger`, on this environment's libraries."""
-        build = tomllib.loads((self.root / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
-        packages = [self.root / package for package in build["targets"]["wheel"]["packages"]]
+        project = tomllib.loads((self.root / "pyproject.toml").read_text())
+        wheel = project["tool"]["hatch"]["build"]["targets"]["wheel"]
+        packages = [self.root / package for package in wheel["packages"]]
         folders = {str(package.parent) for package in packages if package.is_dir()}
         path = f"PYTHONPATH={os.pathsep.join(sorted(folders))}"
-        return ["env", path, Path(sys.executable).with_name("sendledger")]
+        module, function = project["project"]["scripts"]["sendledger"].split(":")
+        return ["env", path, sys.executable, "-P", "-c", f"from {module} import {function}; {function}()"]
 
 
 def unpack(commit, folder):
