@@ -76,8 +76,8 @@ def test_a_reply_that_is_in_time_for_a_send_can_be_too_late_for_a_read(start_ser
 def test_replays_keep_their_schedule_until_the_message_expires_and_it_then_ends_unknown(service):
     service.simulator.fail_next("timeout_before", to=PHONE, times=None)
     sent = service.send(sms(ttl_seconds=3 * HOUR))
-    quick = [5, 30, *range(2 * MINUTE, 20 * MINUTE, 2 * MINUTE)]
-    slow = [*range(48 * MINUTE, 3 * HOUR, 30 * MINUTE)]
+    quick = [5, 30, *range(2 * MINUTE, 19 * MINUTE, 90)]
+    slow = [*range(quick[-1] + 30 * MINUTE, 3 * HOUR, 30 * MINUTE)]
     service.advance_to(slow[-1] + 6 * HOUR - 1)
     assert service.state(sent) == "unresolved"
     service.advance(1)

@@ -105,7 +105,7 @@ def test_retries_and_replays_run_within_five_seconds_of_being_due(service):
     service.send(email(BOB, send_at=at(130)))
     service.run_as_deployed(601)
     assert service.call_times("send", ADA) == [0, 7, 207]
-    assert service.call_times("send", PHONE) == [0, 5, 30, 120, 240]
+    assert service.call_times("send", PHONE) == [0, 5, 30, 120, 210]
     assert service.call_times("send", BOB) == [130]
 
 
