@@ -10,7 +10,7 @@ from sendledger.send import lease
 from sendledger_local import ses_rule
 from sendledger_local.simulator.account_setup import MessagingService
 from tests.support.faults import TableOutage, held_in_provider
-from tests.support.service import ADA, BOB, OTHER_PHONE, PHONE, email, sms
+from tests.support.service import ADA, BOB, OTHER_PHONE, PHONE, body, email, sms
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 SEARCHABLE = [("postmark", email), ("sendgrid", email), ("twilio", sms), ("vonage", sms)]
@@ -162,6 +162,26 @@ def test_a_send_from_format_1_is_not_replayed_at_a_second_account(start_service,
     change_credential(service, "resend")
     service.advance(HOUR)
     assert (service.call_times("send", ADA), len(service.copies(ADA))) == ([0, 5], 1)
+
+
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_a_send_from_format_1_outlasts_a_mistyped_key(start_service, monkeypatch, is_paused):
+    service, new_send = start_service(email=["resend"]), lease._new_send
+    monkeypatch.setattr(lease, "_new_send", lambda *given: replace(new_send(*given), account=None))
+    right = service.document["providers"]["resend"]["api_key"]
+    service.simulator.fail_next("error_before")
+    sent = service.send(email())
+    change_credential(service, "resend", "a-typo")
+    if is_paused:
+        body(service.http.put("/v1/pauses/email"))
+    else:
+        service.simulator.fail_next("revoked_key")
+    service.advance(10)
+    change_credential(service, "resend", right)
+    if is_paused:
+        body(service.http.delete("/v1/pauses/email"))
+    service.advance(HOUR)
+    assert (service.state(sent), len(service.copies(ADA))) == ("delivered", 1)
 
 
 def test_of_two_live_keys_at_one_provider_only_the_newer_is_replayed(start_service):

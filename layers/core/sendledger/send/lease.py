@@ -121,7 +121,10 @@ def lease_send(message: Message, choice: Go, token: str, until: float, now: floa
 def lease_replay(
     message: Message, doubt: Doubt, offer: Offer, token: str, until: float, now: float
 ) -> Message:
-    """The offer's credentials are known to be the same account's, so the key is live under them too."""
+    """The offer's credentials are the same account's, so the key is live under them too.
+
+    A format 1 send names no account, so it is taken to be this one's.
+    """
     send = replace(doubt.send, account=doubt.send.account or offer.account)
     if offer.account and not send.is_of(offer.account):
         send = replace(send, later_accounts=(*send.later_accounts, offer.account))
@@ -215,7 +218,9 @@ def with_fewer_recipients(message: Message, lease: Lease, now: float) -> Message
 def without_lease(message: Message, lease: Lease) -> Message:
     """Drops a lease whose call certainly sent nothing, keeping what was paid for it."""
     if lease.is_replay and (doubt := message.doubt_about(lease.send)):
-        return message.with_sending(lease=None).with_doubt(replace(doubt, send=lease.send))
+        # A format 1 send takes no account from such a call: the credentials may have been mistyped.
+        send = lease.send if doubt.send.account else doubt.send
+        return message.with_sending(lease=None).with_doubt(replace(doubt, send=send))
     return message.with_sending(lease=None, prepaid=lease.send.paid)
 
 
