@@ -23,7 +23,10 @@ def owed_at(journal: Journal, history: History) -> float:
     """When it had first had enough calm. Never, if that was not before it expired."""
     start, end = facts.ready_at(history), facts.expires_at(history)
     every = doubts.of(journal, history)
-    turns = {at for one in every for at in (one.since, one.missed_at) if start < at < end}
+    changes = [(one.since, one.missed_at) for one in every]
+    if every and history.intent.on_unknown == "resend":
+        changes += doubts.needs_a_split(journal, history)
+    turns = {at for change in changes for at in change if start < at < end}
     held = [*troubles(journal, history), *facts.pauses(journal, history.intent)]
     return min(
         (

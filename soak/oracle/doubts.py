@@ -45,22 +45,23 @@ def of(journal: Journal, history: History) -> list[Doubt]:
 def in_the_way(journal: Journal, history: History, every: list[Doubt], at: float) -> list[Doubt]:
     """Those that forbid a new send at that time."""
     made = [one for one in every if one.since <= at]
-    if (
-        history.intent.on_unknown == "resend"
-        and len(made) <= RESEND_REPEATS
-        and not _needs_a_split(journal, history)
-    ):
+    is_split = any(start <= at < end for start, end in needs_a_split(journal, history))
+    if history.intent.on_unknown == "resend" and len(made) <= RESEND_REPEATS and not is_split:
         return []
     return [one for one in made if at < one.missed_at]
 
 
-def _needs_a_split(journal: Journal, history: History) -> bool:
-    """Only Bcc were left before it went, and their own messages are never made while a send is in doubt."""
-    roles, end = history.intent.roles, min(facts.expires_at(history), facts.went_at(history))
-    left = [one for one in history.intent.addresses if consent.barred_at(journal, history, one) > end]
-    second = facts.fallback_of(journal, history)
-    left = [one for one in left if not (one == history.intent.to and second and second.made)]
-    return len(left) > 1 and all(roles[address] == "bcc" for address in left)
+def needs_a_split(journal: Journal, history: History) -> Spans:
+    """While only Bcc were left, and more than one. Their own messages are never made while in doubt."""
+    intent, second = history.intent, facts.fallback_of(journal, history)
+    if len(blind := [one for one in intent.addresses if intent.roles[one] == "bcc"]) < 2:
+        return []
+    left_at = {one: consent.barred_at(journal, history, one) for one in intent.addresses}
+    if second:
+        left_at[intent.to] = min(left_at[intent.to], facts.went_at(second))
+    start = max(at for one, at in left_at.items() if one not in blind)
+    end = sorted(left_at[one] for one in blind)[-2]
+    return [(start, end)] if start < end else []
 
 
 def _doubt(journal: Journal, history: History, claims: list[Claim]) -> Doubt:

@@ -124,3 +124,17 @@ def test_a_bcc_who_bounces_afterwards_still_made_it_wait_for_a_split():
 
     assert journal.histories[shared].copies[0].accepted_at > START + 600
     assert not [*map(str, oracle.judge(journal))]
+
+
+@pytest.mark.parametrize("to_leaves_by", ["fallback", "suppression"])
+def test_a_split_that_is_needed_later_excuses_no_repeat_that_was_owed_before(monkeypatch, to_leaves_by):
+    monkeypatch.setattr(doubt_schedule, "MAX_RESENDS", 0)
+    blind = (Other("bcc", OTHER_EMAIL, Fate()), Other("bcc", "person3@example.com", Fate()))
+    by_fallback = to_leaves_by == "fallback"
+    fields = {"fate": Fate("hard_bounce"), "fallback": other(PHONE)} if by_fallback else {}
+    shared = lost(others=blind, options={"on_unknown": "resend"}, **fields)
+    errands = [] if by_fallback else [Errand(500, "suppress", EMAIL)]
+
+    journal = world.run(at_postmark(shared, errands=errands), Faults())
+
+    assert "late" in {one.rule for one in oracle.judge(journal) if one.history is journal.histories[shared]}
