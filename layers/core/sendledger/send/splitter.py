@@ -63,7 +63,7 @@ class Splitter:
                 self._take_back(message.id, staged, made)
 
     def _take_back(self, id: str, staged: Staged, made: list[Message]) -> None:
-        """What no record names. Another worker may have deleted it before this one wrote it."""
+        """Deletes the stored content that no record names. An erasure may have finished before it landed."""
         whole = self.store.messages.get(id, self.clock.now())
         if whole and whole.message.retention.staged == staged:
             return
