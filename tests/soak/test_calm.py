@@ -50,3 +50,16 @@ def test_a_replay_that_has_kept_failing_goes_in_time(limited, refused):
 
     assert not [*map(str, oracle.judge(journal))]
     assert len(journal.histories[only].sends) == 1 + limited + refused + 1
+
+
+def test_mail_that_falls_due_during_the_trial_goes_in_the_same_run():
+    early = [
+        message(f"person{n}@example.com", number=n, at=n, options={"ttl_seconds": 60}) for n in (3, 4, 5)
+    ]
+    due = [message(f"person{n}@example.com", number=n, at=700, delay=480) for n in (6, 7, 8, 9)]
+    outage = Outage(("postmark",), Span(0, BACK_AT), Fault("refuse_connect"))
+
+    journal = world.run(path(*early, *due, email=("postmark",), outages=[outage]), NoWakeUps())
+
+    assert not [*map(str, oracle.judge(journal))]
+    assert [facts.went_at(journal.histories[one]) - START for one in due] == [pytest.approx(1205, abs=5)] * 4

@@ -156,9 +156,7 @@ class Drain:
             work.process_rows(rows, resumed)
 
         def free_the_rest() -> None:
-            if any(waiting_for(row.hint) for row in waiting):
-                latest = self._for_rows(self.controls.get(), waiting)
-                free([row for row in waiting if row.id not in resumed and latest.wait_is_over(row.hint)])
+            free(self._done_waiting([row for row in waiting if row.id not in resumed]))
 
         def end_outages() -> None:
             with self.telemetry.best_effort("ending an outage"):
@@ -176,11 +174,28 @@ class Drain:
         )
         if due:  # One of those sends may have ended an outage.
             free_the_rest()
+        if request.is_main and controls.has_failures:
+            free(self._done_waiting(self._new_since_a_switch(request, controls, rows)))
         if routes and rerouted and not left:
             self.controls.set_routes(routes)
         if request.is_main:
             self.wake_ups.request_at((row.id, now, "batch") for row in _until_next_run(left))
         return sum(map(_is_read, left))
+
+    def _done_waiting(self, rows: list[DueRow]) -> list[DueRow]:
+        if not any(waiting_for(row.hint) for row in rows):
+            return []
+        latest = self._for_rows(self.controls.get(), rows)
+        return [row for row in rows if latest.wait_is_over(row.hint)]
+
+    def _new_since_a_switch(
+        self, request: RunRequest, before: ControlsView, known: list[DueRow]
+    ) -> list[DueRow]:
+        """A message can begin to wait during the run that ends its outage, as when another has the trial."""
+        if self.controls.get().switched_at == before.switched_at:
+            return []
+        seen = set(known)
+        return [row for row in self._rows(request, self.clock.now(), RECHECK) if row not in seen]
 
     def _for_rows(self, controls: ControlsView, rows: Sequence[DueRow]) -> ControlsView:
         """With the tenants' pauses, if a row may be waiting for one."""

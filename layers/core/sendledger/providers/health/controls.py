@@ -80,6 +80,11 @@ class ControlsView:
         return text(self.item, "routes")
 
     @property
+    def switched_at(self) -> float:
+        """The latest pause, resume or end of an outage."""
+        return number(self.item, "switched_at")
+
+    @property
     def has_failures(self) -> bool:
         return any(one.failures for one in self._healths())
 
@@ -107,7 +112,7 @@ class ControlsView:
 
     def messages_may_be_waiting(self, now: float) -> bool:
         """Whether any row could be waiting for a pause or an outage that may end before the row is due."""
-        recently = now < number(self.item, "switched_at") + RECHECK + MINUTE
+        recently = now < self.switched_at + RECHECK + MINUTE
         return (
             recently or any(one.provider for one in self.pauses) or any(one.down for one in self._healths())
         )
