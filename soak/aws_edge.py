@@ -149,8 +149,9 @@ class AwsEdge:
         done, left = (
             {table: asked | {"Keys": part} if reads else part} for part in (items[:cut], items[cut:])
         )
+        has_begun = trail.half_read or (reads and any(key["sk"]["S"] == "SUPPRESSION" for key in items[:cut]))
         reply = json.loads(self._apply(operation, json.dumps({"RequestItems": done}).encode(), trail).body)
-        trail.half_read = reads and any(key["sk"]["S"] == "SUPPRESSION" for key in items[:cut])
+        trail.half_read = has_begun and bool(items[cut:])
         return Reply.of(
             reply | {"UnprocessedKeys" if reads else "UnprocessedItems": left if items[cut:] else {}}
         )
@@ -161,7 +162,7 @@ class AwsEdge:
             self._journal.note_changes(self._emulator.new_changes(), trail, now)
         elif operation != "Query" and b'"SUPPRESSION"' in body:
             read, earlier = _suppression_read(json.loads(body), json.loads(reply.body), now), trail.cleared
-            if read and earlier and trail.half_read:  # The rest of a batch that was answered in two parts.
+            if read and earlier and trail.half_read:  # The rest of a batch that was answered in parts.
                 read = SuppressionRead(earlier.at, earlier.found | read.found)
             trail.cleared = read
         trail.half_read = False
