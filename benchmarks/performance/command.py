@@ -47,9 +47,8 @@ def _page(total: int, method: str, target: str, headers: dict[str, str], body: b
 def _run(program: str, *arguments: str) -> tuple[float, float]:
     """CPU seconds, and peak megabytes."""
     command = [sys.executable, "-c", _MEASURE + program, *arguments]
-    cached = os.environ | {
-        "PYTHONDONTWRITEBYTECODE": ""
-    }  # An installed command is not compiled at each start.
+    # An installed command is not compiled at each start.
+    cached = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     said = subprocess.run(
         command, env=cached, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True
     )

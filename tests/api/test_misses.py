@@ -152,9 +152,15 @@ def test_a_key_that_changes_again_after_a_replay_carries_on(start_service, provi
     assert (service.state(sent), len(service.copies(ADA))) == ("delivered", 1)
 
 
-def test_a_send_from_format_1_is_not_replayed_at_a_second_account(start_service, monkeypatch):
-    service, new_send = start_service(email=["resend"]), lease._new_send
+def send_as_format_1(monkeypatch):
+    """Its sends name no account."""
+    new_send = lease._new_send
     monkeypatch.setattr(lease, "_new_send", lambda *given: replace(new_send(*given), account=None))
+
+
+def test_a_send_from_format_1_is_not_replayed_at_a_second_account(start_service, monkeypatch):
+    service = start_service(email=["resend"])
+    send_as_format_1(monkeypatch)
     service.simulator.fail_next("error_after", times=2)
     service.send(email())
     service.advance(10)
@@ -166,8 +172,8 @@ def test_a_send_from_format_1_is_not_replayed_at_a_second_account(start_service,
 
 @pytest.mark.parametrize("is_paused", [False, True])
 def test_a_send_from_format_1_outlasts_a_mistyped_key(start_service, monkeypatch, is_paused):
-    service, new_send = start_service(email=["resend"]), lease._new_send
-    monkeypatch.setattr(lease, "_new_send", lambda *given: replace(new_send(*given), account=None))
+    service = start_service(email=["resend"])
+    send_as_format_1(monkeypatch)
     right = service.document["providers"]["resend"]["api_key"]
     service.simulator.fail_next("error_before")
     sent = service.send(email())

@@ -111,12 +111,7 @@ class Evidence:
     ) -> Iterator[Message]:
         """At most three: the one kept from last time, an early one, and the newest."""
         messages, at = self.store.messages, doubt.last_at
-        accounts = (
-            None,
-            doubt.send.account,
-            *doubt.send.later_accounts,
-            self.hasher.account(provider.identity),
-        )
+        accounts = (None, *doubt.send.accounts, self.hasher.account(provider.identity))
         places = (
             (stored.message for stored in messages.get_many(filter(None, [doubt.witness_id])).values()),
             chain(messages.made_since(at, limit), messages.made_before(at, _FEW_RECORDS)),

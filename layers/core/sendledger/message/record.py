@@ -110,13 +110,15 @@ class Send:
     account: str | None = None  # A keyed hash of the credentials and URL. None in format 1.
     left_out: tuple[int, ...] = ()  # Places in `Message.recipients`.
     may_come_back: bool = False  # The provider may accept it and then not send it, and it could go again.
-    later_accounts: tuple[
-        str, ...
-    ] = ()  # The hashes of other credentials that were shown to be that account's.
+    later_accounts: tuple[str, ...] = ()  # Hashes of other credentials that were shown to be that account's.
+
+    @property
+    def accounts(self) -> tuple[str | None, ...]:
+        return (self.account, *self.later_accounts)
 
     def is_of(self, account: str | None) -> bool:
         """Whether these credentials are known to be those of the account that it was made on."""
-        return self.account is None or account in (self.account, *self.later_accounts)
+        return self.account is None or account in self.accounts
 
 
 @dataclass(frozen=True)
